@@ -1,0 +1,1 @@
+"""Symbolic, rational and ball arithmetic behind one interface, so that each formula is written once."""

@@ -1,0 +1,135 @@
+"""Ball arithmetic: every value is an interval that contains the truth."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import sympy
+from flint import arb, arb_poly, fmpq
+
+from exactfilter.arithmetic.base import Arithmetic, Value, Vector
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.resources import Cost
+
+Program = Callable[[Mapping[sympy.Symbol, Value]], Value]
+
+_CONSTANTS: dict[sympy.Expr, Callable[[], Value]] = {
+    sympy.pi: arb.pi,
+    sympy.E: arb.const_e,
+    sympy.EulerGamma: arb.const_euler,
+    sympy.Catalan: arb.const_catalan,
+}
+_SAME_NAME = "exp log gamma erf erfc erfi sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh zeta"
+_FUNCTIONS: dict[Any, Callable[..., Value]] = {
+    **{getattr(sympy, name): operator.methodcaller(name) for name in _SAME_NAME.split()},
+    sympy.Add: lambda *terms: functools.reduce(operator.add, terms),
+    sympy.Mul: lambda *factors: functools.reduce(operator.mul, factors),
+    sympy.Pow: lambda base, exponent: base**exponent,
+    sympy.Abs: abs,
+    sympy.Ei: lambda x: x.ei(),
+    sympy.Si: lambda x: x.si(),
+    sympy.Ci: lambda x: x.ci(),
+    sympy.loggamma: lambda x: x.lgamma(),
+    sympy.factorial: lambda x: (x + 1).gamma(),
+    sympy.RisingFactorial: lambda x, length: x.rising(length),
+    sympy.binomial: lambda n, k: (n - k + 1).rising(k) * (k + 1).rgamma(),
+    sympy.expint: lambda order, x: x.expint(order),
+    sympy.uppergamma: lambda order, x: x.gamma_upper(order),
+    sympy.lowergamma: lambda order, x: x.gamma_lower(order),
+    sympy.besselk: lambda order, x: x.bessel_k(order),
+    sympy.betainc_regularized: lambda a, b, low, high: (
+        high.beta_lower(a, b, regularized=True) - low.beta_lower(a, b, regularized=True)
+    ),
+}
+
+
+def compiled(expression: sympy.Expr) -> Program:
+    """A function from values of the symbols, balls or power series, to an enclosure of `expression`.
+
+    Each distinct subexpression is evaluated once, at the precision in force when the function is called.
+    An expression type of our own takes part by having a method `enclosure()`.
+    """
+    slots: dict[sympy.Expr, int] = {}
+    steps: list[tuple[Any, list[int] | None]] = []
+
+    def visit(node: sympy.Expr) -> int:
+        if node not in slots:
+            steps.append((node, None) if node.is_Symbol else _step(node, visit))
+            slots[node] = len(steps) - 1
+        return slots[node]
+
+    def run(values: Mapping[sympy.Symbol, Value]) -> Value:
+        results: list[Value] = []
+        for action, inputs in steps:
+            results.append(values[action] if inputs is None else action(*[results[slot] for slot in inputs]))
+        return results[-1]
+
+    visit(expression)
+    return run
+
+
+def _step(node: sympy.Expr, visit: Callable[[sympy.Expr], int]) -> tuple[Callable[..., Value], list[int]]:
+    if node.is_Rational:
+        return functools.partial(arb, fmpq(node.p, node.q)), []
+    if node in _CONSTANTS:
+        return _CONSTANTS[node], []
+    if hasattr(node, "enclosure"):
+        return node.enclosure, []
+    if isinstance(node, sympy.UnevaluatedExpr):
+        return (lambda inner: inner), [visit(node.args[0])]
+    if node.is_Pow and node.exp.is_Integer and node.exp > 1:
+        return functools.partial(power, exponent=int(node.exp)), [visit(node.base)]
+    if node.func in _FUNCTIONS and not (node.func is sympy.zeta and len(node.args) > 1):
+        return _FUNCTIONS[node.func], [visit(argument) for argument in node.args]
+    raise ExactFilterError(
+        f"cannot prove digits of {shown(node)}: it is not a finite real expression in the supported functions"
+    )
+
+
+def power(base: Value, exponent: int) -> Value:
+    """A whole power. Arb's own is nan for a ball around zero."""
+    if isinstance(base, arb) and base.contains(0) and exponent > 0 and not base.is_zero():
+        return arb(0, (base.abs_upper() ** exponent).abs_upper())
+    return base**exponent
+
+
+def enclose(expression: sympy.Expr | int) -> Value:
+    """A ball around a numerical expression, at the precision in force."""
+    if isinstance(expression, int):
+        return arb(expression)
+    return arb(fmpq(expression.p, expression.q)) if expression.is_Rational else compiled(expression)({})
+
+
+class Balls(Arithmetic):
+    """Arb's balls. Use it inside `working(precision)`."""
+
+    precision: int
+
+    def __init__(self, precision: int) -> None:
+        super().__init__()
+        self.precision = precision
+        self.zero, self.one = arb(0), arb(1)
+
+    def number(self, expression: sympy.Expr | int) -> Value:
+        return enclose(expression)
+
+    def exp(self, exponent: Value) -> Value:
+        return exponent.exp()
+
+    def apply(self, function: Callable[..., sympy.Expr], *arguments: Value) -> Value:
+        return _FUNCTIONS[function](*arguments)
+
+    def whole(self, value: Value) -> Value:
+        return value
+
+    def vector(self, values: Iterable[Value]) -> Vector:
+        return arb_poly(list(values))
+
+    def convolve(self, left: Sequence[Value], right: Sequence[Value]) -> list[Value]:
+        product: list[Value] = (self.vector(left) * self.vector(right)).coeffs()
+        return product + [self.zero] * (len(left) + len(right) - 1 - len(product))
+
+    def cost(self, operations: float, stored: float, terms: float = 1) -> Cost:
+        words = self.precision / 64
+        return Cost(operations * (125 + 8 * words + 0.9 * words**1.7) * 1e-9, stored * (90 + 8 * words))

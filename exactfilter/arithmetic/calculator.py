@@ -1,0 +1,150 @@
+"""Runs a formula in the arithmetic that the user's input calls for, and hands back SymPy results."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, overload
+
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.balls import Balls, compiled, enclose
+from exactfilter.arithmetic.base import Arithmetic, Value, Values
+from exactfilter.arithmetic.exact import Exact
+from exactfilter.arithmetic.numbers import ExactNumber, proven_digits
+from exactfilter.arithmetic.precision import (
+    GUARD_BITS,
+    MAX_BITS,
+    accuracy,
+    bits_for,
+    checked_digits,
+    lock,
+    refine,
+    to_float,
+    working,
+)
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.resources import current_limits, limits
+
+Formula = Callable[[Arithmetic], Value]
+Formulas = Callable[[Arithmetic], Sequence[Value] | Values]
+
+
+class Results(Sequence[sympy.Expr]):
+    """Values that are already proven, and become SymPy objects when they are read."""
+
+    def __init__(self, values: Sequence[Any] | Values, convert: Callable[[Value], sympy.Expr] = lambda x: x) -> None:
+        self.values, self._convert = values, convert
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @overload
+    def __getitem__(self, index: int) -> sympy.Expr: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Results": ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return Results(self.values[index], self._convert)
+        return self._convert(self.values[index])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Results, (list(self),)
+
+    def __repr__(self) -> str:
+        return f"[{', '.join(map(str, self[:20]))}{', ...' * (len(self) > 20)}]"
+
+
+class Calculator:
+    """Exact if `digits` is None; otherwise balls, with more precision until the digits are proven.
+
+    `inputs` are the expressions that formulas will use. The arithmetic is kept between calls, and with it
+    whatever the formulas have cached. A pickled calculator starts afresh.
+    """
+
+    def __init__(self, inputs: Iterable[sympy.Expr], digits: int | None) -> None:
+        self.inputs, self.digits = frozenset(inputs), checked_digits(digits)
+        if self.digits is not None and (names := parameters.symbols_of(self.inputs)):
+            raise ExactFilterError(
+                f"digits need numbers, and there is no value for {shown(', '.join(names))}. "
+                "Give numbers, or ask for the exact form."
+            )
+        self._balls: Balls | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Calculator, (self.inputs, self.digits)
+
+    @functools.cached_property
+    def _exact(self) -> Exact:
+        return Exact(self.inputs)
+
+    def including(self, *inputs: sympy.Expr) -> "Calculator":
+        """A calculator that knows more inputs; this one if they are rational."""
+        if all(value.is_Rational or value in self.inputs for value in inputs):
+            return self
+        return Calculator([*self.inputs, *inputs], self.digits)
+
+    def value(self, formula: Formula) -> sympy.Expr:
+        return self.values(lambda arithmetic: [formula(arithmetic)])[0]
+
+    def values(self, formulas: Formulas) -> Results:
+        if self.digits is not None:
+            return Results(self.balls(formulas, bits_for(self.digits)), functools.partial(to_float, digits=self.digits))
+        with lock:
+            return Results(formulas(self._exact), lambda value: ExactNumber(self._exact.to_sympy(value)))
+
+    def balls(self, formulas: Formulas, bits: int) -> Sequence[Value] | Values:
+        """Enclosures of relative accuracy `bits`."""
+        failures = 0
+
+        def attempt(precision: int) -> tuple[Sequence[Value] | Values, int]:
+            nonlocal failures
+            if self._balls is None or self._balls.precision != precision:
+                self._balls = Balls(precision)
+            balls = formulas(self._balls)
+            reached = accuracy(balls)
+            failures += reached <= 2
+            if failures == 2 and reached <= 2:
+                balls = self._with_exact_zeros(formulas, balls)
+                reached = accuracy(balls)
+            return balls, reached
+
+        start = bits + GUARD_BITS
+        with lock:
+            known = self._balls.precision if self._balls else 0
+            return refine(attempt, bits, known if start <= known <= 4 * start else start, min(MAX_BITS, 512 * start))
+
+    def _with_exact_zeros(self, formulas: Formulas, balls: Sequence[Value] | Values) -> Sequence[Value] | Values:
+        """A ball around an exact zero never gains accuracy, so ask the exact arithmetic if that is cheap."""
+        try:
+            with limits(seconds=min(2, current_limits().seconds)):
+                exact = formulas(self._exact)
+        except ExactFilterError:
+            return balls
+        return [
+            type(ball)(0) if ball.contains(0) and self._exact.proves_zero(value) else ball
+            for ball, value in zip(balls, exact, strict=True)
+        ]
+
+
+def evaluate(expression: parameters.Parameter, /, digits: int = 15, **values: parameters.Parameter) -> sympy.Expr:
+    """Proven digits of a closed form, with its symbols given by name.
+
+    >>> evaluate("1 - exp(-theta*t)", digits=20, theta=2, t="1e-50")
+    2.0000000000000000000e-50
+    """
+    form, wanted = parameters.parameter(expression, "the expression"), checked_digits(digits) or 15
+    numbers = {name: parameters.parameter(value, name) for name, value in values.items()}
+    if missing := [name for name in parameters.symbols_of([form]) if name not in numbers or numbers[name].free_symbols]:
+        raise ExactFilterError(f"give a number for {shown(', '.join(missing))}, as in evaluate(form, {missing[0]}=1)")
+    # Balls first: substituting in SymPy is slow, and is needed only for exact zeros and integrals.
+    if not form.has(sympy.Integral):
+        program, bits = compiled(form), bits_for(wanted)
+        for precision in (bits + GUARD_BITS, 4 * bits, 16 * bits, 64 * bits):
+            with working(precision):
+                ball = program({symbol: enclose(numbers[symbol.name]) for symbol in form.free_symbols})
+            if accuracy([ball]) >= bits:
+                return to_float(ball, wanted)
+    return proven_digits(parameters.substituted(form, numbers), wanted)

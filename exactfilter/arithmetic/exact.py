@@ -1,0 +1,277 @@
+"""Exact arithmetic: sums of terms `coefficient * exp(exponent) * opaque factors`.
+
+Coefficients and exponents are rationals, or rational functions of the parameters. Terms are keyed by exponent and
+opaque factors, so like terms are always collected. If all terms cancel, the sum is zero: that proves an identity.
+Without opaque factors or irrational parameters the converse holds too (Lindemann-Weierstrass).
+"""
+
+import functools
+import itertools
+import operator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import sympy
+
+from exactfilter.arithmetic.base import Arithmetic, Value
+from exactfilter.arithmetic.rational_functions import field_of
+from exactfilter.errors import TooLargeError
+from exactfilter.resources import Cost
+
+Factors = tuple[tuple[int, int], ...]  # (index of an opaque factor, its power), sorted
+Terms = dict[tuple[Any, Factors], Any]
+
+MAX_TERMS = 200_000
+
+
+class ExponentialSum:
+    """A value of an `Exact` arithmetic. No term has a zero coefficient."""
+
+    __slots__ = ("arithmetic", "terms")
+
+    def __init__(self, arithmetic: "Exact", terms: Terms) -> None:
+        self.arithmetic, self.terms = arithmetic, terms
+
+    def _lifted(self, other: Value) -> "ExponentialSum":
+        return other if isinstance(other, ExponentialSum) else self.arithmetic.number(operator.index(other))
+
+    def __add__(self, other: Value) -> "ExponentialSum":
+        return self.arithmetic.total((self, self._lifted(other)))
+
+    def __mul__(self, other: Value) -> "ExponentialSum":
+        short, long = sorted((self.terms, self._lifted(other).terms), key=len)
+        product: Terms = {}
+        for (exponent, factors), coefficient in short.items():
+            if exponent or factors:
+                part = {(e + exponent, _merged(f, factors)): c * coefficient for (e, f), c in long.items()}
+            else:
+                part = {key: c * coefficient for key, c in long.items()}
+            product = _added(product, part) if product else part
+        return ExponentialSum(self.arithmetic, product)
+
+    def __truediv__(self, other: Value) -> "ExponentialSum":
+        divisor = self._lifted(other)
+        if not divisor.terms:
+            raise ZeroDivisionError("division by an exact zero")
+        scale = divisor._leading_inverse()
+        quotient = self * scale
+        if len(divisor.terms) == 1 or not self.terms:
+            return quotient
+        divisor = divisor * scale
+        if len(self.terms) == len(divisor.terms):
+            ratio = self._leading_inverse()
+            if (self * ratio).terms == divisor.terms:
+                return scale / ratio
+        return quotient / self.arithmetic.whole(divisor)
+
+    def _leading_inverse(self) -> "ExponentialSum":
+        field = self.arithmetic.field
+        exponent, factors = key = max(self.terms, key=lambda key: (field.rank(key[0]), -len(key[1])))
+        inverse = -exponent, tuple((index, -power) for index, power in factors)
+        return ExponentialSum(self.arithmetic, {inverse: field.constant(1) / self.terms[key]})
+
+    def __pow__(self, exponent: int) -> "ExponentialSum":
+        if exponent < 0:
+            return 1 / self**-exponent
+        if exponent < 2:
+            return self if exponent else self._lifted(1)
+        half = self ** (exponent // 2)
+        return half * half * self ** (exponent % 2)
+
+    def __neg__(self) -> "ExponentialSum":
+        return ExponentialSum(self.arithmetic, {key: -coefficient for key, coefficient in self.terms.items()})
+
+    def __sub__(self, other: Value) -> "ExponentialSum":
+        return self + -other
+
+    def __rsub__(self, other: int) -> "ExponentialSum":
+        return -self + other
+
+    def __rtruediv__(self, other: int) -> "ExponentialSum":
+        return self._lifted(other) / self
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def is_zero(self) -> bool:
+        """Whether every term has cancelled. `Exact.proves_zero` also looks inside whole factors."""
+        return not self.terms
+
+
+def _added(terms: Terms, more: Terms) -> Terms:
+    for key, coefficient in more.items():
+        known = terms.get(key)
+        if known is None:
+            terms[key] = coefficient
+        elif total := known + coefficient:
+            terms[key] = total
+        else:
+            del terms[key]
+    return terms
+
+
+def _merged(left: Factors, right: Factors) -> Factors:
+    if not left or not right:
+        return left or right
+    powers = Counter(dict(left))
+    powers.update(dict(right))
+    return tuple(sorted(item for item in powers.items() if item[1]))
+
+
+class ExactVector:
+    """The part of `arb_poly`'s interface that the sweep uses."""
+
+    def __init__(self, values: Iterable[Value]) -> None:
+        self.values = list(values)
+
+    def __add__(self, other: "ExactVector") -> "ExactVector":
+        return ExactVector(itertools.starmap(operator.add, itertools.zip_longest(self.values, other.values, fillvalue=0)))
+
+    def __mul__(self, scale: Value) -> "ExactVector":
+        return ExactVector(value * scale for value in self.values)
+
+    def __getitem__(self, index: int) -> Value:
+        return self.values[index]
+
+    def right_shift(self, places: int) -> "ExactVector":
+        return ExactVector(self.values[places:])
+
+
+class Exact(Arithmetic):
+    """Rational if all the `parameters` are, and otherwise symbolic.
+
+    >>> theta, t = sympy.symbols("theta t")
+    >>> exact = Exact([theta, t])
+    >>> decay = exact.exp(exact.number(-theta * t))
+    >>> exact.to_sympy((1 - decay) * (1 + decay) / exact.number(theta**2 - 1))
+    1/((theta - 1)*(theta + 1)) - exp(-2*t*theta)/((theta - 1)*(theta + 1))
+    """
+
+    def __init__(self, parameters: Iterable[sympy.Expr] = ()) -> None:
+        super().__init__()
+        self.field = field_of(parameters)
+        self._plain: tuple[Any, Factors] = self.field.constant(0), ()
+        self._opaque: list[sympy.Expr | ExponentialSum] = []
+        self.zero, self.one = ExponentialSum(self, {}), self.number(1)
+
+    def number(self, expression: sympy.Expr | int) -> ExponentialSum:
+        if isinstance(expression, int):
+            return self._constant(self.field.constant(expression))
+        if expression.is_Rational:
+            return self._constant(self.field.constant(expression.p, expression.q))
+        return self.remember(("number", expression), lambda: self._converted(expression))
+
+    def _converted(self, expression: sympy.Expr) -> ExponentialSum:
+        if expression in self.field.generators:
+            return self._constant(self.field.generators[expression])
+        if expression.is_Add or isinstance(expression, sympy.UnevaluatedExpr):
+            return self.total(map(self.number, expression.args))
+        if expression.is_Mul:
+            return functools.reduce(operator.mul, map(self.number, expression.args))
+        if expression.is_Pow and expression.exp.is_Integer:
+            return self.number(expression.base) ** int(expression.exp)
+        if expression is sympy.E or isinstance(expression, sympy.exp):
+            exponent = self.number(expression.as_base_exp()[1])
+            if set(exponent.terms) <= {self._plain}:
+                return self.exp(exponent)
+        return self._factor(expression)
+
+    def _constant(self, coefficient: Any) -> ExponentialSum:
+        return ExponentialSum(self, {self._plain: coefficient} if coefficient else {})
+
+    def _factor(self, content: sympy.Expr | ExponentialSum) -> ExponentialSum:
+        self._opaque.append(content)
+        return ExponentialSum(self, {(self._plain[0], ((len(self._opaque) - 1, 1),)): self.field.constant(1)})
+
+    def exp(self, exponent: Value) -> ExponentialSum:
+        if not set(exponent.terms) <= {self._plain}:
+            return self.apply(sympy.exp, exponent)
+        return ExponentialSum(self, {(exponent.terms.get(self._plain, self._plain[0]), ()): self.field.constant(1)})
+
+    def apply(self, function: Callable[..., sympy.Expr], *arguments: Value) -> ExponentialSum:
+        expressions = [self.to_sympy(argument) for argument in arguments]
+        # To simplify a function of a long sum, SymPy would evaluate the sum, slowly and without proof.
+        simple = all(len(argument.terms) <= 1 for argument in arguments)
+        applied = function(*expressions) if simple else function(*expressions, evaluate=False)
+        if applied.is_Rational:
+            return self.number(applied)
+        return self.remember(("number", applied), lambda: self._factor(applied))
+
+    def whole(self, value: Value) -> Value:
+        if len(value.terms) <= 1:
+            return value
+        return self.remember(("whole", frozenset(value.terms.items())), lambda: self._factor(value))
+
+    def total(self, values: Iterable[Value]) -> ExponentialSum:
+        terms: Terms = {}
+        for value in values:
+            terms = _added(terms, value.terms) if terms else value.terms.copy()
+        return ExponentialSum(self, terms)
+
+    def vector(self, values: Iterable[Value]) -> ExactVector:
+        return ExactVector(values)
+
+    def convolve(self, left: Sequence[Value], right: Sequence[Value]) -> list[Value]:
+        parts: list[list[Value]] = [[] for _ in range(len(left) + len(right) - 1)]
+        present = [(j, value) for j, value in enumerate(right) if value.terms]
+        for i, factor in enumerate(left):
+            for j, value in present if factor.terms else ():
+                parts[i + j].append(factor * value)
+        return [self.total(part) for part in parts]
+
+    def cost(self, operations: float, stored: float, terms: float = 1) -> Cost:
+        heaviness = 1 + 12 * len(self.field.generators)
+        return Cost(operations * (1 + terms) * heaviness * 1.5e-6, stored * (1 + terms) * heaviness * 300)
+
+    def proves_zero(self, value: Value) -> bool:
+        """Whether all terms cancel once whole factors are multiplied out and their denominators cleared."""
+        for index in reversed(range(len(self._opaque))):
+            content = self._opaque[index]
+            if isinstance(content, ExponentialSum):
+                by_power: dict[int, Terms] = defaultdict(dict)
+                for (exponent, factors), coefficient in value.terms.items():
+                    others = dict(factors)
+                    power = others.pop(index, 0)
+                    by_power[power][exponent, tuple(others.items())] = coefficient
+                least = min(by_power, default=0)
+                value = self.total(ExponentialSum(self, t) * content ** (p - least) for p, t in by_power.items())
+        return not value.terms
+
+    def to_sympy(self, value: Value) -> sympy.Expr:
+        """A sum of exponentials with factored coefficients, for each product of opaque factors."""
+        if len(value.terms) > MAX_TERMS:
+            raise TooLargeError(
+                f"the exact result has {len(value.terms):,} terms, and at most {MAX_TERMS:,} are written. "
+                "Ask for digits in its place, or use smaller samples."
+            )
+        groups = defaultdict(list)
+        for (exponent, factors), coefficient in value.terms.items():
+            groups[factors].append(self._term(coefficient, exponent))
+        return sympy.Add(*(
+            sympy.Mul(sympy.Add(*terms), *(_raised(self._written(index), power) for index, power in factors))
+            for factors, terms in groups.items()
+        ))  # fmt: skip
+
+    def _term(self, coefficient: Any, exponent: Any) -> sympy.Expr:
+        factors = self.field.factors(coefficient)
+        if not exponent:
+            return _product(factors)
+        return sympy.Mul(*factors, self.remember(("exp", exponent), lambda: self._exponential(exponent)))
+
+    def _exponential(self, exponent: Any) -> sympy.Expr:
+        argument = _product(self.field.factors(exponent))
+        return sympy.exp(argument, evaluate=argument == 1)
+
+    def _written(self, index: int) -> sympy.Expr:
+        content = self._opaque[index]
+        if isinstance(content, ExponentialSum):
+            return self.remember(("written", index), lambda: self.to_sympy(content))
+        return content
+
+
+def _product(factors: Sequence[sympy.Expr]) -> sympy.Expr:
+    return factors[0] if len(factors) == 1 else sympy.Mul(*factors)
+
+
+def _raised(base: sympy.Expr, power: int) -> sympy.Expr:
+    return base if power == 1 else sympy.Pow(base, power, evaluate=not base.is_Add)

@@ -1,0 +1,144 @@
+"""Exact numbers whose digits, signs and comparisons come from balls, not from SymPy's heuristics."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import sympy
+from mpmath.libmp import prec_to_dps
+
+from exactfilter.arithmetic import printing
+from exactfilter.arithmetic.balls import compiled
+from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.exact import Exact
+from exactfilter.arithmetic.precision import GUARD_BITS, MAX_BITS, accuracy, bits_for, refine, to_float
+from exactfilter.errors import ExactFilterError, shown
+
+_UNPRINTABLE_BITS = 14_000  # about 4,300 digits
+
+
+def proven_ball(expression: sympy.Expr, bits: int, most: int = MAX_BITS // 4) -> Value:
+    """A ball of relative accuracy `bits` around a numerical expression."""
+    program, start = compiled(expression), bits + GUARD_BITS
+
+    def attempt(precision: int) -> tuple[Value, int]:
+        ball = program({})
+        if precision == 4 * start and ball.contains(0) and _is_identically_zero(expression):
+            ball = type(ball)(0)
+        if precision >= 64 * start and not ball.is_finite():
+            raise ExactFilterError(f"{shown(expression)} is not a finite real number")
+        return ball, accuracy([ball])
+
+    return refine(attempt, bits, start, max(most, 64 * start))
+
+
+def _is_identically_zero(expression: sympy.Expr) -> bool:
+    exact = Exact()
+    if isinstance(expression, sympy.log):
+        expression = expression.args[0] - 1
+    try:
+        return exact.proves_zero(exact.number(expression))
+    except ZeroDivisionError:
+        return False
+
+
+def proven_digits(expression: sympy.Expr, digits: int) -> sympy.Expr:
+    return to_float(proven_ball(expression, bits_for(digits)), digits)
+
+
+def sign(expression: sympy.Expr) -> int | None:
+    """The proven sign of a number; None if it has symbols."""
+    if expression.is_Rational:
+        return int(expression.p > 0) - int(expression.p < 0)
+    if expression.free_symbols:
+        return None
+    ball = proven_ball(expression, 4, most=1 << 16)
+    return int(ball > 0) - int(ball < 0)
+
+
+def _closed(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Callable[[Any, Any], Any]:
+    def method(self: "ExactNumber", other: Any) -> Any:
+        try:
+            other = sympy.sympify(other, strict=True)
+        except sympy.SympifyError:
+            return NotImplemented
+        ours = self.evalf(max(15, prec_to_dps(other._prec))) if other.is_Float else self.expression
+        theirs = other.expression if isinstance(other, ExactNumber) else other
+        return ExactNumber(operation(theirs, ours) if reflected else operation(ours, theirs))
+
+    return method
+
+
+class ExactNumber(sympy.UnevaluatedExpr):
+    """An exact SymPy number for which `float()` and `N()` are right however much it cancels.
+
+    Arithmetic with other numbers gives another one. `expression` is the plain SymPy form. What needs no
+    protection (a rational, a product, a formula with symbols) is returned unwrapped.
+
+    >>> tiny = ExactNumber(sympy.exp(sympy.Rational(1, 10**200)) - 1)
+    >>> float(3 * tiny)
+    3e-200
+    """
+
+    _op_priority = 11.0
+    is_number = True
+    is_real = True
+
+    def __new__(cls, expression: sympy.Expr) -> Any:
+        if isinstance(expression, cls) or not isinstance(expression, sympy.Expr) or not _needs_protection(expression):
+            return expression
+        return sympy.Expr.__new__(cls, expression)
+
+    @property
+    def expression(self) -> sympy.Expr:
+        return self.args[0]
+
+    __add__, __radd__ = _closed(operator.add), _closed(operator.add, reflected=True)
+    __sub__, __rsub__ = _closed(operator.sub), _closed(operator.sub, reflected=True)
+    __mul__, __rmul__ = _closed(operator.mul), _closed(operator.mul, reflected=True)
+    __truediv__, __rtruediv__ = _closed(operator.truediv), _closed(operator.truediv, reflected=True)
+    __pow__ = _closed(operator.pow)
+
+    def __neg__(self) -> Any:
+        return ExactNumber(-self.expression)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.expression == (other.expression if isinstance(other, ExactNumber) else other))
+
+    def __hash__(self) -> int:
+        return hash(self.expression)
+
+    def _eval_evalf(self, bits: int) -> sympy.Expr:
+        return proven_digits(self.expression, prec_to_dps(bits) + 2)
+
+    def _eval_is_zero(self) -> bool:
+        return sign(self.expression) == 0
+
+    def _eval_is_extended_positive(self) -> bool:
+        return sign(self.expression) == 1
+
+    def _eval_is_extended_negative(self) -> bool:
+        return sign(self.expression) == -1
+
+    def _eval_simplify(self, **options: Any) -> Any:
+        return ExactNumber(sympy.simplify(self.expression, **options))
+
+    def _sympystr(self, printer: Any) -> str:
+        written = printing.text(self)
+        return written if printer._print_level <= 1 else f"({written})"
+
+    def _latex(self, printer: Any) -> str:
+        written = printing.latex(self)
+        return written if printer._print_level <= 1 else rf"\left({written}\right)"
+
+
+def _needs_protection(expression: sympy.Expr) -> bool:
+    needed = False
+    for node in sympy.preorder_traversal(expression):
+        if node.is_Float or node in (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):
+            return False
+        if node.is_Symbol and not node.is_Dummy:
+            return False
+        long = node.is_Rational and max(abs(node.p), node.q).bit_length() > _UNPRINTABLE_BITS
+        needed = needed or node.is_Add or long
+    return needed and not expression.free_symbols

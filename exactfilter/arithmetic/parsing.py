@@ -1,0 +1,156 @@
+"""Text to SymPy. The text is parsed, never run, and whatever would be huge is refused before it is built."""
+
+import ast
+import decimal
+import math
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+import sympy
+
+from exactfilter.arithmetic.balls import enclose
+from exactfilter.arithmetic.precision import log2, working
+from exactfilter.errors import ExactFilterError, shown
+
+MAX_LENGTH = 25_000
+MAX_NUMBER_DIGITS = 20_000
+MAX_DEGREE = 100
+MAX_OPERATIONS = 400
+_MAX_BITS = MAX_NUMBER_DIGITS * math.log2(10)
+_MAX_ROOT_BITS = 2_000  # SymPy tries to factor whatever stands under a root
+
+_TOKEN = re.compile(r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>[^\W\d]\w*)")
+_FUNCTIONS = ("exp", "log", "sqrt", "gamma")
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+_EXPECTED = "write a number such as 2, 0.5, 1/3 or 1e-6, a name, or a formula with + - * / ** exp log sqrt gamma"
+
+
+class _Refused(Exception):
+    pass
+
+
+def parse(source: str, name: str) -> sympy.Expr:
+    """The expression that `source` spells; `name` says in a refusal what it was meant to be.
+
+    >>> parse("2*lambda + 0.1", "rate")
+    2*lambda + 1/10
+    """
+    tokens: list[re.Match[str]] = []
+
+    def placeholder(token: re.Match[str]) -> str:  # so that `lambda` is a name, and 0.1 is never a float
+        tokens.append(token)
+        return f" t{len(tokens) - 1} "
+
+    try:
+        if len(source) > MAX_LENGTH:
+            raise _Refused(f"it is longer than {MAX_LENGTH:,} characters")
+        skeleton = _TOKEN.sub(placeholder, " ".join(source.replace("\N{MINUS SIGN}", "-").split())).replace("^", "**")
+        if not re.fullmatch(r"[-+*/() t0-9]+", skeleton):
+            raise _Refused(_EXPECTED)
+        if len(re.findall(r"[-+*/(]", skeleton)) > MAX_OPERATIONS:
+            raise _Refused(f"it has more than {MAX_OPERATIONS} operations")
+        return _build(ast.parse(skeleton.strip(), mode="eval").body, tokens)
+    except (SyntaxError, RecursionError):
+        reason = _EXPECTED
+    except _Refused as refusal:
+        reason = str(refusal)
+    raise ExactFilterError(f"cannot read {name} from {shown(source)}: {reason}")
+
+
+def from_decimal(number: decimal.Decimal) -> sympy.Rational | None:
+    """The exact value; None if it is not finite, or too long to write out."""
+    _, digits, exponent = number.as_tuple()
+    if not isinstance(exponent, int) or max(len(digits), abs(exponent)) > MAX_NUMBER_DIGITS:
+        return None
+    return sympy.Rational(*number.as_integer_ratio())
+
+
+def _build(node: ast.expr, tokens: list[re.Match[str]]) -> sympy.Expr:
+    match node:
+        case ast.Name(id=placeholder):
+            return _atom(tokens[int(placeholder[1:])])
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+            return _build(operand, tokens) * (-1 if isinstance(sign, ast.USub) else 1)
+        case ast.BinOp(left=left, op=ast.Pow(), right=right):
+            return _moderate(_power(_build(left, tokens), _build(right, tokens)))
+        case ast.BinOp(left=left, op=operation, right=right) if type(operation) in _OPERATORS:
+            return _moderate(_OPERATORS[type(operation)](_build(left, tokens), _build(right, tokens)))
+        case ast.Call(func=ast.Name(id=placeholder), args=[argument], keywords=[]):
+            return _moderate(_call(tokens[int(placeholder[1:])].group(), _build(argument, tokens)))
+    raise _Refused(_EXPECTED)
+
+
+def _atom(token: re.Match[str]) -> sympy.Expr:
+    if token["name"]:
+        if token["name"].lower() in ("nan", "inf", "infinity", "oo"):
+            raise _Refused("it must be finite")
+        return sympy.Symbol(token["name"])
+    number = from_decimal(decimal.Decimal(token["number"], decimal.Context(traps=[])))
+    if number is None:
+        raise _Refused(f"a number may have at most {MAX_NUMBER_DIGITS:,} digits when written out")
+    return number
+
+
+def _call(function: str, argument: sympy.Expr) -> sympy.Expr:
+    if function not in _FUNCTIONS:
+        raise _Refused(f"{shown(function)} is not one of the functions {', '.join(_FUNCTIONS)}; write a product with *")
+    if function == "sqrt":
+        return _power(argument, sympy.S.Half)
+    if function == "exp":  # SymPy turns exp(c*log(x)) into x**c
+        for term in sympy.Add.make_args(argument):
+            for logarithm in term.atoms(sympy.log):
+                _power(logarithm.args[0], term.as_coeff_Mul()[0])
+    largest = {"exp": 15, "gamma": 12, "log": math.inf}[function]
+    if argument.is_number and _size(argument) > largest:
+        raise _Refused("it is too large or too small")
+    return getattr(sympy, function)(argument)
+
+
+def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+    constant = exponent.as_coeff_Add()[0] if exponent.free_symbols else exponent
+    times = 2 ** min(_size(constant), 100)
+    longest = max(_longest(base), _size(base) if base.is_number else 0, 1)
+    if times * longest > _MAX_BITS or (not base.is_Rational and times > MAX_DEGREE):
+        raise _Refused("it is too large or too small")
+    if not exponent.is_Integer and max(longest, _longest(exponent)) > _MAX_ROOT_BITS:
+        raise _Refused("the number under its root is too long")
+    if base.is_Rational and exponent.is_Rational and longest * exponent.q > _MAX_BITS:
+        return sympy.Pow(base, exponent, evaluate=False) if base > 0 else sympy.nan
+    return base**exponent
+
+
+def _longest(expression: sympy.Expr) -> float:
+    return max((math.log2(max(abs(r.p), r.q)) for r in expression.atoms(sympy.Rational)), default=0)
+
+
+def _size(number: sympy.Expr) -> float:
+    with working(64 + 2 * int(_longest(number))):
+        ball = enclose(number)
+        if not ball.is_finite():
+            raise _Refused("it is not a finite real number")
+        return log2(ball.abs_upper())
+
+
+def _degree(expression: sympy.Expr) -> float:
+    if expression.is_Pow and expression.exp.is_Rational:
+        return _degree(expression.base) * float(max(abs(expression.exp), 1))
+    if expression.is_Mul:
+        return sum(map(_degree, expression.args))
+    return max(map(_degree, expression.args), default=0 if expression.is_Rational else 1)
+
+
+def _moderate(expression: sympy.Expr) -> sympy.Expr:
+    if expression.has(sympy.zoo, sympy.nan, sympy.oo, -sympy.oo, sympy.I):
+        raise _Refused("it is not a finite real number")
+    if _longest(expression) > _MAX_BITS or _degree(expression) > MAX_DEGREE:
+        raise _Refused("it is too large or too small")
+    if not expression.is_Rational and expression.is_number and _size(expression) > _MAX_BITS:
+        raise _Refused("it is too large")
+    return expression

@@ -1,0 +1,104 @@
+"""Working precision, and the loop that raises it until a ball proves the digits asked for."""
+
+import contextlib
+import math
+import numbers
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import flint
+import sympy
+from mpmath.libmp import dps_to_prec, from_man_exp, round_nearest
+
+from exactfilter.arithmetic.base import Value
+from exactfilter.errors import ExactFilterError, PrecisionError, shown
+
+T = TypeVar("T")
+
+MAX_DIGITS = 100_000
+MAX_BITS = 1 << 21
+GUARD_BITS = 20  # keeps 30 digits within two machine words
+
+# FLINT's precision belongs to the process, so one thread at a time may use it.
+lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
+
+
+@contextlib.contextmanager
+def working(bits: int, series_length: int | None = None) -> Iterator[None]:
+    """Set FLINT's precision, and put the caller's back however the block ends."""
+    with lock:
+        before = flint.ctx.prec, flint.ctx.cap
+        try:
+            flint.ctx.prec, flint.ctx.cap = bits, series_length or before[1]
+            yield
+        finally:
+            flint.ctx.prec, flint.ctx.cap = before
+
+
+def checked_digits(digits: object) -> int | None:
+    if digits is None:
+        return None
+    if isinstance(digits, bool) or not isinstance(digits, numbers.Integral) or not 1 <= int(digits) <= MAX_DIGITS:
+        raise ExactFilterError(f"digits must be a whole number from 1 to {MAX_DIGITS:,}, not {shown(digits)}")
+    return int(digits)
+
+
+def bits_for(digits: int) -> int:
+    """The relative accuracy that proves `digits` digits.
+
+    In units of the last digit, the radius is then below 0.01, rounding to binary adds less than 0.15,
+    and rounding to decimal at most 0.51.
+    """
+    return int(dps_to_prec(digits)) + 4
+
+
+def accuracy(balls: Iterable[Value]) -> int:
+    """The least relative accuracy among `balls`, in bits. An exact ball, zero included, has no limit."""
+    return min(map(flint.arb.rel_accuracy_bits, balls), default=MAX_BITS)
+
+
+def refine(attempt: Callable[[int], tuple[T, int]], bits: int, start: int, most: int = MAX_BITS) -> T:
+    """Call `attempt(precision)`, which returns a result and its accuracy, until that reaches `bits`."""
+    precision = start
+    while True:
+        with working(precision):
+            result, reached = attempt(precision)
+        if reached >= bits:
+            return result
+        if precision >= most:
+            raise PrecisionError(
+                f"no digit could be proven with {precision:,} bits of working precision. The value may be exactly "
+                "zero or undefined; ask for its exact form, or move the parameters away from this point."
+            )
+        # A ball that excludes zero shows how many bits were lost. Otherwise all were.
+        precision = min(most, precision + bits - reached + GUARD_BITS // 2 if reached > 2 else 2 * precision)
+
+
+def to_float(ball: Value, digits: int) -> sympy.Expr:
+    """Round a ball of accuracy `bits_for(digits)`. An exact 0 or 1 stays an integer."""
+    mantissa, exponent = map(int, ball.mid().man_exp())
+    if exponent == 0 and mantissa in (0, 1) and ball.is_exact():
+        return sympy.Integer(mantissa)
+    bits = dps_to_prec(digits)
+    return sympy.Float._new(from_man_exp(mantissa, exponent, bits, round_nearest), bits, zero=False)
+
+
+def to_rational(ball: Value) -> sympy.Rational:
+    """The midpoint, exactly."""
+    mantissa, exponent = map(int, ball.mid().man_exp())
+    return sympy.Integer(mantissa) * sympy.Integer(2) ** exponent
+
+
+def log2(ball: Value) -> float:
+    """The logarithm of the midpoint's size, for estimates. Unlike `float(ball)` it does not underflow."""
+    mantissa, exponent = ball.mid().man_exp()
+    return math.log2(abs(int(mantissa))) + max(-(10**300), min(int(exponent), 10**300)) if mantissa else -math.inf
+
+
+def up_to(bound: Value) -> Value:
+    """A ball that holds every number from zero to `bound`."""
+    return flint.arb(0, bound.abs_upper())

@@ -1,0 +1,1 @@
+"""Samples at times, from mappings and from tables."""

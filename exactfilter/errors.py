@@ -1,0 +1,26 @@
+"""The errors that the package raises on purpose."""
+
+import reprlib
+
+
+class ExactFilterError(ValueError):
+    """A refusal. The message names the cause and the way out."""
+
+
+class TooLargeError(ExactFilterError):
+    """The job is estimated to pass one of the `limits`."""
+
+
+class PrecisionError(ExactFilterError):
+    """The digits asked for could not be proven."""
+
+
+def shown(value: object) -> str:
+    """A user's value as it may stand in a message: short, with control characters escaped."""
+    if isinstance(value, str):
+        return repr(value if len(value) <= 60 else value[:57] + "...")
+    try:
+        text = reprlib.repr(value) if isinstance(value, list | tuple | dict | set) else str(value)
+    except ValueError:  # Python does not print integers of more than 4,300 digits
+        return "a very long number"
+    return text if len(text) <= 60 and text.isprintable() else shown(text)

@@ -1,0 +1,97 @@
+"""Limits on the time and memory of one computation, and reports of its progress."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from exactfilter.errors import ExactFilterError, TooLargeError, shown
+
+T = TypeVar("T")
+Reporter = Callable[[Sequence[Any], str], Iterable[Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Limits:
+    """The most that one computation may be estimated to need."""
+
+    seconds: float = 600
+    gigabytes: float = 2
+
+
+_limits = ContextVar("limits", default=Limits())  # noqa: B039 - frozen
+reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
+
+
+def current_limits() -> Limits:
+    return _limits.get()
+
+
+@contextlib.contextmanager
+def limits(seconds: float | None = None, gigabytes: float | None = None) -> Iterator[Limits]:
+    """Change the limits inside a `with` block, for this thread. They apply when a value is read.
+
+    >>> with limits(seconds=3600) as raised:
+    ...     raised
+    Limits(seconds=3600, gigabytes=2)
+    """
+    changes = {name: value for name, value in [("seconds", seconds), ("gigabytes", gigabytes)] if value is not None}
+    for name, value in changes.items():
+        if not isinstance(value, int | float) or not value > 0:
+            raise ExactFilterError(f"the limit on {name} must be a positive number, not {shown(value)}")
+    token = _limits.set(dataclasses.replace(_limits.get(), **changes))
+    try:
+        yield _limits.get()
+    finally:
+        _limits.reset(token)
+
+
+@dataclasses.dataclass(frozen=True)
+class Cost:
+    """An estimate, made before the work. Steps in sequence add their times and reuse their memory."""
+
+    seconds: float = 0
+    bytes: float = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, max(self.bytes, other.bytes))
+
+    @property
+    def affordable(self) -> bool:
+        allowed = _limits.get()
+        return self.seconds <= allowed.seconds and self.bytes <= allowed.gigabytes * 1e9
+
+    def require(self, job: str, way_out: str) -> None:
+        """Refuse `job` unless it fits within the limits."""
+        if not self.affordable:
+            allowed = _limits.get()
+            raise TooLargeError(
+                f"{job} would take about {self.seconds:.2g} s and {self.bytes / 1e9:.2g} GB, past the limits of "
+                f"{allowed.seconds:g} s and {allowed.gigabytes:g} GB. {way_out}, or raise the limits with "
+                "ef.limits(seconds=, gigabytes=) or --max-seconds and --max-gigabytes."
+            )
+
+
+def magnitude(count: float) -> float:
+    """A count as a float that is safe to multiply; sizes such as 1e500 occur."""
+    return float(min(count, 1e120))
+
+
+def roughly(count: int) -> str:
+    """A count for a message.
+
+    >>> roughly(43680), roughly(3 * 10**500)
+    ('43,680', '3.0e500')
+    """
+    if count < 10**12:
+        return f"{count:,}"
+    exponent = math.floor(math.log10(count))
+    return f"{count / 10**exponent:.1f}e{exponent}"
+
+
+def track(items: Sequence[T], description: str) -> Iterable[T]:
+    """Iterate over `items`, telling the installed `reporter`, if any, how far the work is."""
+    report = reporter.get()
+    return items if report is None else report(items, description)
