@@ -1,0 +1,94 @@
+"""Another program's weights or transition probabilities, kept as it wrote them."""
+
+import dataclasses
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.data.frames import frame_grid, is_frame
+from exactfilter.data.grid import Grid, Role, plain_name
+from exactfilter.data.numerals import NumberReader
+from exactfilter.data.samples import Label
+from exactfilter.errors import ExactFilterError, shown
+
+VALUE = Role("value", ("weight", "weights", "w", "probability", "prob", "p", "value"))
+
+_NOT_FINITE = re.compile(r"[-+]?(?:nan(?:\(\w*\))?|inf|infinity)|na|n/a|<na>|null|none|missing|#[\w/]+[!?]?|\**", re.I)
+_BRACKETED = re.compile(r"c?\((.*)\)|\[(.*)\]")
+
+
+@dataclasses.dataclass(frozen=True)
+class ValueRow:
+    line: int  # in the file, or the position in the DataFrame
+    keys: tuple[tuple[int, ...], ...]  # a vector for each key column; a single count is a vector of one
+    time: sympy.Expr | None  # None if the table has no times
+    text: str  # the value as typed
+    value: sympy.Rational | None  # None if it is missing or not finite
+
+
+@dataclasses.dataclass(frozen=True)
+class ValueTable:
+    source: str
+    key_names: tuple[Label, ...]  # types, or `from` and `to`, as typed
+    rows: tuple[ValueRow, ...]
+
+
+def as_values(table: Any, *, value: Hashable | None = None) -> ValueTable:
+    """A `ValueTable` as it is, or one from a DataFrame; `value` names its column of values."""
+    if isinstance(table, ValueTable):
+        return table
+    if not is_frame(table):
+        raise ExactFilterError(f"the values must be a DataFrame or come from read_values(...), not {shown(table)}")
+    return grid_values(frame_grid(table), value)
+
+
+def grid_values(grid: Grid, value: Hashable | None) -> ValueTable:
+    value_column = grid.require(VALUE.named(value))
+    is_transition = {"from", "to"} <= set(map(plain_name, grid.header))  # elsewhere, `t` may be a type
+    time_column = grid.find(Role("time", ("time", "t") if is_transition else ("time",)), "keep one of them")
+    key_columns = grid.others(value_column, time_column)
+    key_names = tuple(grid.label(grid.header[column]) for column in key_columns)
+    if not key_names:
+        raise grid.error("nothing says what the values are of; add a column for each type, or 'from' and 'to'")
+    if len(set(key_names)) < len(key_names):
+        raise grid.error(f"the columns {shown(list(key_names))} repeat a name; rename or delete one")
+    if not grid.lines:
+        raise grid.error("there are no rows below the header; add the values")
+
+    number = grid.number_reader(value_column, time_column)
+    keys = zip(*(grid.read(column, _vector) for column in key_columns), strict=True)
+    times = [None] * len(grid.lines) if time_column is None else grid.times(time_column, number)
+    values = grid.read(value_column, lambda cell: _value(number, cell))
+    rows = zip(grid.lines, keys, times, values, strict=True)
+    return ValueTable(grid.source, key_names, tuple(ValueRow(line, key, time, *pair) for line, key, time, pair in rows))
+
+
+def _vector(cell: Any) -> tuple[int, ...]:
+    if not isinstance(cell, str):
+        return parameters.count_vector(cell, "the cell")
+    inner = bracketed[1] or bracketed[2] or "" if (bracketed := _BRACKETED.fullmatch(cell)) else cell
+    number = NumberReader(".")
+    try:
+        entries = re.split(r" ?[,;] ?| ", " ".join(inner.split()).removesuffix(","))
+        return tuple(parameters.count(number(entry)) for entry in entries)
+    except ExactFilterError:
+        raise ExactFilterError(
+            f"{shown(cell)} is not a count, or a vector of counts such as '3 2'; "
+            "correct it, or delete the column if it holds neither the values nor counts"
+        ) from None
+
+
+def _value(number: NumberReader, cell: Any) -> tuple[str, sympy.Rational | None]:
+    try:
+        text = str(cell)
+    except ValueError:  # Python does not print integers of more than 4,300 digits
+        text = shown(cell)
+    if _NOT_FINITE.fullmatch(text):
+        return text, None
+    value = number(cell)
+    if not value.is_Rational:
+        raise ExactFilterError(f"{shown(text)} is not a decimal or a fraction; evaluate it first")
+    return text, value

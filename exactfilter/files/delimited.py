@@ -1,0 +1,75 @@
+"""Rows from delimited text."""
+
+import csv
+import io
+import re
+import unicodedata
+
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.files.sources import Row, check_size
+
+# A few accented labels are too little evidence to choose among every encoding there is.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251")
+_DELIMITERS = [",", ";", "\t"]
+_GUARDED_FORMULA = re.compile(r"'+[=+\-@]")
+
+
+def decode(name: str, content: bytes, encoding: str | None) -> str:
+    import chardet
+
+    encoding = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise ExactFilterError(
+            f"{name} is neither text nor an .xlsx workbook; unpack it, save it as CSV or .xlsx, "
+            "or name its encoding with encoding= (--encoding)"
+        )
+    try:
+        return content.decode(encoding)
+    except (LookupError, TypeError, ValueError) as error:
+        raise ExactFilterError(
+            f"cannot read {name} as {shown(encoding)}: {error}; name its encoding with encoding= (--encoding)"
+        ) from None
+
+
+def choose_delimiter(text: str, delimiter: str | None) -> str:
+    if delimiter is None:
+        import clevercsv
+
+        # Only the delimiter is wanted, and the search is quicker without rival quotes and escapes.
+        sample = "\n".join(re.sub(r"['~\\]", "", text[:10_000]).splitlines()[:60])
+        dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+        return (dialect and dialect.delimiter) or ","
+    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+    if not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\r\n':
+        raise ExactFilterError(f"delimiter (--delimiter) must be one character or 'tab', not {shown(delimiter)}")
+    return delimiter
+
+
+def text_rows(name: str, text: str, delimiter: str) -> list[Row]:
+    """The rows that are not empty."""
+    check_size(name, cells=text.count(delimiter) + max(text.count("\n"), text.count("\r")))
+    text = unicodedata.normalize("NFC", text.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}"))
+    # The added empty line comes out as an empty record, unless an open quote swallows it.
+    reader = csv.reader(io.StringIO(text + "\n\n", newline=None), delimiter=delimiter, skipinitialspace=True)
+    clean = _unguarded if "'" in text else str.strip
+    rows: list[Row] = []
+    line = start = 1
+    try:
+        for record in reader:
+            cells = list(map(clean, record))
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                rows.append((line, cells))
+            start, line = line, reader.line_num + 1
+    except csv.Error as error:
+        raise ExactFilterError(f"{name}, line {line}: {error}; look for a quote that is never closed") from None
+    if record:
+        raise ExactFilterError(f"{name}, line {start}: a quote is never closed; close it or remove it")
+    return rows
+
+
+def _unguarded(cell: str) -> str:
+    """The cell without the apostrophe that keeps a spreadsheet from running it as a formula."""
+    cell = cell.strip()
+    return cell[1:] if _GUARDED_FORMULA.match(cell) else cell

@@ -1,0 +1,98 @@
+"""Finding the table in a file."""
+
+import itertools
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from exactfilter.data.grid import Grid
+from exactfilter.data.numerals import starts_like_number
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.files.delimited import choose_delimiter, decode, text_rows
+from exactfilter.files.sources import Row, Source, check_size, load
+from exactfilter.files.workbooks import sheet_rows
+
+HeaderTest: TypeAlias = Callable[[Sequence[Any]], object]
+
+MAX_TITLE_ROWS = 100
+
+
+def read_grid(
+    source: Source,
+    *,
+    is_header: HeaderTest,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+) -> Grid:
+    """The table in delimited text or a workbook. `is_header` tells its header from a title above it."""
+    if decimal not in (None, ".", ","):
+        raise ExactFilterError(f"decimal (--decimal) must be '.' or ',', not {shown(decimal)}")
+    name, content = load(source)
+    if isinstance(content, bytes) and content.startswith(b"PK\x03\x04"):
+        name, rows = _choose_sheet(name, sheet_rows(name, content, sheet), is_header)
+        return _grid(name, rows, is_header, decimal, None)
+    if sheet is not None:
+        raise ExactFilterError(f"{name} is not an .xlsx workbook, so it has no sheets; drop sheet= (--sheet)")
+    text = decode(name, content, encoding) if isinstance(content, bytes) else content
+    delimiter = choose_delimiter(text, delimiter)
+    return _grid(name, text_rows(name, text, delimiter), is_header, decimal, "." if delimiter == "," else None)
+
+
+def _choose_sheet(name: str, sheets: dict[str, list[Row]], is_header: HeaderTest) -> tuple[str, list[Row]]:
+    titles = [title for title, rows in sheets.items() if _possible_headers(rows, is_header)]
+    titles = titles or [title for title, rows in sheets.items() if rows]
+    if len(titles) > 1:
+        raise ExactFilterError(f"{name} has the sheets {shown(titles)}; choose one with sheet= (--sheet)")
+    return (f"{name}, sheet {shown(titles[0])}", sheets[titles[0]]) if titles else (name, [])
+
+
+def _possible_headers(rows: list[Row], is_header: HeaderTest) -> list[int]:
+    return [position for position, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]) if is_header(cells)]
+
+
+def _header_position(rows: list[Row], is_header: HeaderTest) -> int:
+    """The first possible header that spans the table, as a note such as `Date,2024-01-31` does not."""
+    width = statistics.mode(len(cells) for _, cells in reversed(rows))
+    positions = _possible_headers(rows, is_header) or range(len(rows))
+    return next((position for position in positions if len(rows[position][1]) >= width), positions[0])
+
+
+def _grid(name: str, rows: list[Row], is_header: HeaderTest, decimal: str | None, usual_decimal: str | None) -> Grid:
+    if not rows:
+        raise ExactFilterError(f"{name} is empty; it needs a header, and rows below it")
+    position = _header_position(rows, is_header)
+    titles, (header_line, header), body = rows[:position], rows[position], rows[position + 1 :]
+    check_size(name, cells=len(header) * len(body))
+    for line, cells in titles:
+        if len(cells) == len(header) and _looks_like_data(cells, body):
+            raise ExactFilterError(
+                f"{name}, line {line}: {shown(cells)} looks like data, but is above the header on line {header_line}; "
+                "move it down or delete it"
+            )
+
+    columns = list(itertools.islice(itertools.zip_longest(*(cells for _, cells in body), fillvalue=""), len(header)))
+    columns += [("",) * len(body)] * (len(header) - len(columns))
+    grid = Grid(name, header, columns, [line for line, _ in body], header_line, decimal, usual_decimal)
+    if is_header(header):  # if not, the missing name is the better complaint
+        _check_cells_have_names(grid, body)
+    return grid
+
+
+def _looks_like_data(cells: list[Any], body: list[Row]) -> bool:
+    numbers = list(map(starts_like_number, cells))
+    return any(numbers) and (not body or numbers == list(map(starts_like_number, body[0][1])))
+
+
+def _check_cells_have_names(grid: Grid, body: list[Row]) -> None:
+    """Only the first column, where R and pandas number the rows, may be filled and have no name."""
+    width = len(grid.header)
+    unnamed = [column for column in range(1, width) if grid.header[column] == ""]
+    for row, (_, cells) in enumerate(body):
+        if len(cells) > width or (unnamed and any(grid.columns[column][row] != "" for column in unnamed)):
+            raise grid.error(
+                f"{shown(cells)} has a cell in a column with no name; name the column, "
+                "put quotes around a cell that holds the delimiter, or set delimiter= (--delimiter)",
+                row,
+            )
