@@ -72,8 +72,8 @@ def _long(grid: Grid, time: int, type: int, count: int | None, stated: bool) -> 
         return grid.label(cell)
 
     number = grid.number_reader(time, count)
-    labels = grid.read(type, label)
     times = _times(grid, time, number)
+    labels = grid.read(type, label)
     counts = [1] * len(times) if count is None else grid.read(count, functools.partial(_count, number))
     samples: dict[sympy.Expr, dict[Label, int]] = collections.defaultdict(dict)
     for moment, name, seen in zip(times, labels, counts, strict=True):
@@ -101,7 +101,8 @@ def _wide(grid: Grid, time: int, stated: bool) -> Data:
     number = grid.number_reader(time, *columns)
     times = _times(grid, time, number)
     count = functools.partial(_count, number)
-    counts = [grid.read(column, count, "" if stated else f". {if_long}") for column in columns]
+    advice = f". Every column but the time was taken as a type, so delete a column of notes. {if_long}"
+    counts = [grid.read(column, count, "" if stated else advice) for column in columns]
     rows = list(zip(*counts, strict=True))
     if not stated:
         first_rows: dict[sympy.Expr, int] = {}

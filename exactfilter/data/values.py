@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import sympy
@@ -47,16 +47,16 @@ def as_values(table: Any, *, value: Hashable | None = None) -> ValueTable:
 
 def grid_values(grid: Grid, value: Hashable | None) -> ValueTable:
     value_column = grid.require(VALUE.named(value))
+    if not grid.lines:
+        raise grid.error("there are no rows below the header; add the values")
     is_transition = {"from", "to"} <= set(map(plain_name, grid.header))  # elsewhere, `t` may be a type
     time_column = grid.find(Role("time", ("time", "t") if is_transition else ("time",)), "keep one of them")
-    key_columns = grid.others(value_column, time_column)
+    key_columns = [column for column in grid.others(value_column, time_column) if not _is_notes(grid.columns[column])]
     key_names = tuple(grid.label(grid.header[column]) for column in key_columns)
     if not key_names:
         raise grid.error("nothing says what the values are of; add a column for each type, or 'from' and 'to'")
     if len(set(key_names)) < len(key_names):
         raise grid.error(f"the columns {shown(list(key_names))} repeat a name; rename or delete one")
-    if not grid.lines:
-        raise grid.error("there are no rows below the header; add the values")
 
     number = grid.number_reader(value_column, time_column)
     keys = zip(*(grid.read(column, _vector) for column in key_columns), strict=True)
@@ -64,6 +64,10 @@ def grid_values(grid: Grid, value: Hashable | None) -> ValueTable:
     values = grid.read(value_column, lambda cell: _value(number, cell))
     rows = zip(grid.lines, keys, times, values, strict=True)
     return ValueTable(grid.source, key_names, tuple(ValueRow(line, key, time, *pair) for line, key, time, pair in rows))
+
+
+def _is_notes(cells: Sequence[Any]) -> bool:
+    return all(isinstance(cell, str) and not re.search(r"\d", cell) for cell in cells)
 
 
 def _vector(cell: Any) -> tuple[int, ...]:

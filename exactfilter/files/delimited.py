@@ -35,14 +35,19 @@ def choose_delimiter(text: str, delimiter: str | None) -> str:
     if delimiter is None:
         import clevercsv
 
-        # Only the delimiter is wanted, and the search is quicker without rival quotes and escapes.
-        sample = "\n".join(re.sub(r"['~\\]", "", text[:10_000]).splitlines()[:60])
-        dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+        dialect = clevercsv.Detector().detect(_sample(text), delimiters=_DELIMITERS)
         return (dialect and dialect.delimiter) or ","
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     if not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\r\n':
         raise ExactFilterError(f"delimiter (--delimiter) must be one character or 'tab', not {shown(delimiter)}")
     return delimiter
+
+
+def _sample(text: str) -> str:
+    """The first lines, without what upsets the detector: NULs, rival quotes and escapes, and long cells."""
+    start = re.sub(r"[\0'~\\]", "", text[:100_000])
+    start = re.sub(r'([^,;\t\r\n"]{40})[^,;\t\r\n"]+', r"\1", start)
+    return "\n".join(start[:10_000].splitlines()[:60])
 
 
 def text_rows(name: str, text: str, delimiter: str) -> list[Row]:
@@ -57,6 +62,8 @@ def text_rows(name: str, text: str, delimiter: str) -> list[Row]:
     try:
         for record in reader:
             cells = list(map(clean, record))
+            if reader.line_num > line:  # line breaks are kept, since they may be the only sign of stray quotes
+                cells = [cell if "\n" in cell else clean(cell) for cell in record]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
