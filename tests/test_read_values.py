@@ -1,0 +1,64 @@
+"""Base measures and another program's results, from files."""
+
+import io
+
+import pytest
+from sympy import Rational
+
+from exactfilter.data.values import ValueRow
+from exactfilter.errors import ExactFilterError
+from exactfilter.files.reading import read_base, read_values
+
+
+@pytest.mark.parametrize("text", ["type,mass\nNA,0.1\n007,1/3", "Base\n\nProbability;Allele\n0,1;NA\n1/3;007"])
+def test_base(text):
+    assert read_base(io.StringIO(text)) == {"NA": Rational(1, 10), "007": Rational(1, 3)}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("type,size\na,1", "no column for the mass"),
+        ("type,mass\na,NA", "line 2.*not a number"),
+        ("type,mass\na,-1", "negative"),
+        ("type,mass\na,0.1\na,0.2", "line 3.*twice"),
+        ("type,mass\na,0.1\nb,0.2\nTotal,0.3", "line 4.*totals"),
+    ],
+)
+def test_bad_base(text, message):
+    with pytest.raises(ExactFilterError, match=message):
+        read_base(io.StringIO(text))
+
+
+def test_weights_from_r():
+    table = read_values(io.StringIO('"","A","T","p","Weight","method"\n"1",1,0,1e+05,0.250,"exact"\n'))
+    assert table.key_names == ("A", "T", "p")
+    assert table.rows == (ValueRow(2, ((1,), (0,), (100_000,)), None, "0.250", Rational(1, 4)),)
+
+
+@pytest.mark.parametrize("vector", ["3,0", "3 0", "(3, 0)", "[3 0]", "c(3, 0)"])
+def test_transitions(vector):
+    table = read_values(io.StringIO(f"from;to;t;mine\n{vector};1;0,5;0,25"), value="mine")
+    assert table.rows == (ValueRow(2, ((3, 0), (1,)), Rational(1, 2), "0,25", Rational(1, 4)),)
+
+
+def test_values_are_exact_or_none():
+    values = {"1e-5000": Rational(1, 10**5000), "1.0D-3": Rational(1, 1000), "-0.5": Rational(-1, 2)}
+    values |= {"0." + "0" * 4999 + "1": Rational(1, 10**5000)} | dict.fromkeys(["NaN", "NA", "-Inf", "#NUM!", ""])
+    table = read_values(io.StringIO("a,w\n" + "".join(f"1,{text}\n" for text in values)))
+    assert {row.text: row.value for row in table.rows} == values
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,0.5", "--value-column"),
+        ("a,prob,value\n1,0.5,0.5", "'prob' and 'value'"),
+        ("a,w\n1.5,0.5", "line 2, column 'a'"),
+        ("a,w\n1,half", "line 2, column 'w'"),
+        ("w\n0.5", "add a column"),
+    ],
+)
+def test_bad_values(text, message):
+    with pytest.raises(ExactFilterError, match=message):
+        read_values(io.StringIO(text))
