@@ -1,1 +1,59 @@
-"""Exact filtering for hidden Markov models whose signal is a random probability measure."""
+"""Exact filtering for hidden Markov models whose signal is a random probability measure.
+
+Results are closed forms, exact numbers, or floats whose every digit is proven.
+
+>>> import exactfilter as ef
+>>> law = ef.FlemingViot(theta=1).filter({0: ["a", "a", "b"], "1/2": ["a", "c"]}, digits=20)[-1]
+>>> law.weight({"a": 2, "c": 1})
+0.40122474552322222620
+"""
+
+from exactfilter.arithmetic.calculator import evaluate
+from exactfilter.arithmetic.numbers import ExactNumber
+from exactfilter.arithmetic.printing import latex, text
+from exactfilter.data.samples import Data
+from exactfilter.data.tables import as_data
+from exactfilter.display.tables import Table
+from exactfilter.duals.death import DeathProcess
+from exactfilter.duals.kingman import Kingman
+from exactfilter.duals.redraw import Redraw
+from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
+from exactfilter.files.reading import read_base, read_data
+from exactfilter.lattice import Lattice
+from exactfilter.models.fitting import Fit
+from exactfilter.models.law import Law
+from exactfilter.models.model import FlemingViot, Model, Refresh
+from exactfilter.models.run import Run
+from exactfilter.priors.base_measure import uniform
+from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.resources import limits
+
+__all__ = [
+    "Data",
+    "DeathProcess",
+    "Dirichlet",
+    "ExactFilterError",
+    "ExactNumber",
+    "Fit",
+    "FlemingViot",
+    "Kingman",
+    "Lattice",
+    "Law",
+    "Model",
+    "PitmanYor",
+    "PrecisionError",
+    "Redraw",
+    "Refresh",
+    "Run",
+    "Table",
+    "TooLargeError",
+    "as_data",
+    "evaluate",
+    "latex",
+    "limits",
+    "read_base",
+    "read_data",
+    "text",
+    "uniform",
+]

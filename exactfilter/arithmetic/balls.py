@@ -130,6 +130,9 @@ class Balls(Arithmetic):
         product: list[Value] = (self.vector(left) * self.vector(right)).coeffs()
         return product + [self.zero] * (len(left) + len(right) - 1 - len(product))
 
+    def horner(self, coefficients: Sequence[Value], argument: Value) -> Value:
+        return self.vector(coefficients)(argument)
+
     def cost(self, operations: float, stored: float, terms: float = 1) -> Cost:
         words = self.precision / 64
         return Cost(operations * (125 + 8 * words + 0.9 * words**1.7) * 1e-9, stored * (90 + 8 * words))

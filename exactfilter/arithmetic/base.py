@@ -1,6 +1,8 @@
 """What a formula may ask of an arithmetic. Values use the ordinary operators, and mix with `int`."""
 
 import abc
+import functools
+import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -12,7 +14,7 @@ from exactfilter.resources import Cost
 
 Value: TypeAlias = Any  # an `arb`, or an `ExponentialSum`
 Values: TypeAlias = npt.NDArray[Any]  # an object array of them
-Vector: TypeAlias = Any  # has +, * by a value, [i] and right_shift, as `arb_poly` does
+Vector: TypeAlias = Any  # has +, * by a value, and items, as `arb_poly` does
 Integers: TypeAlias = npt.NDArray[Any]
 T = TypeVar("T")
 
@@ -68,15 +70,28 @@ class Arithmetic(abc.ABC):
     def total(self, values: Iterable[Value]) -> Value:
         return sum(values, self.zero)
 
-    def rising(self, start: Value, length: int) -> Values:
+    def normalized(self, weights: Values) -> Values:
+        """Positive `weights` over their total."""
+        shares: Values = weights / self.total(weights) if len(weights) > 1 else array([self.one])
+        return shares
+
+    def dot(self, left: Iterable[Value], right: Iterable[Value]) -> Value:
+        return self.total(map(operator.mul, left, right))
+
+    def horner(self, coefficients: Sequence[Value], argument: Value) -> Value:
+        return functools.reduce(lambda value, low: value * argument + low, reversed(coefficients), self.zero)
+
+    def rising(self, start: sympy.Expr | int, length: int) -> Values:
         """The rising factorials (start)_0, ..., (start)_length."""
-        return self.products(start + step for step in range(length))
+        known: Values = self.cache.get(("rising", start), array([self.one]))
+        if len(known) <= length:
+            first = self.number(start)
+            more = np.multiply.accumulate(array([known[-1], *(first + j for j in range(len(known) - 1, length))]))
+            known = self.cache["rising", start] = np.concatenate([known, more[1:]])
+        return known[: length + 1]
 
     def factorials(self, largest: int) -> Values:
-        known: Values = self.cache.get("factorials", array([]))
-        if len(known) <= largest:
-            known = self.cache["factorials"] = self.rising(self.one, 2 * largest)
-        return known[: largest + 1]
+        return self.rising(1, largest)
 
     def powers(self, base: Value, largest: int) -> Values:
         return self.products([base] * largest)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, overload
 
 import sympy
@@ -23,7 +24,7 @@ from exactfilter.arithmetic.precision import (
     working,
 )
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.resources import current_limits, limits
+from exactfilter.resources import Limits, current_limits, limits
 
 Formula = Callable[[Arithmetic], Value]
 Formulas = Callable[[Arithmetic], Sequence[Value] | Values]
@@ -66,12 +67,16 @@ class Calculator:
 
     def __init__(self, inputs: Iterable[sympy.Expr], digits: int | None) -> None:
         self.inputs, self.digits = frozenset(inputs), checked_digits(digits)
-        if self.digits is not None and (names := parameters.symbols_of(self.inputs)):
+        self._balls: Balls | None = None
+        if self.digits is not None:
+            self.require_numbers("a result in digits")
+
+    def require_numbers(self, purpose: str) -> None:
+        if names := parameters.symbols_of(self.inputs):
             raise ExactFilterError(
-                f"digits need numbers, and there is no value for {shown(', '.join(names))}. "
+                f"{purpose} needs numbers, and there is no value for {shown(', '.join(names))}. "
                 "Give numbers, or ask for the exact form."
             )
-        self._balls: Balls | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Calculator, (self.inputs, self.digits)
@@ -79,6 +84,15 @@ class Calculator:
     @functools.cached_property
     def _exact(self) -> Exact:
         return Exact(self.inputs)
+
+    @functools.cached_property
+    def numerical(self) -> "Calculator":
+        """This one if it has digits; otherwise its twin in balls, to order or draw from exact weights."""
+        return self if self.digits else Calculator(self.inputs, 30)
+
+    def briefly(self) -> AbstractContextManager[Limits]:
+        """Limits under which only what takes a moment is computed."""
+        return limits(seconds=min(2, current_limits().seconds))
 
     def including(self, *inputs: sympy.Expr) -> "Calculator":
         """A calculator that knows more inputs; this one if they are rational."""
@@ -119,7 +133,7 @@ class Calculator:
     def _with_exact_zeros(self, formulas: Formulas, balls: Sequence[Value] | Values) -> Sequence[Value] | Values:
         """A ball around an exact zero never gains accuracy, so ask the exact arithmetic if that is cheap."""
         try:
-            with limits(seconds=min(2, current_limits().seconds)):
+            with self.briefly():
                 exact = formulas(self._exact)
         except ExactFilterError:
             return balls

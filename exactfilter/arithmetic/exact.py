@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import sympy
 
 from exactfilter.arithmetic.base import Arithmetic, Value
@@ -37,9 +38,13 @@ class ExponentialSum:
         return other if isinstance(other, ExponentialSum) else self.arithmetic.number(operator.index(other))
 
     def __add__(self, other: Value) -> "ExponentialSum":
+        if isinstance(other, np.ndarray):
+            return NotImplemented
         return self.arithmetic.total((self, self._lifted(other)))
 
     def __mul__(self, other: Value) -> "ExponentialSum":
+        if isinstance(other, np.ndarray):
+            return NotImplemented
         short, long = sorted((self.terms, self._lifted(other).terms), key=len)
         product: Terms = {}
         for (exponent, factors), coefficient in short.items():
@@ -51,6 +56,8 @@ class ExponentialSum:
         return ExponentialSum(self.arithmetic, product)
 
     def __truediv__(self, other: Value) -> "ExponentialSum":
+        if isinstance(other, np.ndarray):
+            return NotImplemented
         divisor = self._lifted(other)
         if not divisor.terms:
             raise ZeroDivisionError("division by an exact zero")
@@ -83,7 +90,7 @@ class ExponentialSum:
         return ExponentialSum(self.arithmetic, {key: -coefficient for key, coefficient in self.terms.items()})
 
     def __sub__(self, other: Value) -> "ExponentialSum":
-        return self + -other
+        return self + -other  # type: ignore[no-any-return]
 
     def __rsub__(self, other: int) -> "ExponentialSum":
         return -self + other
@@ -125,7 +132,8 @@ class ExactVector:
         self.values = list(values)
 
     def __add__(self, other: "ExactVector") -> "ExactVector":
-        return ExactVector(itertools.starmap(operator.add, itertools.zip_longest(self.values, other.values, fillvalue=0)))
+        pairs = itertools.zip_longest(self.values, other.values, fillvalue=0)
+        return ExactVector(itertools.starmap(operator.add, pairs))
 
     def __mul__(self, scale: Value) -> "ExactVector":
         return ExactVector(value * scale for value in self.values)
@@ -133,8 +141,8 @@ class ExactVector:
     def __getitem__(self, index: int) -> Value:
         return self.values[index]
 
-    def right_shift(self, places: int) -> "ExactVector":
-        return ExactVector(self.values[places:])
+    def __setitem__(self, index: int, value: Value) -> None:
+        self.values[index] = value
 
 
 class Exact(Arithmetic):

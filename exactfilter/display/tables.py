@@ -1,0 +1,106 @@
+"""One table of results, written as text, HTML, CSV, JSON or LaTeX. Users' text stays text in each."""
+
+import csv
+import dataclasses
+import html
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sympy
+from rich.cells import cell_len
+
+from exactfilter.arithmetic import printing
+from exactfilter.errors import ExactFilterError
+
+_FORMULA = re.compile(r"'*[=+\-@]|[\t\r]")
+
+
+def plain(cell: Any) -> str:
+    """A cell with every digit."""
+    if isinstance(cell, sympy.Basic):
+        return printing.text(cell)
+    return "" if cell is None else str(cell)
+
+
+def printable(words: str) -> str:
+    """Without characters that would steer a terminal."""
+    return words if words.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in words)
+
+
+def csv_line(cells: Iterable[Any]) -> str:
+    """One record. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    buffer = io.StringIO()
+    csv.writer(buffer).writerow("'" + c if isinstance(c, str) and _FORMULA.match(c) else plain(c) for c in cells)
+    return buffer.getvalue()[:-2] + "\n"
+
+
+def json_value(cell: Any) -> Any:
+    """Results are strings, since JSON readers would round numbers to doubles."""
+    return cell if cell is None or isinstance(cell, bool | int | str) else plain(cell)
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Cells are SymPy results, integers, text or None."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    title: str = ""
+
+    def text(self) -> str:
+        lines = [[printable(plain(cell)) for cell in row] for row in (self.columns, *self.rows)]
+        widths = [min(max(map(cell_len, column)), 60) for column in zip(*lines, strict=True)]
+        lines.insert(1, ["-" * width for width in widths])
+        padded = ("  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)) for row in lines)
+        title = [printable(self.title)] if self.title else []
+        return "\n".join([*title, *(line.rstrip() for line in padded)])
+
+    def html(self) -> str:
+        """For Jupyter. MathJax is kept from reading a label such as $x$ as mathematics."""
+
+        def line(tag: str, cells: Sequence[Any]) -> str:
+            return f"<tr>{''.join(f'<{tag}>{html.escape(plain(cell))}</{tag}>' for cell in cells)}</tr>"
+
+        body = line("th", self.columns) + "".join(line("td", row) for row in self.rows)
+        return (
+            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(self.title)}</caption>{body}</table>'
+        )
+
+    def csv(self) -> str:
+        return "".join(map(csv_line, (self.columns, *self.rows)))
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, map(json_value, row), strict=True)) for row in self.rows]
+
+    def latex(self) -> str:
+        def line(cells: Sequence[Any]) -> str:
+            written = (
+                f"${printing.latex(c)}$" if isinstance(c, sympy.Basic) else printing.escape_latex(printable(plain(c)))
+                for c in cells
+            )
+            return " & ".join(written) + r" \\"
+
+        opening = [f"% {printable(self.title)}"] * bool(self.title) + [
+            rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}"
+        ]
+        return "\n".join([*opening, line(self.columns), r"\hline", *map(line, self.rows), r"\end{tabular}"])
+
+    def dataframe(self) -> Any:
+        try:
+            import pandas
+        except ImportError:
+            raise ExactFilterError("a DataFrame needs pandas; install the extra `pandas`") from None
+        return pandas.DataFrame(list(self.rows), columns=list(self.columns))
+
+
+def headings(labels: Iterable[Any], reserved: Iterable[str]) -> list[str]:
+    """Column names for labels, distinct from each other and from `reserved`."""
+    taken, names = set(reserved), []
+    for name in map(str, labels):
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        names.append(name)
+    return names

@@ -1,0 +1,1 @@
+"""Duals: processes on count vectors that give the weights of the prediction operator."""

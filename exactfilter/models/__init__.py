@@ -1,0 +1,1 @@
+"""Models, and the laws that they give for the signal."""

@@ -1,0 +1,206 @@
+"""What every law offers as a finite mixture: its components, their weights and their order."""
+
+import abc
+import bisect
+import copy
+import heapq
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import sympy
+from flint import arb
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.balls import enclose
+from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values
+from exactfilter.arithmetic.calculator import Calculator, Results
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.precision import bits_for, working
+from exactfilter.data.samples import Label, SampleLike, as_sample
+from exactfilter.display import plots
+from exactfilter.display.tables import Table, headings
+from exactfilter.errors import ExactFilterError, TooLargeError
+from exactfilter.resources import roughly
+
+Component = tuple[dict[Label, int], sympy.Expr]
+SHOWN = 10
+
+
+class Kept(NamedTuple):
+    counts: Integers
+    dropped: sympy.Expr
+
+
+class Components(abc.ABC):
+    """A mixture indexed by count vectors. Nothing is computed until it is asked for."""
+
+    _calculator: Calculator
+    _listing: tuple[Integers, Results] | None = None
+
+    @property
+    @abc.abstractmethod
+    def labels(self) -> tuple[Label, ...]:
+        """The labels that components count, in order of first sighting."""
+
+    @property
+    @abc.abstractmethod
+    def size(self) -> int:
+        """The number of components of positive weight."""
+
+    @abc.abstractmethod
+    def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Values]:
+        """Each component's counts of `labels`, and its weight up to a common factor."""
+
+    @property
+    def digits(self) -> int | None:
+        """The number of proven digits in every result; None if results are exact."""
+        return self._calculator.digits
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_listing"}
+
+    def _with(self, calculator: Calculator) -> Self:
+        """The same law in another arithmetic."""
+        twin = copy.copy(self)
+        twin._calculator = calculator
+        return twin
+
+    def _list(self, calculator: Calculator) -> tuple[Integers, Results]:
+        if calculator is self._calculator and self._listing:
+            return self._listing
+        found: list[Integers] = []
+
+        def normalized(arithmetic: Arithmetic) -> Values:
+            counts, weights = self._ordered(arithmetic)
+            found[:] = [counts]
+            return arithmetic.normalized(weights)
+
+        weights = calculator.values(normalized)
+        if calculator is self._calculator:
+            self._listing = found[0], weights
+        return found[0], weights
+
+    def _ordered(self, arithmetic: Arithmetic) -> tuple[Integers, Values]:
+        counts, weights = self._weights(arithmetic)
+        order = np.lexsort(counts.T[::-1]) if counts.shape[1] else np.arange(len(counts))
+        return counts[order], weights[order]
+
+    @property
+    def _bits(self) -> int:
+        """Enough precision to compare weights."""
+        return bits_for(self._calculator.numerical.digits or 0) + 64
+
+    def _numerical(self) -> tuple[Integers, Results]:
+        """The listing with balls for weights."""
+        if self.digits is not None:
+            return self._list(self._calculator)
+        self._calculator.require_numbers("ordering or drawing components")
+        return self._list(self._calculator.numerical)
+
+    def _named(self, counts: Integers) -> dict[Label, int]:
+        return {label: count for label, count in zip(self.labels, counts.tolist(), strict=True) if count}
+
+    def items(self) -> Iterator[Component]:
+        """Each component of positive weight as (counts, weight), in lexicographic order. Zero counts are left out."""
+        counts, weights = self._list(self._calculator)
+        return zip(map(self._named, counts), weights, strict=True)
+
+    def weight(self, counts: SampleLike) -> sympy.Expr:
+        """The weight of the component with these counts. Labels left out count zero."""
+        wanted = dict(as_sample(counts))
+        if not set(wanted) <= set(self.labels):
+            return sympy.S.Zero
+        rows, weights = self._list(self._calculator)
+        index = _find(rows, [wanted.get(label, 0) for label in self.labels])
+        return sympy.S.Zero if index is None else weights[index]
+
+    def top(self, count: int = SHOWN) -> list[Component]:
+        """The heaviest components, heaviest first. Weights that agree to the digits come in lexicographic order."""
+        rows, weights = self._list(self._calculator)
+        return [(self._named(rows[index]), weights[index]) for index in self._ranking(parameters.count(count))]
+
+    def _ranking(self, count: int) -> list[int]:
+        if self.size == 1 or not count:
+            return [0][:count]
+        balls = self._numerical()[1].values
+        with working(self._bits):
+            middles = list(map(arb.mid, balls))
+            threshold = heapq.nlargest(count, middles)[-1] * (1 - arb(2) ** -6)
+            candidates = [index for index, middle in enumerate(middles) if middle > threshold]
+            ties: list[list[int]] = []
+            for index in sorted(candidates, key=middles.__getitem__, reverse=True):
+                if not ties or not balls[index].overlaps(balls[ties[-1][0]]):
+                    ties.append([])
+                ties[-1].append(index)
+        return [index for tie in ties for index in sorted(tie)][:count]
+
+    def _kept(self, count: int | None, mass: Parameter | None, threshold: Parameter | None) -> Kept:
+        """The components that pruning keeps. A weight that equals a limit to the digits counts as reaching it."""
+        if [count, mass, threshold].count(None) != 2:
+            raise ExactFilterError("prune by exactly one of count, mass and threshold")
+        rows, weights = self._numerical()
+        if count is None:
+            limit = parameters.proportion(threshold if mass is None else mass, "the mass or threshold")
+            Calculator([limit], None).require_numbers("pruning")
+            with working(self._bits):
+                bound, heaviest = enclose(limit), sorted(weights.values, key=arb.mid, reverse=True)
+                if mass is None:
+                    count = sum(not weight < bound for weight in heaviest)
+                else:  # by what is dropped, since a sum near 1 hides the smallest weights
+                    spare = enclose(1 - limit)
+                    count = max(1, sum(tail > spare for tail in itertools.accumulate(reversed(heaviest))))
+        chosen = np.zeros(len(rows), bool)
+        chosen[self._ranking(parameters.count(count))] = True
+        if not chosen.any():
+            raise ExactFilterError("pruning would keep no component; keep at least one")
+
+        def dropped(arithmetic: Arithmetic) -> Value:
+            ordered = self._ordered(arithmetic)[1]
+            return arithmetic.total(ordered[~chosen]) / arithmetic.total(ordered)
+
+        return Kept(rows[chosen], self._calculator.value(dropped))
+
+    def plot(self, top: int = 30, ax: Any = None) -> Any:
+        """The heaviest weights as bars. Returns the axes."""
+        self._calculator.require_numbers("a plot")
+        table = self._with(self._calculator.numerical).table(top)
+        names = [", ".join(map(str, row[:-1])) for row in table.rows]
+        counted = f"counts of {', '.join(map(str, self.labels))}"
+        return plots.bars(names, [float(row[-1]) for row in table.rows], table.title, counted, ax)
+
+    def table(self, top: int | None = None) -> Table:
+        """All components, or the `top` heaviest (the first, if weights are symbolic), for writing in any format."""
+        rows, weights = self._list(self._calculator)
+        chosen: Sequence[int] = range(len(rows))
+        title = f"{roughly(len(rows))} component{'s' * (len(rows) > 1)}"
+        if top is not None:
+            symbolic = bool(parameters.symbols_of(self._calculator.inputs))
+            chosen = chosen[:top] if symbolic else self._ranking(top)
+            title += f", the {f'first {top}' if symbolic else f'{top} heaviest'} shown" * (top < len(rows))
+        cells = [[*rows[index].tolist(), weights[index]] for index in chosen]
+        return Table([*headings(self.labels, ["weight", "time"]), "weight"], cells, title)
+
+    def to_dataframe(self) -> Any:
+        """A pandas DataFrame with a column of counts for each label, and the weights as SymPy numbers."""
+        return self.table().dataframe()
+
+    def _preview(self) -> Table:
+        try:
+            with self._calculator.briefly():
+                return self.table(SHOWN)
+        except TooLargeError:
+            return Table([], [], "A mixture that is too large to show at a glance; ask for size, top() or mean()")
+
+    def __repr__(self) -> str:
+        return self._preview().text().rstrip()
+
+    def _repr_html_(self) -> str:
+        return self._preview().html()
+
+
+def _find(rows: Integers, wanted: list[int]) -> int | None:
+    """Binary search in lexicographically sorted rows."""
+    index = bisect.bisect_left(rows, wanted, key=np.ndarray.tolist)
+    return index if index < len(rows) and rows[index].tolist() == wanted else None

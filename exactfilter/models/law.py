@@ -1,0 +1,129 @@
+"""The law of the random probability measure at one time, given data."""
+
+import functools
+from collections.abc import Sequence
+
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
+from exactfilter.errors import ExactFilterError
+from exactfilter.mixture import Slot
+from exactfilter.models.posterior import Posterior
+from exactfilter.models.validation import check_history
+from exactfilter.priors.base_measure import Share
+from exactfilter.priors.marginals import Marginal
+from exactfilter.routes.events import Event, Origin, Viewpoint
+from exactfilter.routes.inference import Inference
+
+_LISTING_SECONDS = 3  # a listing this quick is likely to be asked for, so the likelihood shares it
+
+
+class Law(Posterior):
+    """An exact posterior: a finite mixture of the H(.|m), even where its components are too many to list.
+
+    It is immutable, and keeps its digits. What is asked of it decides how it is computed.
+    """
+
+    def __init__(self, inference: Inference, at: Viewpoint, calculator: Calculator) -> None:
+        self._inference, self._at, self._calculator = inference, at, calculator
+        self.prior, self._base = inference.prior, inference.prior.base
+
+    @functools.cached_property
+    def labels(self) -> tuple[Label, ...]:
+        return self._inference.labels(self._at)
+
+    @property
+    def size(self) -> int:
+        return self._inference.size(self._at) or len(self._list(self._calculator)[0])
+
+    def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Values]:
+        listing = self._inference.listing(arithmetic, self._at)
+        return listing.mixture.columns(self.labels), listing.weights
+
+    def _likelihood(self, arithmetic: Arithmetic) -> Value:
+        return self._inference.likelihoods(arithmetic, self._at, [()])[0]
+
+    def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
+        listing = self._inference.listing_route(arithmetic, self._at)
+        if arithmetic.precision and listing.cost.affordable and listing.cost.seconds < _LISTING_SECONDS:
+            return arithmetic.total(listing.weights)
+        return self._likelihood(arithmetic)
+
+    def _moments(self, arithmetic: Arithmetic, powers: Sequence[Sample]) -> list[Value]:
+        total, *joint = self._inference.likelihoods(arithmetic, self._at, [(), *powers])
+        return [arithmetic.whole(value / total) for value in joint]
+
+    def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> Marginal:
+        def build() -> Marginal:
+            prior, mixture = self._inference.marginal(arithmetic, self._at, frozenset(labels))
+            return prior.marginal(arithmetic, mixture, labels)
+
+        return arithmetic.remember((self._inference, self._at, labels), build)
+
+    def _certain(self, labels: tuple[Label, ...]) -> sympy.Expr | None:
+        diffuse = self._base.diffuse == 0 or Share(sympy.S.One) in labels
+        if diffuse and {*self._base.atoms, *self.labels} <= set(labels):
+            return sympy.S.One
+        return super()._certain(labels)
+
+    def update(self, sample: SampleLike) -> "Law":
+        """The law given one more sample at this time: a list of values, or a mapping of values to counts."""
+        return self._followed_by(as_sample(sample))
+
+    def predict(self, time: Parameter) -> "Law":
+        """The law after `time` has passed without observations (Theorem 1)."""
+        if self._at.smoothed:
+            raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
+        return self._followed_by(parameters.nonnegative(time, "the time"))
+
+    def _followed_by(self, event: Event) -> "Law":
+        known, position = self._inference, self._at.position
+        events = (*known.events[:position], event, *(known.events[position:] if self._at.smoothed else ()))
+        inputs = check_history(known.prior, known.dual, events)
+        at = Viewpoint(position + 1, self._at.smoothed)
+        return Law(Inference(known.prior, known.dual, events), at, self._calculator.including(*inputs))
+
+    def probability(self, sample: SampleLike) -> sympy.Expr:
+        """The predictive probability of a whole sample at this time, in a given order.
+
+        A label that is neither an atom nor in the data stands for any new value.
+        """
+        future = as_sample(sample)
+        if not all(self._base.allows(label) for label, _ in future):
+            return sympy.S.Zero
+        return self._calculator.value(lambda arithmetic: self._moments(arithmetic, [future])[0])
+
+    def new_value_probability(self) -> sympy.Expr:
+        """The probability that the next value is neither an atom of the base nor in the data."""
+        return self.probability([Slot.NEW])
+
+    def heterozygosity(self) -> sympy.Expr:
+        """The probability that two observations at this time differ."""
+        labels = [*dict.fromkeys([*self.labels, *self._base.atoms]), *([Slot.NEW] if self._base.diffuse != 0 else [])]
+        if len(labels) == 1 and self._base.diffuse == 0:
+            return sympy.S.Zero
+        return self._calculator.value(lambda a: 1 - a.total(self._moments(a, [((x, 2),)])[0] for x in labels))
+
+    def prune(
+        self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None
+    ) -> "PrunedLaw":
+        """Keep the `count` heaviest components, the fewest that hold `mass`, or those of weight `threshold` or more."""
+        kept = self._kept(count, mass, threshold)
+        origin = Origin(self._inference.source(self._at), self.labels, tuple(map(tuple, kept.counts.tolist())))
+        inference = Inference(self.prior, self._inference.dual, (origin,))
+        return PrunedLaw(inference, self._calculator, kept.dropped)
+
+
+class PrunedLaw(Law):
+    """An explicit mixture, normalized again. `dropped` is the mass that pruning removed.
+
+    Its results are proven for this mixture, which only approximates the posterior.
+    """
+
+    def __init__(self, inference: Inference, calculator: Calculator, dropped: sympy.Expr) -> None:
+        super().__init__(inference, inference.end, calculator)
+        self.dropped = dropped

@@ -1,0 +1,120 @@
+"""Hidden Markov models whose signal is a random probability measure: a prior and a dual."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.display import plots
+from exactfilter.duals.dual import Dual, TransitionTable
+from exactfilter.duals.kingman import Kingman
+from exactfilter.duals.redraw import Redraw
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.models import wright_fisher
+from exactfilter.models.fitting import Range
+from exactfilter.models.hidden_markov import HiddenMarkovModel
+from exactfilter.models.law import Law
+from exactfilter.models.validation import check_history
+from exactfilter.priors.base_measure import BaseLike
+from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.prior import Prior
+from exactfilter.routes.events import Event, Viewpoint
+from exactfilter.routes.inference import Inference
+
+
+class Model(HiddenMarkovModel[Law]):
+    """Any prior with any dual. Not every pair is a model: it is checked before it filters, and `verify` says more."""
+
+    _arguments: tuple[str, ...] = ("prior", "dual")
+
+    def __init__(self, prior: Prior, dual: Dual) -> None:
+        if not isinstance(prior, Prior):
+            raise ExactFilterError(f"the prior must be one such as ef.Dirichlet(1), not {shown(prior)}")
+        if not isinstance(dual, Dual):
+            raise ExactFilterError(f"the dual must be one such as ef.DeathProcess('n*(n+1)/2'), not {shown(dual)}")
+        self.prior, self.dual = prior, dual
+
+    def _laws(self, events: tuple[Event, ...], viewpoints: Iterable[Viewpoint], digits: int | None) -> list[Law]:
+        calculator = Calculator(check_history(self.prior, self.dual, events), digits)
+        inference = Inference(self.prior, self.dual, events)
+        return [Law(inference, at, calculator) for at in viewpoints]
+
+    def _ranges(self, typical_gap: float) -> dict[str, Range]:
+        pace = getattr(self.dual, "speed", getattr(self.dual, "rate", None))
+        return Range.defaults(pace, typical_gap, self.prior.base.atoms.values(), getattr(self.prior, "sigma", None))
+
+    def transition(self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None) -> sympy.Expr:
+        """p_{m,n}(t): the probability that the dual goes from the counts `start` to `end` in `time`."""
+        return self.dual.transition(start, end, time, digits)
+
+    def transition_table(self, top: int, time: Parameter, digits: int | None = None) -> TransitionTable:
+        """The dual's probabilities between all totals from 0 to `top`."""
+        return self.dual.transition_table(top, time, digits)
+
+    def correlation(self, lag: Parameter, digits: int | None = None) -> sympy.Expr:
+        """Proposition 3: the correlation of two real observations `lag` apart, p_{1,1}(lag) times the tie probability."""
+        gap, jumps = parameters.nonnegative(lag, "the lag"), self.prior.with_base(None)
+        inputs = check_history(jumps, self.dual, ((("a", 1),), gap, (("a", 1),)))
+        return Calculator(inputs, digits).value(
+            lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.partition(a, (2,))
+        )
+
+    def plot(self, longest_lag: Parameter | None = None, ax: Any = None) -> Any:
+        """The correlation against the lag. Returns the axes."""
+        Calculator(self.inputs(), None).require_numbers("a plot")
+        rate, at_zero = sum(self.dual.jumps([1]).values(), sympy.S.Zero), float(self.correlation(0, 15))
+        natural = 4 / estimate(rate) if rate != 0 else 1
+        lags = np.linspace(0, estimate(parameters.positive(longest_lag or natural, "the longest lag")), 101).tolist()
+        values = [at_zero * float(self.transition([1], [1], lag, 15)) for lag in lags]
+        return plots.line(lags, values, "Correlation between observations", ("lag", "correlation"), ax)
+
+
+class FlemingViot(Model):
+    """Example 2: neutral evolution with mutation at total rate `theta` / 2 towards `base`.
+
+    `speed` turns the data's time into diffusion time: for a population of 2N genes it is 1/(2N) a generation.
+
+    >>> FlemingViot("theta").correlation("s")
+    exp(-s*theta/2)/(theta + 1)
+    """
+
+    _arguments = ("theta", "base", "speed")
+    prior: Dirichlet
+    dual: Kingman
+
+    def __init__(self, theta: Parameter, base: BaseLike = None, speed: Parameter = 1) -> None:
+        super().__init__(Dirichlet(theta, base), Kingman(theta, speed))
+        self.theta, self.base, self.speed = self.prior.theta, self.prior.base, self.dual.speed
+
+    def lineages(self, count: int, time: Parameter, digits: int = 15) -> sympy.Expr:
+        """The probability that the dual, started from infinity, has `count` lineages left after `time`."""
+        return wright_fisher.lineages(self.dual, count, time, digits)
+
+    def transition_density(
+        self, start: Mapping[Any, Parameter], end: Mapping[Any, Parameter], time: Parameter, digits: int = 15
+    ) -> sympy.Expr:
+        """The Wright-Fisher density of the frequencies `end`, `time` after `start`.
+
+        Both map the same atoms to frequencies. Whatever they leave of 1 belongs to the rest of the base.
+        """
+        return wright_fisher.transition_density(self.prior, self.dual, start, end, time, digits)
+
+
+class Refresh(Model):
+    """Example 1: the measure is drawn anew from `prior` at the times of a Poisson process of this `rate`.
+
+    >>> Refresh(Dirichlet(1), rate="beta").likelihood({0: ["a"], "t": ["a"]})
+    exp(-beta*t)/2
+    """
+
+    _arguments = ("prior", "rate")
+    dual: Redraw
+
+    def __init__(self, prior: Prior, rate: Parameter = 1) -> None:
+        super().__init__(prior, Redraw(rate))
+        self.rate = self.dual.rate

@@ -1,0 +1,140 @@
+"""Summaries of the signal at one time, from its mixed moments and its one-dimensional marginals."""
+
+import abc
+import collections
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.base import Arithmetic, Value
+from exactfilter.arithmetic.numbers import sign
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.samples import Label, Sample, SampleLike, as_label, as_sample
+from exactfilter.errors import ExactFilterError
+from exactfilter.models.components import Components
+from exactfilter.priors.base_measure import BaseMeasure, Share
+from exactfilter.priors.marginals import Marginal
+
+Cell: TypeAlias = Any  # a label, or a list or set of labels
+
+
+class Posterior(Components):
+    """Where a method takes a `cell`, that is a label a, for the mass X({a}), or a list or set of labels A, for X(A).
+
+    `share` adds to A that fraction of the base's non-atomic part, chosen to miss the values in the data.
+    """
+
+    _base: BaseMeasure
+    quantity = "frequency"  # what a mass is called in plots
+
+    @abc.abstractmethod
+    def _likelihood(self, arithmetic: Arithmetic) -> Value:
+        """The probability of the conditioning data."""
+
+    def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
+        """The same, where the caller may go on to read weights."""
+        return self._likelihood(arithmetic)
+
+    def _observed(self, counts: dict[Label, int], label: Label) -> float:
+        """What one sample alone says of the label's mass."""
+        return counts.get(label, 0) / (sum(counts.values()) or math.nan)
+
+    @abc.abstractmethod
+    def _moments(self, arithmetic: Arithmetic, powers: Sequence[Sample]) -> list[Value]:
+        """For each of `powers`, the expected product of the labels' masses to those powers."""
+
+    @abc.abstractmethod
+    def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> Marginal:
+        """The law of the total mass of `labels`."""
+
+    def _cell(self, cell: Cell, share: Parameter = 0) -> tuple[Label, ...]:
+        """The labels in `cell` that can have mass."""
+        given = (
+            sorted(cell, key=repr) if isinstance(cell, set | frozenset) else cell if isinstance(cell, list) else [cell]
+        )
+        labels = tuple(x for x in dict.fromkeys(map(as_label, given)) if x in self._base.atoms or x in self.labels)
+        fraction = parameters.proportion(share, "the share")
+        return labels if fraction == 0 or self._base.diffuse == 0 else (*labels, Share(fraction))
+
+    def _value(
+        self, formula: Callable[[Arithmetic], Value], labels: Sequence[Label], *inputs: sympy.Expr
+    ) -> sympy.Expr:
+        shares = (label.fraction for label in labels if isinstance(label, Share))
+        return self._calculator.including(*shares, *inputs).value(formula)
+
+    def _products(self, arithmetic: Arithmetic, *products: Sequence[tuple[Label, ...]]) -> list[Value]:
+        """For each list of cells, the expected product of their masses."""
+        expansions = [
+            collections.Counter(frozenset(collections.Counter(picks).items()) for picks in itertools.product(*cells))
+            for cells in products
+        ]
+        monomials = list(dict.fromkeys(itertools.chain.from_iterable(expansions)))
+        moments = dict(zip(monomials, self._moments(arithmetic, list(map(tuple, monomials))), strict=True))
+        return [arithmetic.total(moments[term] * times for term, times in terms.items()) for terms in expansions]
+
+    def mean(self, cell: Cell, share: Parameter = 0) -> sympy.Expr:
+        labels = self._cell(cell, share)
+        if (certain := self._certain(labels)) is not None:
+            return certain
+        return self._value(lambda arithmetic: self._products(arithmetic, [labels])[0], labels)
+
+    def variance(self, cell: Cell, share: Parameter = 0) -> sympy.Expr:
+        labels = self._cell(cell, share)
+        return self._value(lambda arithmetic: self._covariance(arithmetic, labels, labels), labels)
+
+    def std(self, cell: Cell, share: Parameter = 0) -> sympy.Expr:
+        """The standard deviation."""
+        labels, half = self._cell(cell, share), sympy.S.Half
+        return self._value(lambda a: a.apply(sympy.Pow, self._covariance(a, labels, labels), a.number(half)), labels)
+
+    def covariance(self, first: Cell, second: Cell) -> sympy.Expr:
+        return self._calculator.value(lambda a: self._covariance(a, self._cell(first), self._cell(second)))
+
+    def _covariance(self, arithmetic: Arithmetic, first: tuple[Label, ...], second: tuple[Label, ...]) -> Value:
+        if self._certain(first) is not None or self._certain(second) is not None:
+            return arithmetic.zero
+        joint, one, other = self._products(arithmetic, [first, second], [first], [second])
+        return joint - one * other
+
+    def _certain(self, labels: tuple[Label, ...]) -> sympy.Expr | None:
+        """The cell's mass, if it is not random."""
+        return None if labels else sympy.S.Zero
+
+    def moment(self, powers: SampleLike) -> sympy.Expr:
+        """A mixed moment: for {"a": 2, "b": 1}, the expectation of X({a})^2 X({b})."""
+        sample = as_sample(powers)
+        if not all(self._cell(label) for label, _ in sample):
+            return sympy.S.Zero
+        return self._calculator.value(lambda arithmetic: self._moments(arithmetic, [sample])[0])
+
+    def cdf(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
+        """The probability that the mass is at most x. At 0 it is the probability that the value has died out."""
+        labels, point = self._cell(cell, share), parameters.parameter(x, "x")
+        if sign(point) == -1 or not labels:
+            return sympy.Integer(int(sign(point) != -1))
+        return self._value(lambda arithmetic: self._marginal(arithmetic, labels).cdf(point), labels, point)
+
+    def density(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
+        """The density of the mass at an interior point x. An atom at zero is not part of it; see `cdf`."""
+        labels, point = self._cell(cell, share), parameters.parameter(x, "x")
+        if sign(point) == -1 or not labels:
+            return sympy.S.Zero
+        return self._value(lambda arithmetic: self._marginal(arithmetic, labels).density(point), labels, point)
+
+    def quantile(self, cell: Cell, p: Parameter, share: Parameter = 0) -> sympy.Expr:
+        """The least x with cdf(x) >= p. It has no closed form, so an exact law gives it to 30 digits."""
+        labels, level = self._cell(cell, share), parameters.proportion(p, "the probability")
+        if parameters.symbols_of([level, parameters.parameter(share, "the share"), *self._calculator.inputs]):
+            raise ExactFilterError("a quantile has no closed form; give every symbol a value")
+        if (certain := self._certain(labels)) is not None:
+            return certain
+        return self._calculator.numerical.value(lambda arithmetic: self._marginal(arithmetic, labels).quantile(level))
+
+    def interval(self, cell: Cell, level: Parameter = "0.95", share: Parameter = 0) -> tuple[sympy.Expr, sympy.Expr]:
+        """The credible interval with equal tails."""
+        tail = (1 - parameters.proportion(level, "the level", strict=True)) / 2
+        return self.quantile(cell, tail, share), self.quantile(cell, 1 - tail, share)

@@ -1,0 +1,95 @@
+"""The Fleming-Viot signal's own transition. Both series are infinite, and both tails are bounded."""
+
+import functools
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.base import Arithmetic, Value
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.numbers import sign
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.precision import up_to
+from exactfilter.duals.kingman import INFINITY, Kingman
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.priors.dirichlet import Dirichlet
+
+_Cell = tuple[sympy.Expr, sympy.Expr, sympy.Expr]  # its Dirichlet parameter, and its frequency before and after
+
+
+def _checked_gap(dual: Kingman, time: Parameter, digits: int | None) -> sympy.Expr:
+    if digits is None:
+        raise ExactFilterError("this is an infinite series with no closed form; ask for digits")
+    parameters.positive(dual.speed, "the speed")
+    return parameters.positive(time, "the time")
+
+
+def lineages(dual: Kingman, count: int, time: Parameter, digits: int) -> sympy.Expr:
+    gap, end = _checked_gap(dual, time, digits), parameters.count(count, "the number of lineages")
+    return Calculator([*dual.inputs(), gap], digits).value(lambda a: dual.level_probability(a, INFINITY, end, gap))
+
+
+def transition_density(
+    prior: Dirichlet,
+    dual: Kingman,
+    start: Mapping[Any, Parameter],
+    end: Mapping[Any, Parameter],
+    time: Parameter,
+    digits: int,
+) -> sympy.Expr:
+    gap, atoms = _checked_gap(dual, time, digits), prior.base.atoms
+    if not (isinstance(start, Mapping) and isinstance(end, Mapping) and start and set(start) == set(end) <= set(atoms)):
+        raise ExactFilterError(
+            f"start and end must map the same atoms of the base, {shown(list(atoms))}, to frequencies"
+        )
+    cells = [
+        (atoms[x], parameters.proportion(start[x], "a frequency"), parameters.proportion(end[x], "a frequency", True))
+        for x in start
+    ]
+    mass, before, after = (1 - sum(column) for column in zip(*cells, strict=True))
+    if sign(mass) != 0:
+        rest = "the frequency left for the rest of the base"
+        cells.append((mass, parameters.proportion(before, rest), parameters.proportion(after, rest, strict=True)))
+    elif sign(before) != 0 or sign(after) != 0:
+        raise ExactFilterError("the frequencies of all the atoms must add up to 1")
+    cells = [(prior.theta * mass, before, after) for mass, before, after in cells]
+    calculator = Calculator([*dual.inputs(), gap, *itertools.chain(*cells)], digits)
+    return calculator.value(lambda arithmetic: _density(arithmetic, dual, gap, cells))
+
+
+def _density(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell]) -> Value:
+    """The sum over n of lineages(n) times the Dirichlet posterior after n draws from the starting frequencies."""
+    number, last = arithmetic.number, 8
+    while dual.log_ceiling(INFINITY, gap, last) > -0.8 * (arithmetic.precision or 0) - 10 * math.log(last):
+        last += 1 + last // 20
+    totals = range(last + 1)
+    (dual.row_cost(arithmetic, INFINITY, gap, totals)).require("The density at so short a time", "Use a longer time")
+    factorials = arithmetic.factorials(last)
+    series = (
+        arithmetic.powers(number(x) * number(y), last) / factorials / arithmetic.rising(a, last) for a, x, y in cells
+    )
+    kernel = functools.reduce(lambda left, right: arithmetic.convolve(left, right)[: last + 1], map(list, series))
+    weights = dual.row(arithmetic, INFINITY, gap, totals) * factorials * arithmetic.rising(dual.theta, last)
+    stationary = math.prod(
+        (number(y) ** (number(a) - 1) * number(a).rgamma() for a, _, y in cells), start=number(dual.theta).gamma()
+    )
+    return stationary * (arithmetic.dot(weights, kernel) + _tail(arithmetic, dual, gap, cells, last + 1))
+
+
+def _tail(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell], first: int) -> Value:
+    """A geometric bound on the terms from `first` on. Each factor of its ratio falls with n.
+
+    A posterior after n draws is at most (theta + 1)_n / n! * prod max(1, n! / (alpha_j)_n) times the prior.
+    """
+    theta, factorial = arithmetic.number(dual.theta), arithmetic.factorials(first)[-1]
+    term = dual.ceiling(arithmetic, INFINITY, gap, first) * arithmetic.rising(dual.theta + 1, first)[-1] / factorial
+    ratio = (-arithmetic.number(dual.speed * gap) * (first + theta / 2)).exp()
+    ratio *= 2 * (theta + 2 * first + 2) * (theta + first + 1) / (first + 1) ** 2
+    for alpha, _, _ in cells:
+        term *= (factorial / arithmetic.rising(alpha, first)[-1]).max(arithmetic.one)
+        ratio *= ((first + 1) / (arithmetic.number(alpha) + first)).max(arithmetic.one)
+    return up_to(term / (1 - ratio) if ratio < 1 else term / arithmetic.zero)

@@ -1,0 +1,71 @@
+"""Objects that are fully described by their constructor's arguments: priors, duals and models."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any, Self
+
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.errors import ExactFilterError, shown
+
+
+class Parametric:
+    """Immutable. Compares, hashes, prints and pickles by the attributes named in `_arguments`."""
+
+    _arguments: tuple[str, ...]
+    _variable: str | None = None  # a symbol in the arguments that is not a parameter
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dict__:
+            raise AttributeError(f"{type(self).__name__} is immutable; build a new one")
+        super().__setattr__(name, value)
+
+    def _values(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, name) for name in self._arguments)
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash(self._values())
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._values() == other._values()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._values()
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in zip(self._arguments, self._values(), strict=True) if value)
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def inputs(self) -> Iterator[sympy.Expr]:
+        """The expressions that an arithmetic has to know."""
+        for value in self._values():
+            if isinstance(value, Parametric):
+                yield from value.inputs()
+            elif isinstance(value, sympy.Expr):
+                yield value
+
+    @property
+    def symbols(self) -> dict[str, sympy.Symbol]:
+        """The parameters that have no value, by name."""
+        return parameters.symbols_of(self.inputs())
+
+    def subs(self, /, **values: parameters.Parameter) -> Self:
+        """The same object with values for some of its symbols."""
+        if unknown := [name for name in values if name not in self.symbols]:
+            raise ExactFilterError(f"there is no symbol {shown(unknown[0])} in {self}")
+        return self._substituted({name: parameters.parameter(value, name) for name, value in values.items()})
+
+    def _substituted(self, values: dict[str, sympy.Expr]) -> Self:
+        def replaced(value: Any) -> Any:
+            if isinstance(value, Parametric):
+                return value._substituted(values)
+            if isinstance(value, sympy.Expr):
+                return parameters.substituted(value, {k: v for k, v in values.items() if k != self._variable})
+            return value
+
+        return type(self)(*map(replaced, self._values()))

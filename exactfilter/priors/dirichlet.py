@@ -1,0 +1,74 @@
+"""The Dirichlet process: the normalized gamma measure."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.base import Arithmetic, Values, array
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.samples import Label
+from exactfilter.mixture import Mixture, Slot, column_product
+from exactfilter.priors.base_measure import BaseLike, BaseMeasure
+from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.priors.marginals import BetaFamily, BetaMixture, Marginal
+from exactfilter.priors.prior import Prior
+from exactfilter.resources import Cost
+
+
+class Dirichlet(PitmanYor):
+    """Total mass `theta` > 0 around `base`.
+
+    >>> Dirichlet("theta").eppf([2, 1])
+    theta/((theta + 1)*(theta + 2))
+    """
+
+    _arguments = ("theta", "base")
+
+    def __init__(self, theta: Parameter, base: BaseLike = None) -> None:
+        self.theta, self.sigma, self.base = parameters.positive(theta, "theta"), sympy.S.Zero, BaseMeasure(base)
+
+    def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
+        columns = [*mixture.counts.T, mixture.levels]
+        return column_product(arithmetic, self.tables(arithmetic, mixture), columns, len(mixture))
+
+    def tables(self, arithmetic: Arithmetic, mixture: Mixture) -> list[Values]:
+        """M(m) is a product of one entry from each: a table for each column, and last one for the level."""
+        top = int(mixture.levels.max(initial=0))
+        known: Values = arithmetic.cache.get(("inverse rising", self.theta), array([]))
+        if len(known) <= top:
+            known = np.append(known, 1 / arithmetic.rising(self.theta, top)[len(known) :])
+            arithmetic.cache["inverse rising", self.theta] = known
+        return [*self._tables(arithmetic, mixture, mixture.labels), known[: top + 1]]
+
+    def factors(self, arithmetic: Arithmetic, label: Label, largest: int) -> Values:
+        """The label's factor in M(m), for each count up to `largest`."""
+        if label is Slot.LUMPED:
+            return array([arithmetic.one] * (largest + 1))
+        if (mass := self.base.mass(label)) is not None:
+            return arithmetic.rising(self.theta * mass, largest)
+        first = arithmetic.number(self.theta) * arithmetic.number(self.base.diffuse)
+        return np.append(array([arithmetic.one]), arithmetic.factorials(largest)[:-1] * first)
+
+    def _tables(self, arithmetic: Arithmetic, mixture: Mixture, labels: Sequence[Label]) -> list[Values]:
+        largest = mixture.columns(labels).max(axis=0, initial=0).tolist()
+        return [self.factors(arithmetic, label, count) for label, count in zip(labels, largest, strict=True)]
+
+    def marginal(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Marginal:
+        mass = sympy.Add(*(self.base.mass(label) or 0 for label in labels))
+        inside, weights = mixture.columns(labels).sum(axis=1), arithmetic.normalized(self.weights(arithmetic, mixture))
+        shapes = self.theta * mass, self.theta * sympy.cancel(1 - mass)
+        return BetaMixture(arithmetic, [BetaFamily(arithmetic, *shapes, inside, mixture.levels, weights)])
+
+    def can_lump(self, label: Label) -> bool:
+        return True
+
+    def lumped(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
+        gone = [label for label in labels if label is not Slot.LUMPED]
+        columns = mixture.columns(gone)
+        factors = column_product(arithmetic, self._tables(arithmetic, mixture, gone), list(columns.T), len(mixture))
+        return mixture.replaced(set(gone), {Slot.LUMPED: columns.sum(axis=1)}, factors)
+
+    def cost(self, arithmetic: Arithmetic, size: int) -> Cost:
+        return Prior.cost(self, arithmetic, size)

@@ -1,0 +1,160 @@
+"""The law of one cell's mass: density, distribution function and certified quantiles."""
+
+import abc
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import sympy
+from flint import arb
+
+from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values, array
+from exactfilter.arithmetic.numbers import sign
+from exactfilter.errors import ExactFilterError
+
+_MAX_ITERATIONS = 400
+
+
+class Marginal(abc.ABC):
+    """A law on [0, 1], or on [0, infinity) if not `bounded`, with a density and perhaps atoms at the ends."""
+
+    bounded = True
+
+    def __init__(self, arithmetic: Arithmetic) -> None:
+        self.arithmetic = arithmetic
+        self.at_zero: Value = arithmetic.zero
+        self.at_one: Value = arithmetic.zero
+
+    @abc.abstractmethod
+    def _cdf(self, x: Value) -> Value:
+        """At an interior point."""
+
+    @abc.abstractmethod
+    def _density(self, x: Value) -> Value:
+        """At an interior point."""
+
+    def cdf(self, x: sympy.Expr) -> Value:
+        if self.bounded and sign(1 - x) in (0, -1):
+            return self.arithmetic.one
+        return self.at_zero if x == 0 else self._cdf(self.arithmetic.number(x))
+
+    def density(self, x: sympy.Expr) -> Value:
+        if x == 0 or (self.bounded and x == 1):
+            raise ExactFilterError(f"the density is given at interior points, and may be infinite at {x}; use cdf")
+        return self.arithmetic.zero if self.bounded and sign(1 - x) == -1 else self._density(self.arithmetic.number(x))
+
+    def quantile(self, p: sympy.Expr) -> Value:
+        """A ball at whose ends the distribution function is proven to lie below and above p."""
+        level = self.arithmetic.number(p)
+        if p == 0 or level <= self.at_zero:
+            return arb(0)
+        if p == 1 and not self.bounded:
+            raise ExactFilterError("this mass has no upper bound; ask for a probability below 1")
+        if p == 1 or level > 1 - self.at_one:
+            return arb(1)
+        if level > self.at_zero and level < 1 - self.at_one:
+            position = self._solve(level)
+            for bits in range((self.arithmetic.precision or 0) - 16, 0, -12):
+                low, high = (self._point(position + side * arb(2) ** -bits) for side in (-1, 1))
+                if self._cdf(low) < level < self._cdf(high):
+                    return low.union(high)
+        return arb(0, 1)
+
+    def _point(self, position: Value) -> Value:
+        """Positions are logits or logarithms, since a quantile may be 1e-500."""
+        return 1 / (1 + (-position).exp()) if self.bounded else position.exp()
+
+    def _solve(self, level: Value) -> Value:
+        """Newton's method on the logit of the distribution function, kept inside a bracket. Nothing is proven here."""
+        position, low, high, reach = arb(0), None, None, arb(2)
+        tolerance = arb(2) ** (18 - (self.arithmetic.precision or 0)) / 64
+        for _ in range(_MAX_ITERATIONS):
+            x = self._point(position)
+            below = self._cdf(x)
+            if below.overlaps(level):
+                break
+            low, high = (position, high) if below < level else (low, position)
+            slope = self._density(x) * x * (1 - x if self.bounded else 1) / (below * (1 - below))
+            step = ((level / (1 - level) * (1 - below) / below).log() / slope).mid()
+            if abs(step) < tolerance:
+                return (position + step).mid()
+            if not abs(step) < reach:
+                step, reach = reach if below < level else -reach, 4 * reach
+            position = (position + step).mid()
+            if low is not None and high is not None and not low < position < high:
+                position = ((low + high) / 2).mid()
+        return position
+
+
+class BetaFamily:
+    """Weights on the laws Beta(alpha + i, beta + level - i). A first parameter of zero is an atom at 0.
+
+    Each is a mixture of two on the next level, so all are raised to the highest. Neighbours there differ by an
+    elementary term, and the distribution function needs one incomplete beta function and one polynomial.
+    """
+
+    def __init__(
+        self,
+        arithmetic: Arithmetic,
+        alpha: sympy.Expr,
+        beta: sympy.Expr,
+        inside: Integers,
+        levels: Integers,
+        weights: Values,
+    ) -> None:
+        self.arithmetic, self.alpha, self.beta = arithmetic, arithmetic.number(alpha), arithmetic.number(beta)
+        self.top, first = int(levels.max()), int(levels.min())
+        arithmetic.cost(3 * (self.top**2 - first**2), self.top, len(weights)).require("This law", "Ask for moments")
+        counts = range(self.top + 1)
+        ours, theirs = array(self.alpha + i for i in counts), array(self.beta + i for i in counts)
+        row = array([arithmetic.zero] * (first + 1))
+        for level in range(first, self.top + 1):
+            if level > first:
+                row = row / (self.alpha + self.beta + (level - 1))
+                raised = np.append(row * theirs[:level][::-1], array([arithmetic.zero]))
+                raised[1:] += row * ours[:level]
+                row = raised
+            np.add.at(row, inside[levels == level], weights[levels == level])
+        self.at_zero = row[0] if alpha == 0 else arithmetic.zero
+        self.at_one = row[-1] if beta == 0 else arithmetic.zero
+        left, right = arithmetic.rising(alpha + 1, self.top), arithmetic.rising(beta + 1, self.top)[::-1]
+        *cumulative, self.total = np.add.accumulate(row)
+        self._steps = array(cumulative) / (left[:-1] * right[1:])
+        self._heights = row * ours * theirs[::-1] / (left * right)
+        gamma = functools.partial(arithmetic.apply, sympy.gamma)
+        self._scale = gamma(self.alpha + self.beta + self.top) / (gamma(self.alpha + 1) * gamma(self.beta + 1))
+
+    def _polynomial(self, coefficients: Values, x: Value) -> Value:
+        """The scale times the sum of coefficient_i x^(alpha + i) (1 - x)^(beta + degree - i)."""
+        arithmetic, rest = self.arithmetic, self.arithmetic.whole(1 - x)
+        power = functools.partial(arithmetic.apply, sympy.Pow)
+        polynomial = arithmetic.horner(list(coefficients), x / rest) * rest ** (len(coefficients) - 1)
+        return self._scale * power(x, self.alpha) * power(rest, self.beta) * polynomial
+
+    def cdf(self, x: Value) -> Value:
+        below = self._polynomial(self._steps, x)
+        if self.beta.is_zero():
+            return below
+        if (self.alpha + self.top).is_zero():
+            return self.total
+        arguments = self.alpha + self.top, self.beta, self.arithmetic.zero, x
+        return below + self.total * self.arithmetic.apply(sympy.betainc_regularized, *arguments)
+
+    def density(self, x: Value) -> Value:
+        return self._polynomial(self._heights, x) / (x * (1 - x))
+
+
+class BetaMixture(Marginal):
+    """Several families, whose weights add up to 1."""
+
+    def __init__(self, arithmetic: Arithmetic, families: Sequence[BetaFamily]) -> None:
+        super().__init__(arithmetic)
+        self.families = families
+        self.at_zero = arithmetic.total(family.at_zero for family in families)
+        self.at_one = arithmetic.total(family.at_one for family in families)
+
+    def _cdf(self, x: Value) -> Value:
+        return self.arithmetic.total(family.cdf(x) for family in self.families)
+
+    def _density(self, x: Value) -> Value:
+        return self.arithmetic.total(family.density(x) for family in self.families)

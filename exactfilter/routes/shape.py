@@ -1,0 +1,167 @@
+"""Follows the size of the mixture through a plan without computing it, to estimate each step's cost."""
+
+import functools
+import math
+import zlib
+from collections.abc import Collection
+
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.estimates import estimate
+from exactfilter.data.samples import Label, Sample
+from exactfilter.duals.death import DeathProcess
+from exactfilter.duals.dual import Dual, Wait
+from exactfilter.mixture import Slot
+from exactfilter.priors.prior import Prior
+from exactfilter.resources import Cost, magnitude
+from exactfilter.routes import capping
+from exactfilter.routes.events import Origin
+
+_STEP_SECONDS = 1.5e-4  # NumPy's overhead, for each step and for each level of a sweep
+_LEVEL_SECONDS = 4e-5
+
+
+class Shape:
+    """Under a death process the components fill a box, cut off at the level `top`. `size` counts them.
+
+    It is exact as long as nothing is lumped, capped or pruned. Under redraws it is an upper bound.
+    """
+
+    def __init__(self, arithmetic: Arithmetic, prior: Prior, dual: Dual, one_level: bool) -> None:
+        self.arithmetic, self.prior, self.dual, self.one_level = arithmetic, prior, dual, one_level
+        self.low: dict[Label, int] = {}
+        self.high: dict[Label, int] = {}
+        self.top, self.size = 0, 1
+        self.terms = 1.0  # in one exact value
+        self._exponents = np.zeros(1)
+        self._tables: dict[sympy.Expr, int] = {}
+
+    def _cost(self, operations: float, stored: float, terms: float = 1) -> Cost:
+        cost = self.arithmetic.cost(magnitude(operations), magnitude(stored), magnitude(self.terms * terms))
+        return Cost(cost.seconds + _STEP_SECONDS, cost.bytes + magnitude(self.size) * 12 * len(self.high))
+
+    def reading(self) -> Cost:
+        """The cost of one pass over the components."""
+        size = magnitude(self.size)
+        return self._cost(size * (2 + min(len(self.high), 10) / 2), 3 * size)
+
+    def start(self, origin: Origin) -> Cost:
+        columns = dict(zip(origin.labels, zip(*origin.rows, strict=True), strict=True))
+        self.low = {label: min(column) for label, column in columns.items()}
+        self.high = {label: max(column) for label, column in columns.items()}
+        self.top, self.size = max(map(sum, origin.rows)), len(origin.rows)
+        return self.reading()
+
+    def observe(self, sample: Sample, required: Collection[Label], lumped: Collection[Label]) -> Cost:
+        for label in required:
+            self.low[label] = max(self.low[label], 1)
+        for label, count in sample:
+            self.low[label], self.high[label] = self.low.get(label, 0) + count, self.high.get(label, 0) + count
+            self.top += count
+        before = self.reading()
+        for label in lumped:
+            for bounds in (self.low, self.high):
+                bounds[Slot.LUMPED] = bounds.get(Slot.LUMPED, 0) + bounds.pop(label)
+        if isinstance(self.dual, DeathProcess) and (required or lumped):
+            self.size = min(self.size, self._points(self.top))
+        return before
+
+    def cap(self, gap: sympy.Expr, survivors: Collection[Label]) -> int | None:
+        labels = tuple(self.prior.base.atoms if self.one_level else self.high)
+        cap = capping.choose(self.arithmetic, self.prior, self.dual, gap, self.top, labels, len(survivors))
+        return cap if cap < self.top else None
+
+    def wait(self, wait: Wait) -> Cost:
+        if not isinstance(self.dual, DeathProcess):
+            cost = self.reading() + self.prior.evaluation_cost(self.arithmetic, magnitude(self.size), self.top)
+            self.size += not wait.survivors
+            self._spread(wait.gap, [0, 1] if not wait.survivors else [1])
+            self.terms = self.terms if wait.survivors or self.prior.elementary else 2 * self.terms
+            return cost
+        sources, top, first = magnitude(self.size), self.top, sum(self.low.values())
+        self.top = top if wait.cap is None else wait.cap
+        self.low = {label: int(label in wait.survivors) for label in self.high}
+        if self.one_level:
+            cost = self._one_level(wait, top)
+        else:
+            cost = self._table(wait, first, top) + self._sweep(wait, sources, first, top)
+        self.high = {label: min(count, self.top) for label, count in self.high.items()}
+        self._spread(wait.gap, range(top + 1))
+        return cost + Cost(magnitude(top) * _LEVEL_SECONDS)
+
+    def _one_level(self, wait: Wait, top: int) -> Cost:
+        cells = len(self.prior.base.atoms)
+        widest = min(top, sum(self.high.values()) - max(self.high.values(), default=0))
+        self.high = dict.fromkeys(self.prior.base.atoms, self.top)
+        self.size = math.comb(self.top + cells - 1, cells - 1)
+        slab = magnitude(math.comb(widest + cells - 1, cells - 1))
+        down = magnitude(math.comb(widest + cells, cells)) + slab * (top - widest)
+        operations = (cells - 0.5) * down + (cells + 3) * magnitude(math.comb(self.top + cells, cells))
+        row = self.dual.row_cost(self.arithmetic, top, wait.gap, range(self.top + 1))
+        row = row if self._tables.get(wait.gap) != top else Cost()
+        self._tables[wait.gap] = top
+        return row + self._cost(operations, 2 * operations / (cells + 3), 1 + top / 4)
+
+    def _table(self, wait: Wait, first: int, top: int) -> Cost:
+        if top <= self._tables.get(wait.gap, -1) and first < 30:
+            return Cost()
+        self._tables[wait.gap] = top * 3 // 2
+        rows, width = top - first + 1, min(top, self.top + top - first) + 1
+        return self.dual.row_cost(self.arithmetic, top, wait.gap, range(width)) + self.arithmetic.cost(
+            magnitude(8 * rows * width), magnitude(rows * min(width, self.top + 1)), top / 3
+        )
+
+    def _sweep(self, wait: Wait, sources: float, first: int, top: int) -> Cost:
+        self.size = self._points(self.top)
+        visited = magnitude(self._points(top)) if wait.cap is not None else magnitude(self.size)
+        slots = float(self.top - len(wait.survivors) + 1)
+        slots = slots * 0.8 if wait.cap is not None else slots / 2
+        if self.arithmetic.precision and wait.cap is None:
+            slots = min(slots, first + self.arithmetic.precision / 4)
+        edges = sum(min(1, (high - self.low[label]) / 2) for label, high in self.high.items())
+        operations = visited * (edges + 1.5) * (1 + slots / 4) + 6 * (sources + magnitude(self.size))
+        widest_level = min(visited, visited * (1 + len(self.high)) / (1 + top - len(wait.survivors)))
+        return self._cost(operations, 4 * magnitude(self.size) + 1.5 * slots * widest_level, 1 + top / 8)
+
+    def _points(self, top: int) -> int:
+        """The number of points of the box on the levels up to `top`."""
+        sides = tuple(sorted(high - self.low[label] for label, high in self.high.items()))
+        return _points_within(sides, top - sum(self.low.values()))
+
+    def _spread(self, gap: sympy.Expr, totals: Collection[int]) -> None:
+        """Count the distinct exponents of an exact value, by trying them at one generic point."""
+        if self.arithmetic.precision is not None:
+            return
+        before = len(self._exponents)
+        if before * len(totals) > 100_000 or len(totals) > 2000:
+            self.terms = magnitude(self.terms * (1 + math.sqrt(len(totals))))
+            return
+        rates = [_generic(sum(self.dual.jumps([total]).values(), sympy.S.Zero) * gap) for total in totals]
+        sums = np.sort(np.add.outer(self._exponents, rates).ravel())
+        self._exponents = sums[np.append(True, np.diff(sums) > 1e-12 * sums[1:])]
+        self.terms *= len(self._exponents) / before
+
+
+def _generic(expression: sympy.Expr) -> float:
+    point = {s: sympy.Rational(zlib.crc32(s.name.encode()), 2**32) + 1 for s in expression.free_symbols}
+    value = abs(expression.xreplace(point))
+    return estimate(value) if value != 0 else 0.0
+
+
+@functools.lru_cache(maxsize=4096)
+def _points_within(sides: tuple[int, ...], room: int) -> int:
+    box = math.prod(side + 1 for side in sides)
+    if room >= sum(sides):
+        return box
+    if room * len(sides) > 10**6:
+        return box if room > 10**5 else min(box, math.comb(room + len(sides), len(sides)))
+    by_level = np.zeros(max(room, 0) + 1)
+    by_level[0] = 1
+    for side in sides:
+        by_level = np.cumsum(by_level)
+        by_level[side + 1 :] -= by_level[: max(0, len(by_level) - side - 1)].copy()
+        if by_level.max() > 1e100:
+            return min(box, math.comb(room + len(sides), len(sides)))
+    return max(1, int(by_level.sum()))
