@@ -1,0 +1,42 @@
+"""The Dawson-Watanabe process with immigration, seen through Poisson counts."""
+
+from collections.abc import Iterable
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.models.dawson_watanabe_history import History
+from exactfilter.models.dawson_watanabe_law import GammaLaw
+from exactfilter.models.fitting import Range
+from exactfilter.models.hidden_markov import HiddenMarkovModel
+from exactfilter.models.validation import check_labels
+from exactfilter.priors.base_measure import BaseLike
+from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.routes.events import Event, Viewpoint
+
+
+class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
+    """A gamma random measure of shape `theta` times `base`, and rate `beta`. Each sample is a Poisson process on it.
+
+    A cell of shape alpha is the Cox-Ingersoll-Ross process with generator `speed * ((alpha - beta z) d + z d^2) / 2`.
+    A type that a sample leaves out was seen 0 times. The likelihood is the probability of the counts.
+
+    >>> DawsonWatanabe("theta", "beta", base={"a": 1}).filter({0: {"a": 3}})[0].mean("a")
+    (theta + 3)/(beta + 1)
+    """
+
+    _arguments = ("theta", "beta", "base", "speed")
+
+    def __init__(self, theta: Parameter, beta: Parameter, base: BaseLike = None, speed: Parameter = 1) -> None:
+        self._shape = Dirichlet(theta, base)
+        self.theta, self.base = self._shape.theta, self._shape.base
+        self.beta, self.speed = parameters.positive(beta, "beta"), parameters.nonnegative(speed, "the speed")
+
+    def _laws(self, events: tuple[Event, ...], viewpoints: Iterable[Viewpoint], digits: int | None) -> list[GammaLaw]:
+        check_labels(self.base, events)
+        history = History(self._shape, self.beta, self.speed, events)
+        calculator = Calculator([*self.inputs(), *history.growths, *history.growths.values()], digits)
+        return [GammaLaw(history, at, calculator) for at in viewpoints]
+
+    def _ranges(self, typical_gap: float) -> dict[str, Range]:
+        return Range.defaults(self.speed, typical_gap, self.base.atoms.values())

@@ -1,0 +1,193 @@
+"""The law of a gamma random measure at one time, given Poisson counts."""
+
+import copy
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values, array
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.models.dawson_watanabe_cell import Polynomial
+from exactfilter.models.dawson_watanabe_history import History, Pruning, error
+from exactfilter.models.posterior import Posterior
+from exactfilter.models.validation import check_labels
+from exactfilter.priors.gamma_mixture import GammaMixture
+from exactfilter.resources import magnitude, roughly
+from exactfilter.routes.events import Event, Viewpoint
+
+
+class GammaLaw(Posterior):
+    """A product over the types of finite gamma mixtures. In component m, type j has the law
+    Gamma(theta P_0({j}) + m_j, `rate`). It is immutable, and keeps its digits.
+    """
+
+    quantity = "intensity"
+
+    def __init__(self, history: History, at: Viewpoint, calculator: Calculator) -> None:
+        self._history, self._at, self._calculator, self._base = history, at, calculator, history.shape.base
+
+    @functools.cached_property
+    def labels(self) -> tuple[Label, ...]:
+        return self._history.labels(self._at)
+
+    @property
+    def size(self) -> int:
+        return math.prod(len(self._history.support(label, self._at)) for label in self.labels)
+
+    @property
+    def rate(self) -> sympy.Expr:
+        """The rate that all the gamma components share."""
+
+        def formula(arithmetic: Arithmetic) -> Value:
+            self._history.require(arithmetic, {None: self._at}, trim=False)
+            return self._history.rate(arithmetic, self._at)
+
+        return self._calculator.value(formula)
+
+    def _mixtures(self, arithmetic: Arithmetic, labels: Sequence[Label], trim: bool = True) -> list[Polynomial]:
+        self._history.require(arithmetic, dict.fromkeys(labels, self._at), trim)
+        return [self._history.weights(arithmetic, label, self._at, trim) for label in labels]
+
+    def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Values]:
+        size = magnitude(self.size)
+        arithmetic.cost(10 * size, size * (2 + len(self.labels) / 10), 30 * len(self.labels)).require(
+            f"Listing {roughly(self.size)} components", "Ask for weight(), means or intervals, or prune first"
+        )
+        mixtures = self._mixtures(arithmetic, self.labels, trim=False)
+        counts, weights = np.zeros((1, 0), np.int32), array([arithmetic.one])
+        for mixture in mixtures:
+            column = np.tile(np.arange(mixture.lowest, mixture.top + 1, dtype=np.int32), len(counts))
+            counts = np.column_stack([counts.repeat(len(mixture.coefficients), axis=0), column])
+            weights = np.multiply.outer(weights, mixture.coefficients).ravel()
+        return counts, weights
+
+    def weight(self, counts: SampleLike) -> sympy.Expr:
+        wanted = dict.fromkeys(self.labels, 0) | dict(as_sample(counts))
+        if any(count not in self._history.support(label, self._at) for label, count in wanted.items()):
+            return sympy.S.Zero
+
+        def product(arithmetic: Arithmetic) -> Value:
+            factors = (
+                arithmetic.total(mixture.within(count, count).coefficients if count <= mixture.top else ())
+                + error(arithmetic, mixture)
+                for count, mixture in zip(wanted.values(), self._mixtures(arithmetic, self.labels), strict=True)
+            )
+            return math.prod(factors, start=arithmetic.one)
+
+        return self._calculator.value(product)
+
+    def _likelihood(self, arithmetic: Arithmetic) -> Value:
+        history, position = self._history, self._at.position
+        if not self._at.smoothed and position < len(history.events):
+            history = history.with_events(history.events[:position], history.start)
+        return history.likelihood(arithmetic)
+
+    def _observed(self, counts: dict[Label, int], label: Label) -> float:
+        return counts.get(label, 0)
+
+    def _moments(self, arithmetic: Arithmetic, powers: Sequence[Sample]) -> list[Value]:
+        self._mixtures(arithmetic, list({label for sample in powers for label, _ in sample}))
+        return [math.prod((self._moment(arithmetic, *p) for p in sample), start=arithmetic.one) for sample in powers]
+
+    def _moment(self, arithmetic: Arithmetic, label: Label, power: int) -> Value:
+        mixture, alpha = self._history.weights(arithmetic, label, self._at), self._history.alpha(label)
+        arithmetic.cost(2 * power * len(mixture.coefficients), power, power).require("This moment", "Use a lower power")
+        counts = [*range(mixture.lowest, mixture.top + 1), self._history.top(label, self._at)]
+        shapes = array(counts) + arithmetic.number(alpha)
+        moments = functools.reduce(lambda product, j: product * (shapes + j), range(1, power), shapes)
+        total = arithmetic.dot([*mixture.coefficients, error(arithmetic, mixture)], moments)
+        return total / self._history.rate(arithmetic, self._at) ** power
+
+    def _covariance(self, arithmetic: Arithmetic, first: tuple[Label, ...], second: tuple[Label, ...]) -> Value:
+        """Types are independent, so only those in both cells count."""
+        shared = [label for label in first if label in second]
+        means = self._moments(arithmetic, [((label, 1),) for label in shared])
+        return arithmetic.total(self._moment(arithmetic, x, 2) - m * m for x, m in zip(shared, means, strict=True))
+
+    def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> GammaMixture:
+        def build() -> GammaMixture:
+            history, mixtures = self._history, self._mixtures(arithmetic, labels)
+            total = functools.reduce(lambda left, right: left.times(arithmetic, right), mixtures)
+            shape = sympy.Add(*map(history.alpha, labels), total.lowest)
+            top = sum(history.top(label, self._at) for label in labels)
+            rate = history.rate(arithmetic, self._at)
+            return GammaMixture(arithmetic, shape, rate, total.coefficients, error(arithmetic, total), top)
+
+        return arithmetic.remember((self._history, self._at, labels, "marginal"), build)
+
+    def update(self, sample: SampleLike) -> "GammaLaw":
+        """The law given one more set of Poisson counts at this time. Types that it leaves out were seen 0 times."""
+        counts = as_sample(sample)
+        for label, _ in counts:
+            if self._has_died(label):
+                raise ExactFilterError(f"pruning kept no component that can give {shown(label)} again; keep more")
+        return self._followed_by(counts)
+
+    def _has_died(self, label: Label) -> bool:
+        return label in self.labels and label not in self._base.atoms and not self._history.top(label, self._at)
+
+    def predict(self, time: Parameter) -> "GammaLaw":
+        """The law after `time` has passed without observations."""
+        if self._at.smoothed:
+            raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
+        return self._followed_by(parameters.nonnegative(time, "the time"))
+
+    def _followed_by(self, event: Event) -> "GammaLaw":
+        known, position = self._history, self._at.position
+        events = (*known.events[:position], event, *(known.events[position:] if self._at.smoothed else ()))
+        check_labels(self._base, events)
+        history = known.with_events(events, known.start)
+        calculator = self._calculator.including(*history.growths, *history.growths.values())
+        return GammaLaw(history, Viewpoint(position + 1, self._at.smoothed), calculator)
+
+    def probability(self, sample: SampleLike) -> sympy.Expr:
+        """The predictive probability of these Poisson counts at this time, and of 0 for every other type.
+
+        A label that is neither an atom nor in the data stands for a new value, without the density of the base.
+        """
+        future = as_sample(sample)
+        if any(self._has_died(label) or not self._base.allows(label) for label, _ in future):
+            return sympy.S.Zero
+        updated = self._followed_by(future)
+        return self._calculator.value(lambda a: updated._likelihood(a) / self._likelihood(a))
+
+    def prune(
+        self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None
+    ) -> "PrunedGammaLaw":
+        """For each type alone, keep the `count` heaviest components, the fewest that hold `mass`, or those of weight
+        `threshold` or more. The types stay independent.
+        """
+        kept = {}
+        for label in self.labels:
+            alone = copy.copy(self)
+            alone.labels = (label,)
+            counts = alone._kept(count, mass, threshold).counts
+            kept[label] = range(counts.min(), counts.max() + 1)  # the weights are log-concave
+
+        def dropped(arithmetic: Arithmetic) -> Value:
+            total = arithmetic.zero
+            for counts, mixture in zip(kept.values(), self._mixtures(arithmetic, self.labels, False), strict=True):
+                lost = (weight for m, weight in enumerate(mixture.coefficients, mixture.lowest) if m not in counts)
+                total += (1 - total) * arithmetic.total(lost)
+            return total
+
+        history = self._history.with_events((), Pruning(self._history, self._at, kept))
+        return PrunedGammaLaw(history, self._calculator, self._calculator.value(dropped))
+
+
+class PrunedGammaLaw(GammaLaw):
+    """A smaller mixture, normalized again. `dropped` is the mass that pruning removed.
+
+    Its results are proven for this mixture, which only approximates the posterior.
+    """
+
+    def __init__(self, history: History, calculator: Calculator, dropped: sympy.Expr) -> None:
+        super().__init__(history, Viewpoint(0), calculator)
+        self.dropped = dropped
