@@ -18,42 +18,62 @@ from exactfilter.duals.death import DeathProcess
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
+from exactfilter.files.comparing import compare
 from exactfilter.files.reading import read_base, read_data
+from exactfilter.files.tabulation import table
 from exactfilter.lattice import Lattice
+from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.fitting import Fit
 from exactfilter.models.law import Law
 from exactfilter.models.model import FlemingViot, Model, Refresh
 from exactfilter.models.run import Run
 from exactfilter.priors.base_measure import uniform
 from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.generalized_gamma import GeneralizedGamma, InverseGaussian, Stable
 from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.priors.nrmi import NRMI
 from exactfilter.resources import limits
+from exactfilter.verification.duality import check_duality
+from exactfilter.verification.verify import verify
+from exactfilter.sampling.measures import Measure
+from exactfilter.sampling.values import NewValue
 
 __all__ = [
+    "NRMI",
     "Data",
+    "DawsonWatanabe",
     "DeathProcess",
     "Dirichlet",
     "ExactFilterError",
     "ExactNumber",
     "Fit",
     "FlemingViot",
+    "GeneralizedGamma",
+    "InverseGaussian",
     "Kingman",
     "Lattice",
     "Law",
+    "Measure",
     "Model",
+    "NewValue",
     "PitmanYor",
     "PrecisionError",
     "Redraw",
     "Refresh",
     "Run",
+    "Stable",
     "Table",
     "TooLargeError",
     "as_data",
+    "check_duality",
+    "compare",
     "evaluate",
     "latex",
     "limits",
     "read_base",
     "read_data",
+    "table",
     "text",
     "uniform",
+    "verify",
 ]

@@ -7,6 +7,7 @@ import sympy
 from exactfilter.arithmetic.parameters import MAX_COUNT
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.models.consistency import require_consistent
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.priors.prior import Prior
 from exactfilter.routes.events import Event, gaps_of, labels_of, size_of
@@ -27,4 +28,6 @@ def check_labels(base: BaseMeasure, events: Sequence[Event]) -> None:
 def check_history(prior: Prior, dual: Dual, events: Sequence[Event]) -> list[sympy.Expr]:
     """Refuse what the model cannot produce, and return the expressions that its arithmetic has to know."""
     check_labels(prior.base, events)
-    return [*prior.inputs(), *dual.inputs_up_to(size_of(events)), *gaps_of(events)]
+    inputs = [*prior.inputs(), *dual.inputs_up_to(size_of(events)), *gaps_of(events)]
+    require_consistent(prior, dual, size_of(events))
+    return inputs

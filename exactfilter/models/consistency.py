@@ -1,0 +1,271 @@
+"""Identities that every model satisfies, how an identity is decided, and the check before a user's pair filters.
+
+By A3 and A4 the probability of one sample now and another later does not depend on their order. Differentiated at a
+gap of zero, that involves only the prior's probabilities and the dual's rates.
+"""
+
+import enum
+import functools
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import sympy
+from flint import arb
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.balls import compiled
+from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.exact import Exact, ExponentialSum
+from exactfilter.arithmetic.numbers import ExactNumber
+from exactfilter.arithmetic.precision import bits_for, working
+from exactfilter.data.samples import Sample
+from exactfilter.display.tables import headings
+from exactfilter.duals.death import TOTAL, DeathProcess
+from exactfilter.duals.dual import Dual
+from exactfilter.duals.kingman import Kingman
+from exactfilter.duals.redraw import Redraw
+from exactfilter.errors import ExactFilterError, PrecisionError, shown
+from exactfilter.mixture import Mixture
+from exactfilter.parametric import Parametric
+from exactfilter.priors.base_measure import BaseMeasure
+from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.prior import Prior
+
+DIGITS = 30
+_FULL_SIZE = 4  # before filtering, every pair of samples up to this total is tried
+
+
+class Verdict(enum.StrEnum):
+    PROVED = "proved"
+    CERTIFIED = "certified"
+    NO_COUNTEREXAMPLE = "no counterexample"
+    REFUTED = "refuted"
+    NOT_APPLICABLE = "not applicable"
+
+
+class Equation(NamedTuple):
+    """One case of an identity. Its sides are values of one exact arithmetic, or SymPy expressions."""
+
+    case: str
+    left: Any
+    right: Any
+
+
+class Judge:
+    """Decides equations: by cancelling terms if it can, and otherwise by balls.
+
+    Balls need numbers. Symbols then get values that the `owners` accept, which can refute but never certify.
+    """
+
+    def __init__(self, owners: Sequence[Parametric] = (), digits: int = DIGITS) -> None:
+        self.owners, self.digits = owners, digits
+        self._integrals: dict[tuple[sympy.Expr, int], Value] = {}
+
+    @classmethod
+    def of_pair(cls, prior: Prior, dual: Dual) -> "Judge":
+        """A rate written with d digits may be off by 10^-d, so balls get that many more."""
+        written = [*prior.inputs(), *dual.inputs(), *dual.jumps([2]).values(), *dual.jumps([TOTAL]).values()]
+        longest = max((max(abs(r.p), r.q) for value in written for r in value.atoms(sympy.Rational)), default=1)
+        return cls([prior, dual], DIGITS + (0 if isinstance(dual, Redraw) else int(math.log10(longest))))
+
+    def settle(self, equations: Iterable[Equation]) -> tuple[Verdict, Equation | None]:
+        """The weakest verdict, and the first equation that fails. Without equations, nothing applies."""
+        verdicts = set()
+        for case, *sides in equations:
+            left, right = sides if isinstance(sides[0], ExponentialSum) else _lifted(*sides)
+            verdicts.add(verdict := self._decide(left, right))
+            if verdict is Verdict.REFUTED:
+                return verdict, Equation(case, *(ExactNumber(x.arithmetic.to_sympy(x)) for x in (left, right)))
+        return max(verdicts, key=list(Verdict).index, default=Verdict.NOT_APPLICABLE), None
+
+    def _decide(self, left: ExponentialSum, right: ExponentialSum) -> Verdict:
+        exact, difference = left.arithmetic, left - right
+        if exact.proves_zero(difference):
+            return Verdict.PROVED
+        if not any(opaque for _, opaque in difference.terms) and all(g.is_Symbol for g in exact.field.generators):
+            return Verdict.REFUTED
+        residual, side = exact.to_sympy(difference), exact.to_sympy(left)
+        if residual == 0:  # SymPy knows that sqrt(2)**2 is 2
+            return Verdict.PROVED
+        sampled = bool(residual.free_symbols or side.free_symbols)
+        residual, side = self.sampled(residual, side)
+        for precision in (bits_for(self.digits) + 40, 3 * bits_for(self.digits) + 200):
+            with working(precision):
+                error, size = self._ball(residual, precision), self._ball(side, precision)
+                if not error.contains(0):
+                    return Verdict.REFUTED
+                if abs(error) * 10**self.digits < abs(size):
+                    return Verdict.NO_COUNTEREXAMPLE if sampled else Verdict.CERTIFIED
+        if error.is_finite() and size.contains(0):  # two zeros have no digits to agree in
+            return Verdict.NO_COUNTEREXAMPLE
+        raise PrecisionError(f"cannot tell whether {shown(residual)} is zero; try other values of the parameters")
+
+    def _ball(self, number: sympy.Expr, precision: int) -> Value:
+        """Integrals are slow and recur, so each is enclosed once."""
+        names = {node: sympy.Dummy() for node in sympy.preorder_traversal(number) if hasattr(node, "enclosure")}
+        for integral in names:
+            if (integral, precision) not in self._integrals:
+                self._integrals[integral, precision] = integral.enclosure()
+        return arb(compiled(number.xreplace(names))({x: self._integrals[i, precision] for i, x in names.items()}))
+
+    def sampled(self, *expressions: sympy.Expr) -> list[sympy.Expr]:
+        """The expressions at one point of the valid range."""
+        symbols = parameters.symbols_of(expressions).items()
+        point = {name: _generic(symbol, index + len(self._point)) for index, (name, symbol) in enumerate(symbols)}
+        return [parameters.substituted(expression, point | self._point) for expression in expressions]
+
+    @functools.cached_property
+    def _point(self) -> dict[str, sympy.Expr]:
+        symbols = {name: symbol for owner in self.owners for name, symbol in owner.symbols.items()}
+        for scale in (1, sympy.Rational(1, len(symbols) + 1), 5, 100, sympy.Rational(1, 100)):
+            point = {name: scale * _generic(symbol, index) for index, (name, symbol) in enumerate(symbols.items())}
+            try:
+                for owner in self.owners:
+                    owner.subs(**{name: point[name] for name in owner.symbols})
+            except ExactFilterError:
+                continue
+            return point
+        raise ExactFilterError(f"found no valid values of {shown(', '.join(symbols))} to try; give them numbers")
+
+
+def _generic(symbol: sympy.Symbol, index: int) -> sympy.Expr:
+    prime = sympy.Integer(sympy.prime(index + 5))
+    return (prime if symbol.is_integer else sympy.S.Half - 1 / prime) * (-1 if symbol.is_negative else 1)
+
+
+def _lifted(*sides: sympy.Expr) -> list[ExponentialSum]:
+    return list(map(Exact(sides).number, sides))
+
+
+def histories(base: BaseMeasure, samples: int, size: int) -> Iterator[tuple[Sample, ...]]:
+    """Every sequence of so many non-empty samples with a total up to `size`, smallest first.
+
+    Values of the non-atomic base are named in one way only.
+    """
+    labels = [*base.atoms, *new_values(base, size)]
+
+    def tables(left: tuple[int, ...], index: int, last: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], ...]]:
+        if not any(left):
+            yield ()
+        elif index < len(labels):
+            for column in itertools.product(*(range(count, -1, -1) for count in left)):
+                if index < len(base.atoms) or (any(column) and (index == len(base.atoms) or column <= last)):
+                    rest = tuple(count - taken for count, taken in zip(left, column, strict=True))
+                    yield from ((column, *table) for table in tables(rest, index + 1, column))
+
+    for totals in sorted(itertools.product(range(1, size + 1), repeat=samples), key=sum):
+        for table in tables(totals, 0, totals) if sum(totals) <= size else ():
+            yield tuple(tuple((labels[j], n) for j, n in enumerate(row) if n) for row in zip(*table, strict=True))
+
+
+def new_values(base: BaseMeasure, count: int) -> list[str]:
+    """Names for values of the non-atomic base, if there is one."""
+    names = (chr(ord("a") + index % 26) for index in range(count if base.diffuse != 0 else 0))
+    return headings(names, map(str, base.atoms))
+
+
+def with_few_atoms(prior: Prior) -> Prior:
+    """The prior with all atoms after the second merged into one."""
+    atoms = list(prior.base.atoms.items())
+    if len(atoms) <= 3:
+        return prior
+    (others,) = headings(["others"], map(str, prior.base.atoms))
+    return prior.with_base({**dict(atoms[:2]), others: sympy.Add(*(mass for _, mass in atoms[2:]))})
+
+
+def is_degenerate(base: BaseMeasure) -> bool:
+    """Whether one atom has all the mass, so that the signal is a constant."""
+    return len(base.atoms) == 1 and base.diffuse == 0
+
+
+def probability(exact: Exact, prior: Prior, *samples: Sample) -> Value:
+    """M(m): the prior probability of `samples`, all taken at one time."""
+    pooled = tuple(sum(map(Counter, map(dict, samples)), Counter()).items())
+    return exact.remember((prior, pooled), lambda: prior.expectation(exact, Mixture.prior(exact).observed(pooled)))
+
+
+def described(*samples: Sample) -> str:
+    return " then ".join(str(dict(sample)) for sample in samples)
+
+
+def reversibility(exact: Exact, prior: Prior, dual: Dual, pairs: Iterable[Sequence[Sample]]) -> Iterator[Equation]:
+    """For each pair of samples, the derivative of their probability at a gap of zero, in both orders."""
+
+    def slope(first: Sample, second: Sample) -> Value:
+        labels, counts = zip(*first, strict=True)
+        repeats = {label for label, _ in second if label in labels and prior.base.mass(label) is None}
+        weight, total = probability(exact, prior, first), exact.zero
+        for target, rate in dual.jumps(counts).items():
+            kept = tuple((label, count) for label, count in zip(labels, target, strict=True) if count)
+            change = -probability(exact, prior, first, second)
+            if repeats <= dict(kept).keys():
+                change += weight * probability(exact, prior, kept, second) / probability(exact, prior, kept)
+            total += exact.number(rate) * change
+        return total
+
+    for first, second in pairs:
+        if first != second:
+            case = f"the slope at gap 0 of the probability of {described(first, second)}, and of the reverse order"
+            yield Equation(case, slope(first, second), slope(second, first))
+
+
+def has_forced_rates(prior: Prior, dual: Dual) -> bool:
+    return type(prior) is Dirichlet and isinstance(dual, DeathProcess) and not is_degenerate(prior.base)
+
+
+def forced_rates(prior: Any, dual: Any, totals: Iterable[int | sympy.Expr]) -> Iterator[Equation]:
+    """Under the Dirichlet prior, `reversibility` for n copies of a value and one more fixes the rate at n.
+
+    These rates suffice too: they are those of Fleming-Viot at some speed.
+    """
+    for n in totals:
+        forced = dual.rate_at(1) * n * (prior.theta + n - 1) / prior.theta
+        yield Equation(f"the rate at n = {n}, and the only one that is reversible", dual.rate_at(n), forced)
+
+
+def rates_are_forced_ones(prior: Prior, dual: Dual) -> bool:
+    """Whether `forced_rates` cancels for a symbolic total, and so holds at every level."""
+    total = TOTAL if dual._variable else sympy.Dummy()
+    left, right = _lifted(*next(forced_rates(prior, dual, [total]))[1:])
+    return bool(left.arithmetic.to_sympy(left - right) == 0)
+
+
+def require_consistent(prior: Prior, dual: Dual, level: int) -> None:
+    """Refuse a pair that the rates up to `level` refute. A variance adds two observations, so level 1 counts as 2."""
+    fleming_viot = type(prior) is Dirichlet and type(dual) is Kingman and prior.theta == dual.theta
+    if not level or fleming_viot or type(dual) is Redraw or dual.frozen or is_degenerate(prior.base):
+        return
+    passed = _levels_passed(prior, dual)
+    levels = range(passed[-1] + 1, max(level, 2) + 1)
+    if not levels:
+        return
+    if has_forced_rates(prior, dual) and rates_are_forced_ones(prior, dual):
+        passed.append(parameters.MAX_COUNT)
+        return
+    _, fault = Judge.of_pair(prior, dual).settle(_conditions(with_few_atoms(prior), dual, levels))
+    if fault:
+        raise ExactFilterError(
+            f"{prior} and {dual} cannot be a model, which is refuted by {fault.case}: {shown(fault.left)} is not "
+            f"{shown(fault.right)}. Change the prior or the rates; ef.verify(model) gives the full report."
+        )
+    passed.append(levels[-1])
+
+
+@functools.lru_cache(maxsize=256)
+def _levels_passed(prior: Prior, dual: Dual) -> list[int]:
+    return [1]
+
+
+def _conditions(prior: Prior, dual: Dual, levels: range) -> Iterator[Equation]:
+    """All small pairs of samples, and above them one pair for each level."""
+    if has_forced_rates(prior, dual):
+        yield from forced_rates(prior, dual, levels)
+        return
+    exact, label = Exact([*prior.inputs(), *dual.inputs_up_to(levels[-1])]), next(iter(prior.base.atoms), "a")
+    if levels.start < _FULL_SIZE:
+        yield from reversibility(exact, prior, dual, histories(prior.base, 2, min(levels.stop, _FULL_SIZE)))
+    prior.cost(exact, levels.stop).require("Checking this pair", "Use FlemingViot or Refresh, which need no check")
+    yield from reversibility(exact, prior, dual, ((((label, n),), ((label, 1),)) for n in levels if n >= _FULL_SIZE))

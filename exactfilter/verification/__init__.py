@@ -1,0 +1,1 @@
+"""Checks of the theory, of a user's conjecture, and of another program's numbers."""

@@ -1,0 +1,185 @@
+"""Another program's numbers, row by row against proven ones."""
+
+import collections
+import dataclasses
+import enum
+import functools
+import math
+from typing import Any, NamedTuple
+
+import sympy
+from flint import arb
+
+from exactfilter.arithmetic import printing
+from exactfilter.arithmetic.balls import enclose
+from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.precision import MAX_DIGITS, accuracy, bits_for, checked_digits, to_float, working
+from exactfilter.data.values import ValueRow, ValueTable
+from exactfilter.display.tables import Table, headings, printable
+from exactfilter.lattice import Counts
+from exactfilter.verification.references import Key, Reference, reference_for
+
+DISTANCE_DIGITS = 6
+_SHOWN = 10
+_GUARD_DIGITS = (14, 120)  # beyond the longest number in the table; the second if a row still matches entirely
+
+
+class Fault(enum.StrEnum):
+    NOT_A_NUMBER = "not a number"
+    NEGATIVE = "negative"
+    IMPOSSIBLE = "impossible"
+    DUPLICATE = "duplicate"
+    MISSING = "missing"
+
+
+class Row(NamedTuple):
+    """`digits` is the largest d for which the error is proven to be below one unit in the true value's digit d."""
+
+    line: int | None  # None if the row is missing
+    time: sympy.Expr | None
+    start: Counts  # empty for a weight
+    counts: Counts
+    given: str | None  # as typed
+    true: sympy.Expr
+    digits: float  # a whole number, or infinity for an exact 0 or 1
+    faults: tuple[Fault, ...]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Comparison:
+    """The table's `rows` in order, and then those that it lacks.
+
+    `total_variation` is half the sum of the errors, for the worst law if there are several. Duplicates after the first
+    row are left out of it, and non-numbers count as zero. Unless it is `resolved`, it is only an upper bound.
+    """
+
+    source: str
+    columns: tuple[str, ...]
+    rows: tuple[Row, ...]
+    total_variation: sympy.Expr
+    resolved: bool
+
+    def having(self, fault: Fault) -> list[Row]:
+        return [row for row in self.rows if fault in row.faults]
+
+    @property
+    def negative(self) -> list[Row]:
+        return self.having(Fault.NEGATIVE)
+
+    @property
+    def missing(self) -> list[Row]:
+        """Components of positive weight that have no row."""
+        return self.having(Fault.MISSING)
+
+    @property
+    def impossible(self) -> list[Row]:
+        """Rows that are not zero, and should be."""
+        return self.having(Fault.IMPOSSIBLE)
+
+    @property
+    def duplicates(self) -> list[Row]:
+        return self.having(Fault.DUPLICATE)
+
+    @property
+    def non_numbers(self) -> list[Row]:
+        return self.having(Fault.NOT_A_NUMBER)
+
+    @property
+    def worst(self) -> Row:
+        """Of the table's own rows, the one with the fewest correct digits; among equals, the first with a fault."""
+        return min((row for row in self.rows if row.line is not None), key=_badness)
+
+    def meets(self, digits: int) -> bool:
+        """Whether every row has so many correct digits, and none has a fault or is missing."""
+        wanted = checked_digits(digits) or 0
+        return all(row.digits >= wanted and not row.faults for row in self.rows)
+
+    def summary(self) -> str:
+        faults = collections.Counter(fault for row in self.rows for fault in row.faults)
+        found = ", ".join(f"{faults[fault]:,} {fault}" for fault in Fault if faults[fault]) or "no faults"
+        worst, listed = self.worst, len(self.rows) - faults[Fault.MISSING]
+        accuracy = "all exact" if worst.digits == math.inf else f"worst {worst.digits} digits (line {worst.line})"
+        distance = "at most " * (not self.resolved) + printing.text(self.total_variation)
+        return printable(f"{self.source}: {listed:,} rows, {accuracy}, total variation {distance}, {found}")
+
+    def table(self, worst: int | None = None) -> Table:
+        """Every row, or so many of the `worst`."""
+        rows = self.rows if worst is None else sorted(self.rows, key=_badness)[:worst]
+        timed, others = self.rows[0].time is not None, ["given", "true", "digits", "faults"]
+        columns = ["line", *["time"] * timed, *headings(self.columns, ["line", "time", *others]), *others]
+        cells = [
+            [
+                row.line,
+                *[row.time] * timed,
+                *([" ".join(map(str, part)) for part in (row.start, row.counts)] if row.start else row.counts),
+                *(row.given, row.true, "all" if row.digits == math.inf else row.digits, ", ".join(row.faults)),
+            ]
+            for row in rows
+        ]
+        return Table(columns, cells, self.summary() + f"; the {worst} worst shown" * (len(rows) < len(self.rows)))
+
+    def __repr__(self) -> str:
+        return self.table(_SHOWN if len(self.rows) > _SHOWN else None).text()
+
+    def _repr_html_(self) -> str:
+        return self.table(_SHOWN if len(self.rows) > _SHOWN else None).html()
+
+
+def _badness(row: Row) -> tuple[float, bool]:
+    return row.digits, not row.faults
+
+
+def compare_values(table: ValueTable, reference: Any, time: Parameter | None, complete: bool) -> Comparison:
+    """The true values are computed to more digits than the table has, whatever `reference` was asked for."""
+    truth = reference_for(table, reference, time, complete)
+    typed = max(_significant_digits(row) for row in table.rows)
+    for guard in _GUARD_DIGITS:
+        digits = min(typed + guard, MAX_DIGITS)
+        values = truth.truths(digits)
+        with working(bits_for(digits) + 64):
+            comparison, settled = _compared(table, truth, values, complete, min(max(typed + 2, 10), digits))
+        if settled:
+            break
+    return comparison
+
+
+def _significant_digits(row: ValueRow) -> int:
+    """For a fraction, those of both its parts."""
+    mantissa = row.text.lower().replace("d", "e").partition("e")[0]
+    typed = sum(map(str.isdigit, mantissa.lstrip("+-0.,")))
+    return 0 if row.value is None else typed
+
+
+def _compared(
+    table: ValueTable, reference: Reference, values: dict[Key, Value], complete: bool, shown_digits: int
+) -> tuple[Comparison, bool]:
+    """The comparison, and whether these `values` are accurate enough to show every error."""
+    rows, seen, settled = [], set(), True
+    distances: dict[object, Value] = collections.defaultdict(arb)
+    zero, log_ten = arb(0), arb(10).log()
+    for row, key in zip(table.rows, reference.keys, strict=True):
+        true, given = values.get(key, zero), zero if row.value is None else enclose(row.value)
+        error = abs(given - true)
+        checks = [row.value is None, given < 0, true.is_zero() and not given.is_zero(), key in seen]
+        faults = tuple(fault for fault, found in zip(Fault, checks, strict=False) if found)
+        digits = 0 if row.value is None else _correct_digits(true, error, log_ten)
+        rows.append(Row(row.line, *key, row.text, to_float(true, shown_digits), digits, faults))
+        settled = settled and (error.is_zero() or error.rel_accuracy_bits() > 4)
+        distances[key[:2]] += zero if key in seen else error / 2
+        seen.add(key)
+    for key, true in values.items() if complete else ():
+        if key not in seen:
+            rows.append(Row(None, *key, None, to_float(true, shown_digits), 0, (Fault.MISSING,)))
+            distances[key[:2]] += true / 2
+    distance = functools.reduce(arb.max, distances.values())
+    resolved = accuracy([distance]) >= bits_for(DISTANCE_DIGITS)
+    written = to_float(distance, DISTANCE_DIGITS) if resolved else to_float(2 * distance.abs_upper(), 1)
+    return Comparison(table.source, reference.columns, tuple(rows), written, resolved), settled and resolved
+
+
+def _correct_digits(true: Value, error: Value, log_ten: Value) -> float:
+    if error.is_zero() or true.is_zero():
+        return math.inf if error.is_zero() else 0
+    leading, wrong = (true.log() / log_ten).lower(), (error.abs_upper().log() / log_ten).upper()
+    return max(0, int(leading.floor().unique_fmpz() - wrong.floor().unique_fmpz()))

@@ -1,0 +1,135 @@
+"""Both sides of a duality as FLINT polynomials, or quotients of them, for many counts in turn."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import sympy
+
+from exactfilter.arithmetic.rational_functions import FunctionField, RationalFunction
+from exactfilter.lattice import Counts
+from exactfilter.verification.conjecture import Conjecture
+
+Formula: TypeAlias = Callable[[Counts], RationalFunction]
+
+_REMEMBERED = 1 << 14
+
+
+class NotRational(Exception):
+    """The conjecture needs SymPy."""
+
+
+class RationalEngine:
+    """For conjectures in which h is a rational function once the counts are numbers."""
+
+    def __init__(self, conjecture: Conjecture) -> None:
+        self._conjecture = conjecture
+        formulas = [conjecture.h, *conjecture.terms.values(), *conjecture.jumps.values(), *conjecture.flow.values()]
+        self._moving = {*conjecture.variables, *conjecture.flow}
+        self._field = FunctionField(self._moving.union(*map(self._constants, formulas)))
+        self._zero, self._one = self._field.constant(0), self._field.constant(1)
+        self._compiled = functools.cache(self._compile)
+        self._products = functools.cache(lambda start: [self._one])
+        self._h = self._compiled(conjecture.h)
+        self._terms = [(self._axes(term), self._compiled(factor)(())) for term, factor in conjecture.terms.items()]
+        self._flow = [(self._axis(symbol), self._compiled(speed)) for symbol, speed in conjecture.flow.items()]
+
+    def holds_at(self, point: Counts) -> bool:
+        h, left, right = self._h(point), self._zero, self._zero
+        for axes, coefficient in self._terms:
+            left += coefficient * functools.reduce(_derivative, axes, h)
+        for formula, target in self._conjecture.moves(point):
+            if rate := self._compiled(formula)(point):
+                right += rate * (self._h(target) + -h)
+        for axis, speed in self._flow:
+            right += speed(point) * _derivative(h, axis)
+        return not left + -right
+
+    def _axis(self, symbol: sympy.Symbol) -> int:
+        return list(self._field.generators).index(symbol)
+
+    def _axes(self, term: sympy.Expr) -> list[int]:
+        if isinstance(term, sympy.Derivative):
+            return list(map(self._axis, term.variables))
+        if term.args != self._conjecture.variables:
+            raise NotRational
+        return []
+
+    def _constants(self, formula: sympy.Expr) -> Iterator[sympy.Expr]:
+        """Symbols, and parts such as gamma(theta) that are treated as symbols."""
+        for node in sympy.preorder_traversal(formula):
+            node = sympy.gamma(self._split(node)[0]) if node.func is sympy.gamma else node
+            for part in sympy.Mul.make_args(node) if isinstance(node, sympy.Expr) else ():
+                if not (part.is_Rational or part.is_Add or (part.is_Pow and part.exp.is_Integer)):
+                    yield from () if part.has(*self._conjecture.counts, *self._moving) else [part]
+
+    def _split(self, gamma: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+        """Gamma(start + length) is Gamma(start) (start)_length."""
+        start = gamma.args[0].xreplace(dict.fromkeys(self._conjecture.counts, sympy.S.Zero))
+        start = sympy.S.One if start.is_Integer else start
+        return start, sympy.expand(gamma.args[0] - start)
+
+    def _compile(self, node: sympy.Expr) -> Formula:
+        """A function of the counts, which remembers its values by those counts that it depends on."""
+        compute, used = self._translated(node), [j for j, m in enumerate(self._conjecture.counts) if node.has(m)]
+        known: dict[object, RationalFunction] = {}
+        key_of = operator.itemgetter(*used) if used else lambda point: None
+
+        def formula(point: Counts) -> RationalFunction:
+            if (key := key_of(point)) not in known:
+                if len(known) > _REMEMBERED:
+                    known.clear()
+                known[key] = compute(point)
+            return known[key]
+
+        return formula
+
+    def _translated(self, node: sympy.Expr) -> Formula:
+        if node.is_Rational:
+            return lambda point: self._field.constant(node.p, node.q)
+        if node in self._conjecture.counts:
+            return lambda point: self._field.constant(point[self._conjecture.counts.index(node)])
+        if node in self._field.generators:
+            return lambda point: self._field.generators[node]
+        if node.func is sympy.gamma and self._split(node)[1] != 0:
+            start, length = self._split(node)
+            return self._compiled(sympy.gamma(start) * sympy.rf(start, length, evaluate=False))
+        if node.func is sympy.factorial:
+            return self._compiled(sympy.rf(1, node.args[0], evaluate=False))
+        if node.is_Add or node.is_Mul:
+            parts, combine = list(map(self._compiled, node.args)), operator.add if node.is_Add else operator.mul
+            return lambda point: functools.reduce(combine, [part(point) for part in parts])
+        if node.is_Pow or node.func is sympy.RisingFactorial:
+            (first, second), raised = map(self._compiled, node.args), self._power if node.is_Pow else self._rising
+            return lambda point: raised(first(point), _integer(second(point)))
+        if node.has(*self._conjecture.counts):  # SymPy evaluates it, perhaps to something rational
+            return lambda point: self._compiled(self._conjecture.at(node, point))(point)
+        raise NotRational
+
+    def _power(self, base: RationalFunction, exponent: int) -> RationalFunction:
+        base = base if exponent >= 0 else self._one / base
+        return RationalFunction(base.numerator ** abs(exponent), base.denominator ** abs(exponent))
+
+    def _rising(self, start: RationalFunction, length: int) -> RationalFunction:
+        if length < 0:
+            return self._one / self._rising(start + self._field.constant(length), -length)
+        products = self._products(start)
+        while len(products) <= length:
+            products.append(products[-1] * (start + self._field.constant(len(products) - 1)))
+        return products[length]
+
+
+def _integer(value: RationalFunction) -> int:
+    number = value.numerator.leading_coefficient()
+    if not (value.numerator.is_constant() and value.denominator.is_one() and number.q == 1):
+        raise NotRational
+    return int(number.p)
+
+
+def _derivative(value: RationalFunction, axis: int) -> RationalFunction:
+    top, bottom = value.numerator, value.denominator
+    if bottom.is_one():
+        return RationalFunction(top.derivative(axis), bottom)
+    numerator = top.derivative(axis) * bottom - top * bottom.derivative(axis)
+    return RationalFunction(numerator, bottom**0) / RationalFunction(bottom**2, bottom**0)

@@ -1,0 +1,164 @@
+"""The true values for another program's table: mixture weights, or transition probabilities."""
+
+import collections
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import gmpy2
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.base import Arithmetic, Value
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.precision import bits_for
+from exactfilter.data.grid import plain_name
+from exactfilter.data.values import ValueRow, ValueTable
+from exactfilter.duals.dual import Dual
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.lattice import Counts, Lattice
+from exactfilter.models.components import Components
+from exactfilter.models.model import Model
+from exactfilter.models.run import Run
+from exactfilter.resources import Cost, magnitude, roughly
+
+Key: TypeAlias = tuple[sympy.Expr | None, Counts, Counts]  # the time, the start of a transition, and the counts
+
+
+@dataclasses.dataclass(frozen=True)
+class Reference:
+    """`keys` has one entry for each row. The rows of one law share the first two parts of their key."""
+
+    columns: tuple[str, ...]  # the names of the counts: types, or "from" and "to"
+    keys: list[Key]
+    truths: Callable[[int], dict[Key, Value]]  # balls of so many digits; what is absent is zero
+
+
+def reference_for(table: ValueTable, reference: Any, time: Parameter | None, complete: bool) -> Reference:
+    if isinstance(reference, Model | Dual):
+        return _transitions(table, reference if isinstance(reference, Dual) else reference.dual, time, complete)
+    if not isinstance(reference, Components | Run):
+        raise ExactFilterError(
+            f"compare with a law or a run, or for transition probabilities with a model, not {shown(reference)}"
+        )
+    if time is not None:
+        raise ExactFilterError("time= is for transition probabilities; for weights, pass the law at that time")
+    return _weights(table, _laws_by_time(table, reference))
+
+
+def _laws_by_time(table: ValueTable, reference: Components | Run[Any]) -> dict[Any, Components]:
+    times = list(dict.fromkeys(row.time for row in table.rows))
+    if isinstance(reference, Components):
+        if len(times) > 1:
+            raise ExactFilterError(f"{table.source} has {len(times)} times; compare it with a run, not with one law")
+        return {times[0]: reference}
+    if times == [None]:
+        raise ExactFilterError(f"{table.source} has no time column; add one, or compare it with one law, as run[-1]")
+    laws = dict(zip(reference.times, reference, strict=True))
+    if unknown := [time for time in times if time not in laws]:
+        raise ExactFilterError(
+            f"{table.source} has the time {shown(unknown[0])}, which is not among {shown(list(laws))}; "
+            "use the times of the data"
+        )
+    return {time: laws[time] for time in times}
+
+
+def _weights(table: ValueTable, laws: dict[Any, Components]) -> Reference:
+    """Columns are matched to labels as text. A single column of vectors follows the order of first sighting."""
+    labels = list(dict.fromkeys(label for law in laws.values() for label in law.labels))
+    names, types = [str(name) for name in table.key_names], list(map(str, labels))
+    if len(set(types)) < len(types):
+        raise ExactFilterError(f"the labels {shown(labels)} cannot be told apart as text; rename them")
+    if len(names) == 1 and names[0] not in types and all(len(row.keys[0]) == len(types) for row in table.rows):
+        names = types
+    if types and not set(names) & set(types):
+        raise ExactFilterError(f"no column of {table.source} is one of the types {shown(types)}; rename the columns")
+    columns = tuple(dict.fromkeys([*names, *types]))
+    padding = (0,) * (len(columns) - len(names))
+    keys: list[Key] = [(row.time, (), sum(row.keys, ()) + padding) for row in table.rows]
+    for row, (*_, counts) in zip(table.rows, keys, strict=True):
+        _require(len(counts) == len(columns), table, row, "give one count for each type")
+
+    def truths(digits: int) -> dict[Key, Value]:
+        found: dict[Key, Value] = {}
+        calculators = {law._calculator: Calculator(law._calculator.inputs, digits) for law in laws.values()}
+        for time, law in laws.items():
+            counts, weights = law._list(
+                law._calculator if (law.digits or 0) >= digits else calculators[law._calculator]
+            )
+            placed = np.zeros((len(counts), len(columns)), int)
+            placed[:, [columns.index(str(label)) for label in law.labels]] = counts
+            found.update(zip(((time, (), tuple(row)) for row in placed.tolist()), weights.values, strict=True))
+        return found
+
+    return Reference(columns, keys, truths)
+
+
+def _transitions(table: ValueTable, dual: Dual, time: Parameter | None, complete: bool) -> Reference:
+    names = list(map(plain_name, table.key_names))
+    if sorted(names) != ["from", "to"]:
+        raise ExactFilterError(
+            f"transition probabilities need the columns 'from' and 'to' and no other counts, and {table.source} has "
+            f"{shown(list(table.key_names))}; for weights, compare with a law"
+        )
+    if (time is None) == (table.rows[0].time is None):
+        raise ExactFilterError("give the time once: either as time= (--time), or as a column of the table")
+    given, keys = None if time is None else parameters.nonnegative(time, "the time"), list[Key]()
+    wanted: dict[Any, dict[Counts, set[Counts]]] = collections.defaultdict(lambda: collections.defaultdict(set))
+    for row in table.rows:
+        start, end = row.keys if names[0] == "from" else row.keys[::-1]
+        _require(len(start) == len(end), table, row, "give 'from' and 'to' the same number of counts")
+        keys.append((gap := given if row.time is None else row.time, start, end))
+        wanted[gap][start].add(end)
+    if complete:
+        points = sum(Lattice(start).size for starts in wanted.values() for start in starts)
+        Cost(2e-5 * magnitude(points), 600 * magnitude(points)).require(
+            f"Looking for missing rows among {roughly(points)}", "For a selection of rows, pass complete=False"
+        )
+
+    def truths(digits: int) -> dict[Key, Value]:
+        found: dict[Key, Value] = {}
+        for gap, starts in wanted.items():
+            pairs = [(m, n) for m, ends in starts.items() for n in (_below(m) if complete else ends)]
+            balls = _probabilities(dual, parameters.nonnegative(gap, "a time"), pairs, digits)
+            found.update(((gap, *pair), ball) for pair, ball in zip(pairs, balls, strict=True) if not ball.is_zero())
+        return found
+
+    return Reference(("from", "to"), keys, truths)
+
+
+def _below(top: Counts) -> Iterator[Counts]:
+    return itertools.product(*(range(count + 1) for count in top))
+
+
+def _probabilities(dual: Dual, gap: sympy.Expr, pairs: Sequence[tuple[Counts, Counts]], digits: int) -> Any:
+    """Many starting totals share one table."""
+    totals = sorted({sum(start) for start, _ in pairs})
+    span = range(totals[0], totals[-1] + 1)
+
+    def formulas(balls: Arithmetic) -> list[Value]:
+        rows: dict[int, Any] = {}
+        if gap != 0 and not dual.frozen and len(pairs) > len(span):
+            cost = dual.row_cost(balls, span[-1], gap, range(span.stop)) + balls.cost(
+                8 * len(span) * span.stop, len(span) * span.stop
+            )
+            cost.require("This table", "Compare smaller counts")
+            rows = dual.table(balls, span, gap, span[-1])
+        return [probability(balls, rows, m, n) for m, n in pairs]
+
+    def probability(balls: Arithmetic, rows: dict[int, Any], m: Counts, n: Counts) -> Value:
+        ways = math.prod(map(gmpy2.comb, m, n))
+        if not rows or not ways:
+            return dual.probability(balls, m, n, gap)
+        return rows[sum(m)][sum(n)] * int(ways) / int(gmpy2.comb(sum(m), sum(n)))
+
+    return Calculator([*dual.inputs_up_to(span[-1]), gap], digits).balls(formulas, bits_for(digits))
+
+
+def _require(condition: bool, table: ValueTable, row: ValueRow, way_out: str) -> None:
+    if not condition:
+        raise ExactFilterError(f"{table.source}, line {row.line}: the counts {shown(row.keys)} do not fit; {way_out}")

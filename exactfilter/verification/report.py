@@ -1,0 +1,135 @@
+"""What was checked, over what range, and with what verdict."""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+
+import sympy
+
+from exactfilter.arithmetic import printing
+from exactfilter.display.tables import Table, printable
+from exactfilter.models.consistency import Equation, Judge, Verdict
+
+# Reasons why a check does not apply.
+CONSTANT = "one atom has all the mass, so the signal is a constant"
+NO_MODEL = "the pair is not reversible, so it defines no signal"
+STILL = "the signal never moves"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Check:
+    """One line of a report. `statement` is the paper's name for it, such as "A3" or "Theorem 1"."""
+
+    statement: str
+    claim: str
+    scope: str
+    verdict: Verdict
+    extent: str = ""  # completes the verdict: "to 30 digits", "up to size 4"
+    note: str = ""
+    counterexample: Equation | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is not Verdict.REFUTED
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def result(self) -> str:
+        """The verdict in full."""
+        return f"{self.verdict} {self.extent}".strip()
+
+    @property
+    def residual(self) -> sympy.Expr | None:
+        """The left side less the right at the counterexample; zero after a proof, and otherwise None."""
+        if self.counterexample:
+            return sympy.factor_terms(sympy.expand_mul(self.counterexample.left - self.counterexample.right))
+        return sympy.S.Zero if self.verdict is Verdict.PROVED else None
+
+    def details(self) -> list[str]:
+        """The note, or the counterexample with both sides."""
+        if not self.counterexample:
+            return [self.note] if self.note else []
+        case, left, right = self.counterexample
+        return [case, f"  left:  {printing.text(left)}", f"  right: {printing.text(right)}"]
+
+    def __repr__(self) -> str:
+        return "\n".join(map(printable, [f"{self.claim}, {self.scope}: {self.result}", *self.details()]))
+
+
+@dataclasses.dataclass(frozen=True)
+class Claim:
+    """An identity to check. If it is only `necessary` for the statement, then its holding is evidence and no proof."""
+
+    statement: str
+    text: str
+    scope: str
+    necessary: bool = False
+
+    def judged(self, judge: Judge, equations: Iterable[Equation], size: int) -> Check:
+        verdict, counterexample = judge.settle(equations)
+        if verdict is Verdict.NOT_APPLICABLE:
+            return self.skipped("there is no case of so small a size")
+        note = "balls agree at one value of the symbols" * (verdict is Verdict.NO_COUNTEREXAMPLE)
+        if self.necessary and not counterexample:
+            verdict = Verdict.NO_COUNTEREXAMPLE
+        extents = {Verdict.CERTIFIED: f"to {judge.digits} digits", Verdict.NO_COUNTEREXAMPLE: f"up to size {size}"}
+        return Check(self.statement, self.text, self.scope, verdict, extents.get(verdict, ""), note, counterexample)
+
+    def proved(self) -> Check:
+        return Check(self.statement, self.text, self.scope, Verdict.PROVED)
+
+    def skipped(self, reason: str) -> Check:
+        return Check(self.statement, self.text, "", Verdict.NOT_APPLICABLE, note=reason)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Report:
+    """The checks of one model, in the paper's order."""
+
+    model: str
+    size: int
+    checks: tuple[Check, ...]
+
+    @property
+    def passed(self) -> bool:
+        """Whether nothing was refuted."""
+        return all(self.checks)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def refuted(self) -> list[Check]:
+        return [check for check in self.checks if not check]
+
+    def table(self) -> Table:
+        """The last three columns hold a counterexample; without one, `note` holds any reason or reservation."""
+        rows = [
+            [c.statement, c.claim, c.scope, c.result, *(c.counterexample or (c.note, None, None))] for c in self.checks
+        ]
+        title = f"{self.model}: {'nothing refuted' if self.passed else 'REFUTED'}"
+        return Table(["statement", "check", "range", "verdict", "note", "left", "right"], rows, title)
+
+    def text(self) -> str:
+        """The table, with notes and counterexamples under their lines."""
+        table = self.table()
+        lines = Table(table.columns[:4], [row[:4] for row in table.rows], table.title).text().split("\n")
+        indent = " " * (lines[1].index("check") + 2)
+        pairs = zip(lines[3:], self.checks, strict=True)
+        body = (text for line, check in pairs for text in (line, *(indent + printable(d) for d in check.details())))
+        return "\n".join([*lines[:3], *body])
+
+    def json(self) -> str:
+        summary = {"model": self.model, "size": self.size, "passed": self.passed}
+        return json.dumps(summary | {"checks": self.table().records()}, indent=2)
+
+    def latex(self) -> str:
+        return self.table().latex()
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return self.table().html()
