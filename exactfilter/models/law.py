@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import sympy
 
@@ -18,6 +19,10 @@ from exactfilter.priors.base_measure import Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.routes.events import Event, Origin, Viewpoint
 from exactfilter.routes.inference import Inference
+from exactfilter.sampling.components import seen_in
+from exactfilter.sampling.measures import measures
+from exactfilter.sampling.randomness import Seed, generator, number_of
+from exactfilter.sampling.urn import observations
 
 _LISTING_SECONDS = 3  # a listing this quick is likely to be asked for, so the likelihood shares it
 
@@ -107,6 +112,23 @@ class Law(Posterior):
         if len(labels) == 1 and self._base.diffuse == 0:
             return sympy.S.Zero
         return self._calculator.value(lambda a: 1 - a.total(self._moments(a, [((x, 2),)])[0] for x in labels))
+
+    def sample(self, size: int, draws: int | None = None, seed: Seed = None) -> Any:
+        """A list of `size` further observations at this time, by the urn; with `draws`, so many independent lists."""
+        rng, length = generator(seed), parameters.count(size, "the sample size")
+        seen = seen_in(rng, self._inference, self._at, self._calculator, number_of(draws))
+        drawn = observations(rng, self.prior, seen, length)
+        return drawn[0] if draws is None else drawn
+
+    def sample_measure(self, draws: int | None = None, seed: Seed = None, new_values: int = 100) -> Any:
+        """The signal itself as a `Measure`, in doubles; with `draws`, a list of so many independent ones.
+
+        It lists `new_values` values of the base's non-atomic part, and reports the mass of the rest as `unassigned`.
+        """
+        rng, new = generator(seed), parameters.count(new_values, "the number of new values")
+        seen = seen_in(rng, self._inference, self._at, self._calculator, number_of(draws))
+        drawn = measures(rng, self.prior, seen, new)
+        return drawn[0] if draws is None else drawn
 
     def prune(
         self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None

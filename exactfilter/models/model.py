@@ -10,6 +10,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.samples import Data
 from exactfilter.display import plots
 from exactfilter.duals.dual import Dual, TransitionTable
 from exactfilter.duals.kingman import Kingman
@@ -25,6 +26,8 @@ from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
 from exactfilter.routes.events import Event, Viewpoint
 from exactfilter.routes.inference import Inference
+from exactfilter.sampling import signals
+from exactfilter.sampling.randomness import Seed, generator
 
 
 class Model(HiddenMarkovModel[Law]):
@@ -61,8 +64,16 @@ class Model(HiddenMarkovModel[Law]):
         gap, jumps = parameters.nonnegative(lag, "the lag"), self.prior.with_base(None)
         inputs = check_history(jumps, self.dual, ((("a", 1),), gap, (("a", 1),)))
         return Calculator(inputs, digits).value(
-            lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.partition(a, (2,))
+            lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.tie(a)
         )
+
+    def simulate(self, times: Iterable[Parameter], size: Parameter, seed: Seed = None) -> Data:
+        """Samples at increasing `times`, of one `size` or one for each time. New values are called v1, v2, ..."""
+        gaps = signals.schedule(times, self.inputs())
+        sizes = signals.sizes_at(size, len(gaps))
+        outline = [event for count in sizes for event in (sympy.S.One, (("a", count),) if count else ())]
+        check_history(self.prior.with_base(None), self.dual, outline[1:])
+        return signals.simulate(generator(seed), self.prior, self.dual, gaps, sizes)
 
     def plot(self, longest_lag: Parameter | None = None, ax: Any = None) -> Any:
         """The correlation against the lag. Returns the axes."""

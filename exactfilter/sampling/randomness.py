@@ -1,0 +1,63 @@
+"""Seeds, and the elementary variates. Masses are drawn as logarithms, since small shapes underflow."""
+
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.base import Integers
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.resources import Cost
+
+Seed: TypeAlias = int | np.random.Generator | None
+Doubles: TypeAlias = npt.NDArray[np.float64]
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    whole = isinstance(seed, numbers.Integral) and not isinstance(seed, bool) and int(seed) >= 0
+    if not (whole or seed is None or isinstance(seed, np.random.Generator)):
+        raise ExactFilterError(f"the seed must be a whole number from 0 up or a NumPy Generator, not {shown(seed)}")
+    return np.random.default_rng(seed)
+
+
+def number_of(draws: int | None) -> int:
+    return 1 if draws is None else parameters.count(draws, "the number of draws")
+
+
+def require_room(numbers: float, way_out: str = "Draw less at a time") -> None:
+    """Refuse to draw and hold more numbers than the limits allow."""
+    Cost(1e-6 * numbers, 100 * numbers).require("Drawing this", way_out)
+
+
+def pick(rng: np.random.Generator, weights: Any, draws: int) -> Integers:
+    """Indices, with probabilities in proportion to `weights`."""
+    cumulative = np.cumsum(weights)
+    picked: Integers = cumulative.searchsorted(rng.random(draws) * cumulative[-1], side="right")
+    return picked
+
+
+def log_gamma(rng: np.random.Generator, shapes: Doubles) -> Doubles:
+    """Logarithms of gamma variates of rate 1. A shape of zero gives a mass of zero."""
+    with np.errstate(divide="ignore"):
+        logs: Doubles = np.log(rng.gamma(shapes + 1)) - rng.exponential(size=shapes.shape) / shapes
+    return logs
+
+
+def log_tilted_stable(rng: np.random.Generator, sigma: float, scales: Doubles) -> Doubles:
+    """Logarithms of variates with Laplace exponent `scale * ((1 + u)^sigma - 1)`, for a vector of scales.
+
+    Each is a sum of stable variates of scale at most 1 (Kanter's formula), each accepted with probability exp(-it).
+    """
+    require_room(scales.sum() + len(scales), "Draw fewer measures, lower theta, or draw observations with sample()")
+    pieces = np.floor(scales).astype(np.int64) + 1
+    log_scales = np.log(scales / pieces).repeat(pieces)
+    logs, pending = np.empty(len(log_scales)), np.arange(len(log_scales))
+    while count := len(pending):
+        angle, wait = np.pi * (1 - rng.random(count)), rng.exponential(size=count)
+        spread = (1 - sigma) * np.log(np.sin((1 - sigma) * angle) / wait) - np.log(np.sin(angle))
+        logs[pending] = np.log(np.sin(sigma * angle)) + (log_scales[pending] + spread) / sigma
+        pending = pending[logs[pending] > np.log(rng.exponential(size=count))]
+    sums: Doubles = np.logaddexp.reduceat(logs, pieces.cumsum() - pieces)
+    return sums

@@ -1,0 +1,138 @@
+"""Whole data sets. The past matters only through the observations that survive in the dual, so no path is needed."""
+
+import collections
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.samples import Data, Label, as_time
+from exactfilter.duals.dual import Dual
+from exactfilter.duals.kingman import Kingman
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.prior import Prior
+from exactfilter.sampling.latent import equal_rows
+from exactfilter.sampling.measures import base_masses
+from exactfilter.sampling.randomness import log_gamma, require_room
+from exactfilter.sampling.urn import observations
+from exactfilter.sampling.values import Seen
+
+Counts = collections.Counter[Label]
+
+
+def schedule(times: Iterable[Parameter], inputs: Iterable[sympy.Expr]) -> dict[sympy.Expr, float]:
+    """Each time with the gap that follows it. Everything must be a number."""
+    if isinstance(times, str) or not isinstance(times, Iterable):
+        raise ExactFilterError(f"give the times as a list, such as [0, '1/2', 1], not {shown(times)}")
+    if isinstance(times, range):
+        require_room(20 * len(times))
+    moments = list(map(as_time, times))
+    Calculator([*inputs, *moments], None).require_numbers("a simulation")
+    steps = (parameters.positive(b - a, "the step from each time to the next") for a, b in itertools.pairwise(moments))
+    return dict(zip(moments, [*map(estimate, steps), 0.0], strict=False))
+
+
+def sizes_at(size: Parameter, count: int) -> Sequence[int]:
+    sizes = parameters.count_vector(size, "the sample sizes")
+    if len(sizes) not in (1, count):
+        raise ExactFilterError(f"give one sample size, or one for each of the {count} times, not {len(sizes)}")
+    require_room(sum(sizes) * count / max(1, len(sizes)))
+    return sizes * count if len(sizes) == 1 else sizes
+
+
+def simulate(
+    rng: np.random.Generator, prior: Prior, dual: Dual, gaps: dict[sympy.Expr, float], sizes: Sequence[int]
+) -> Data:
+    """Draw each sample from the urn of the survivors, and let the dual thin them."""
+    samples, survivors, names = {}, Counts(), _text_labels(prior)
+    for (time, gap), size in zip(gaps.items(), sizes, strict=True):
+        seen = Seen(tuple(survivors), np.array([list(survivors.values())], np.int64))
+        samples[time] = _named(Counts(observations(rng, prior, seen, size)[0]), {*survivors, *prior.base.atoms}, names)
+        survivors += samples[time]
+        level = _surviving(rng, dual, survivors.total(), gap)
+        kept = rng.multivariate_hypergeometric(np.array(list(survivors.values()), np.int64), level)
+        survivors = +Counts(dict(zip(survivors, kept.tolist(), strict=True)))
+    return Data(samples)
+
+
+def _surviving(rng: np.random.Generator, dual: Dual, level: int, gap: float) -> int:
+    """The dual's total after the gap."""
+    if dual.frozen or not gap:
+        return level
+    if isinstance(dual, Kingman):
+        levels = np.arange(level, 0, -1)
+        rates = estimate(dual.speed) / 2 * levels * (levels - 1 + estimate(dual.theta))
+        return level - int((rng.exponential(size=level) / rates).cumsum().searchsorted(gap))
+    while jumps := _jumps_from(dual, level):
+        wait, end = min((rng.exponential() / rate, end) for end, rate in jumps)
+        if wait > gap:
+            break
+        level, gap = end, gap - wait
+    return level
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _jumps_from(dual: Dual, level: int) -> list[tuple[int, float]]:
+    return [(end, estimate(rate)) for (end,), rate in dual.jumps([level]).items() if rate != 0]
+
+
+def poisson_counts(rng: np.random.Generator, shape: Dirichlet, seen: Seen, rate: float) -> list[dict[Label, int]]:
+    """For each row of `seen`, a Poisson process on the gamma measure: its total, shared out by the Dirichlet urn."""
+    labels = tuple(dict.fromkeys([*seen.labels, *shape.base.atoms]))
+    require_room(len(seen.counts) * (len(labels) + 2))
+    shapes = estimate(shape.theta) * base_masses(shape, labels)
+    counts = np.pad(seen.counts, [(0, 0), (0, len(shapes) - len(seen.labels))])
+    intensities = np.exp(log_gamma(rng, shapes + counts)) / rate
+    if intensities.max(initial=0) > parameters.MAX_COUNT / 2:
+        raise ExactFilterError(f"the counts would be near {intensities.max():.2g}, too many to hold; use a larger beta")
+    drawn = rng.poisson(intensities)
+    samples = [{x: n for x, n in zip(labels, row, strict=False) if n} for row in drawn.tolist()]
+    require_room(drawn[:, -1].sum())
+    for (size,), rows in equal_rows(drawn[:, -1:]):
+        if size:  # the labels are listed with no counts, so that new values avoid them
+            nothing = Seen(labels, np.zeros((len(rows), len(labels)), np.int64))
+            urns = observations(rng, _non_atomic(shape), nothing, size)
+            for row, values in zip(rows, urns, strict=True):
+                samples[row] |= Counts(values)
+    return samples
+
+
+@functools.lru_cache(maxsize=8)
+def _non_atomic(shape: Dirichlet) -> Dirichlet:
+    return Dirichlet(shape.theta * shape.base.diffuse)
+
+
+def simulate_counts(
+    rng: np.random.Generator, shape: Dirichlet, beta: sympy.Expr, speed: sympy.Expr, gaps: dict[sympy.Expr, float]
+) -> Data:
+    """The same for Dawson-Watanabe, whose dual thins binomially. Atoms that are not seen are listed with count 0."""
+    samples, survivors, names, exposure = {}, Counts(), _text_labels(shape), 0.0
+    rate, pace = estimate(beta), estimate(speed * beta / 2) if speed != 0 else 0
+    novel = estimate(shape.theta) * math.log1p(1 / rate) * (shape.base.diffuse != 0)  # values in one sample
+    require_room(len(gaps) * (len(shape.base.atoms) + novel))
+    for time, gap in gaps.items():
+        seen = Seen(tuple(survivors), np.array([list(survivors.values())], np.int64))
+        counts = _named(poisson_counts(rng, shape, seen, rate + exposure)[0], {*survivors, *shape.base.atoms}, names)
+        samples[time] = dict.fromkeys(shape.base.atoms, 0) | counts
+        survivors += counts
+        chance = rate / (rate + (rate + exposure + 1) * math.expm1(min(pace * gap, 500)))
+        kept = rng.binomial(np.array(list(survivors.values()), np.int64), chance)
+        survivors, exposure = +Counts(dict(zip(survivors, kept.tolist(), strict=True))), (exposure + 1) * chance
+    return Data(samples)
+
+
+def _text_labels(prior: Prior) -> Iterator[str]:
+    taken = set(map(str, prior.base.atoms))
+    return (name for number in itertools.count(1) if (name := f"v{number}") not in taken)
+
+
+def _named(counts: dict[Label, int], known: set[Label], names: Iterator[str]) -> Counts:
+    return Counts({label if label in known else next(names): count for label, count in counts.items()})
