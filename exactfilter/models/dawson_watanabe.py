@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.samples import Data
 from exactfilter.models.dawson_watanabe_history import History
 from exactfilter.models.dawson_watanabe_law import GammaLaw
 from exactfilter.models.fitting import Range
@@ -13,6 +14,8 @@ from exactfilter.models.validation import check_labels
 from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.routes.events import Event, Viewpoint
+from exactfilter.sampling import signals
+from exactfilter.sampling.randomness import Seed, generator
 
 
 class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
@@ -40,3 +43,8 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
 
     def _ranges(self, typical_gap: float) -> dict[str, Range]:
         return Range.defaults(self.speed, typical_gap, self.base.atoms.values())
+
+    def simulate(self, times: Iterable[Parameter], *, seed: Seed = None) -> Data:
+        """Poisson counts at increasing `times`, from the stationary signal. New values are called v1, v2, ..."""
+        gaps = signals.schedule(times, self.inputs())
+        return signals.simulate_counts(generator(seed), self._shape, self.beta, self.speed, gaps)

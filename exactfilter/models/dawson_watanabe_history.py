@@ -222,7 +222,9 @@ class History:
         width = 1 + self.top(label, Viewpoint(position))
         if arithmetic.precision is None:
             terms = self._terms(moves, width)
-            return Cost((1 + steps) * width**2 * (2e-5 + 1e-6 * terms**1.3) + 2e-4 * terms, 200 * width * terms)
+            return Cost(
+                (1 + steps) * width**2 * (2e-5 + 1e-7 * (2 + moves) * terms) + 2e-4 * terms, 200 * width * terms
+            )
         if trim and width > _NEVER_TRIMMED:
             largest = max(self.sightings[label].values(), default=0)
             width = min(width, round(largest * (1 + 3 * self._largest_exposure)) + arithmetic.precision)

@@ -4,6 +4,7 @@ import copy
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import sympy
@@ -21,6 +22,11 @@ from exactfilter.models.validation import check_labels
 from exactfilter.priors.gamma_mixture import GammaMixture
 from exactfilter.resources import magnitude, roughly
 from exactfilter.routes.events import Event, Viewpoint
+from exactfilter.sampling.components import components
+from exactfilter.sampling.measures import measures
+from exactfilter.sampling.randomness import Seed, generator, number_of, require_room
+from exactfilter.sampling.signals import poisson_counts
+from exactfilter.sampling.values import Seen
 
 
 class GammaLaw(Posterior):
@@ -157,6 +163,33 @@ class GammaLaw(Posterior):
             return sympy.S.Zero
         updated = self._followed_by(future)
         return self._calculator.value(lambda a: updated._likelihood(a) / self._likelihood(a))
+
+    def sample(self, *, draws: int | None = None, seed: Seed = None) -> Any:
+        """Poisson counts at this time, by label; with `draws`, a list of so many independent sets of counts."""
+        rng = generator(seed)
+        drawn = poisson_counts(rng, self._history.shape, *self._drawn(rng, number_of(draws)))
+        return drawn[0] if draws is None else drawn
+
+    def sample_measure(self, draws: int | None = None, seed: Seed = None, new_values: int = 100) -> Any:
+        """The gamma measure as a `Measure`, in doubles; with `draws`, a list of so many independent ones."""
+        rng, new = generator(seed), parameters.count(new_values, "the number of new values")
+        seen, rate = self._drawn(rng, number_of(draws))
+        drawn = measures(rng, self._history.shape, seen, new, rate)
+        return drawn[0] if draws is None else drawn
+
+    def _drawn(self, rng: np.random.Generator, draws: int) -> tuple[Seen, float]:
+        """Components, drawn type by type, and their rate."""
+
+        def mixture(label: Label, arithmetic: Arithmetic) -> tuple[Integers, Values]:
+            own = self._history.weights(arithmetic, label, self._at)
+            return np.arange(own.lowest, own.top + 1)[:, None], own.coefficients
+
+        self._calculator.require_numbers("sampling")
+        require_room(draws * (1 + len(self.labels)))
+        self._calculator.numerical.balls(lambda a: [a.number(len(self._mixtures(a, self.labels)))], 53)
+        columns = (components(rng, self._calculator, functools.partial(mixture, x), draws) for x in self.labels)
+        counts = np.hstack([np.zeros((draws, 0), np.int64), *columns])
+        return Seen(self.labels, counts), float(self._with(self._calculator.numerical).rate)
 
     def prune(
         self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None

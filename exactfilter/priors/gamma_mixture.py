@@ -5,6 +5,7 @@ import sympy
 
 from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
 from exactfilter.priors.marginals import Marginal
+from exactfilter.resources import Cost
 
 
 class GammaMixture(Marginal):
@@ -33,10 +34,19 @@ class GammaMixture(Marginal):
         return front * arithmetic.horner(coefficients, scaled)
 
     def _cdf(self, x: Value) -> Value:
-        apply, scaled, beyond = self.arithmetic.apply, self._rate * x, self._shape + len(self._steps)
-        rest = apply(sympy.lowergamma, beyond, scaled) / apply(sympy.gamma, beyond)
+        scaled = self._rate * x
+        rest = _gamma_cdf(self.arithmetic, self._shape + len(self._steps), scaled)
         return self._poisson_sum(self._steps, scaled) + rest + self._error
 
     def _density(self, x: Value) -> Value:
         """The error term holds because x times a gamma density is at most its shape."""
         return (self._poisson_sum(self._heights, self._rate * x) + self._error * (self._shape + self._top)) / x
+
+
+def _gamma_cdf(arithmetic: Arithmetic, shape: Value, x: Value) -> Value:
+    """Arb's lower function loses its bits just below a large mean, and the complement loses them in the far tail."""
+    if arithmetic.precision is None:
+        return arithmetic.apply(sympy.lowergamma, shape, x) / arithmetic.apply(sympy.gamma, shape)
+    Cost(1e-5 * float(shape) ** 0.5).require("A gamma distribution of so large a shape", "Ask for moments")
+    forms = x.gamma_lower(shape, regularized=True), 1 - x.gamma_upper(shape, regularized=True)
+    return min(forms, key=lambda ball: ball.rad())
