@@ -48,6 +48,11 @@ def limits(seconds: float | None = None, gigabytes: float | None = None) -> Iter
         _limits.reset(token)
 
 
+def at_most(seconds: float) -> contextlib.AbstractContextManager[Limits]:
+    """Tighter limits, for work that is only worth doing if it is quick."""
+    return limits(seconds=min(seconds, _limits.get().seconds))
+
+
 @dataclasses.dataclass(frozen=True)
 class Cost:
     """An estimate, made before the work. Steps in sequence add their times and reuse their memory."""

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 from typing import Any, overload
 
 import sympy
@@ -24,7 +23,7 @@ from exactfilter.arithmetic.precision import (
     working,
 )
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.resources import Limits, current_limits, limits
+from exactfilter.resources import at_most
 
 Formula = Callable[[Arithmetic], Value]
 Formulas = Callable[[Arithmetic], Sequence[Value] | Values]
@@ -90,10 +89,6 @@ class Calculator:
         """This one if it has digits; otherwise its twin in balls, to order or draw from exact weights."""
         return self if self.digits else Calculator(self.inputs, 30)
 
-    def briefly(self) -> AbstractContextManager[Limits]:
-        """Limits under which only what takes a moment is computed."""
-        return limits(seconds=min(2, current_limits().seconds))
-
     def including(self, *inputs: sympy.Expr) -> "Calculator":
         """A calculator that knows more inputs; this one if they are rational."""
         if all(value.is_Rational or value in self.inputs for value in inputs):
@@ -102,6 +97,10 @@ class Calculator:
 
     def value(self, formula: Formula) -> sympy.Expr:
         return self.values(lambda arithmetic: [formula(arithmetic)])[0]
+
+    def expression(self, form: sympy.Expr) -> sympy.Expr:
+        """A closed form as it stands, or its digits."""
+        return ExactNumber(form) if self.digits is None else proven_digits(form, self.digits)
 
     def values(self, formulas: Formulas) -> Results:
         if self.digits is not None:
@@ -133,7 +132,7 @@ class Calculator:
     def _with_exact_zeros(self, formulas: Formulas, balls: Sequence[Value] | Values) -> Sequence[Value] | Values:
         """A ball around an exact zero never gains accuracy, so ask the exact arithmetic if that is cheap."""
         try:
-            with self.briefly():
+            with at_most(2):
                 exact = formulas(self._exact)
         except ExactFilterError:
             return balls

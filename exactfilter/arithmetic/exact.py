@@ -151,8 +151,8 @@ class Exact(Arithmetic):
     >>> theta, t = sympy.symbols("theta t")
     >>> exact = Exact([theta, t])
     >>> decay = exact.exp(exact.number(-theta * t))
-    >>> exact.to_sympy((1 - decay) * (1 + decay) / exact.number(theta**2 - 1))
-    1/((theta - 1)*(theta + 1)) - exp(-2*t*theta)/((theta - 1)*(theta + 1))
+    >>> exact.to_sympy((1 - decay) * (1 + decay) / exact.number(theta**2 + theta))
+    1/(theta*(theta + 1)) - exp(-2*t*theta)/(theta*(theta + 1))
     """
 
     def __init__(self, parameters: Iterable[sympy.Expr] = ()) -> None:
@@ -199,7 +199,8 @@ class Exact(Arithmetic):
     def apply(self, function: Callable[..., sympy.Expr], *arguments: Value) -> ExponentialSum:
         expressions = [self.to_sympy(argument) for argument in arguments]
         # To simplify a function of a long sum, SymPy would evaluate the sum, slowly and without proof.
-        simple = all(len(argument.terms) <= 1 for argument in arguments)
+        # It would also expand an exponential integral, and write out a huge factorial or power.
+        simple = function is not sympy.expint and all(map(_is_simple, arguments, expressions))
         applied = function(*expressions) if simple else function(*expressions, evaluate=False)
         if applied.is_Rational:
             return self.number(applied)
@@ -275,6 +276,10 @@ class Exact(Arithmetic):
         if isinstance(content, ExponentialSum):
             return self.remember(("written", index), lambda: self.to_sympy(content))
         return content
+
+
+def _is_simple(value: ExponentialSum, written: sympy.Expr) -> bool:
+    return len(value.terms) <= 1 and all(max(abs(r.p), r.q) < 10**4 for r in written.atoms(sympy.Rational))
 
 
 def _product(factors: Sequence[sympy.Expr]) -> sympy.Expr:

@@ -133,12 +133,12 @@ class ExactNumber(sympy.UnevaluatedExpr):
 
 
 def _needs_protection(expression: sympy.Expr) -> bool:
+    if expression.free_symbols:
+        return False
     needed = False
     for node in sympy.preorder_traversal(expression):
         if node.is_Float or node in (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):
             return False
-        if node.is_Symbol and not node.is_Dummy:
-            return False
         long = node.is_Rational and max(abs(node.p), node.q).bit_length() > _UNPRINTABLE_BITS
         needed = needed or node.is_Add or long
-    return needed and not expression.free_symbols
+    return needed

@@ -98,8 +98,11 @@ class FunctionField(Rationals):
 
     def factors(self, element: RationalFunction) -> list[sympy.Expr]:
         (top, above), (bottom, below) = element.numerator.factor(), element.denominator.factor()
-        constant = top / bottom
-        powers = [*above, *((factor, -power) for factor, power in below)]
+        constant, powers = top / bottom, []
+        for factor, power in (*above, *((factor, -power) for factor, power in below)):
+            if factor.coeffs()[-1] < 0 and not any(factor.monoms()[-1]):  # 1 - sigma, not -(sigma - 1)
+                factor, constant = -factor, constant * (-1) ** (int(power) % 2)
+            powers.append((factor, power))
         return [
             sympy.Rational(int(constant.p), int(constant.q)),
             *(self._expression(factor) ** int(power) for factor, power in powers),

@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import html
 import io
+import json
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -41,7 +42,13 @@ def json_value(cell: Any) -> Any:
     return cell if cell is None or isinstance(cell, bool | int | str) else plain(cell)
 
 
-@dataclasses.dataclass(frozen=True)
+def latex_cell(cell: Any) -> str:
+    if isinstance(cell, sympy.Basic):
+        return f"${printing.latex(cell)}$"
+    return printing.escape_latex(printable(plain(cell)))
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
 class Table:
     """Cells are SymPy results, integers, text or None."""
 
@@ -68,19 +75,20 @@ class Table:
             f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(self.title)}</caption>{body}</table>'
         )
 
+    __repr__, _repr_html_ = text, html
+
     def csv(self) -> str:
         return "".join(map(csv_line, (self.columns, *self.rows)))
 
     def records(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, map(json_value, row), strict=True)) for row in self.rows]
 
+    def json(self) -> str:
+        return "[\n" + ",\n".join(json.dumps(record, ensure_ascii=False) for record in self.records()) + "\n]"
+
     def latex(self) -> str:
         def line(cells: Sequence[Any]) -> str:
-            written = (
-                f"${printing.latex(c)}$" if isinstance(c, sympy.Basic) else printing.escape_latex(printable(plain(c)))
-                for c in cells
-            )
-            return " & ".join(written) + r" \\"
+            return " & ".join(map(latex_cell, cells)) + r" \\"
 
         opening = [f"% {printable(self.title)}"] * bool(self.title) + [
             rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}"

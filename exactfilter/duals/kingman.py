@@ -23,7 +23,7 @@ class Kingman(DeathProcess):
     """Leaves total n at rate `speed * n * (n + theta - 1) / 2`.
 
     >>> Kingman("theta").transition([2], [1], "t")
-    2*(theta + 1)*exp(-t*theta/2)/(theta + 2) - 2*(theta + 1)*exp(-t*(theta + 1))/(theta + 2)
+    -2*(theta + 1)*exp(-t*(theta + 1))/(theta + 2) + 2*(theta + 1)*exp(-t*theta/2)/(theta + 2)
     """
 
     _arguments = ("theta", "speed")

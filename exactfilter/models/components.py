@@ -22,7 +22,7 @@ from exactfilter.data.samples import Label, SampleLike, as_sample
 from exactfilter.display import plots
 from exactfilter.display.tables import Table, headings
 from exactfilter.errors import ExactFilterError, TooLargeError
-from exactfilter.resources import roughly
+from exactfilter.resources import at_most, roughly
 
 Component = tuple[dict[Label, int], sympy.Expr]
 SHOWN = 10
@@ -188,7 +188,7 @@ class Components(abc.ABC):
 
     def _preview(self) -> Table:
         try:
-            with self._calculator.briefly():
+            with at_most(2):
                 return self.table(SHOWN)
         except TooLargeError:
             return Table([], [], "A mixture that is too large to show at a glance; ask for size, top() or mean()")

@@ -12,7 +12,7 @@ from exactfilter.display import plots
 from exactfilter.display.tables import Table
 from exactfilter.errors import TooLargeError
 from exactfilter.models.posterior import Posterior
-from exactfilter.resources import limits, track
+from exactfilter.resources import at_most, track
 
 L = TypeVar("L", bound=Posterior)
 
@@ -81,7 +81,7 @@ class Run(Sequence[L], Generic[L]):
         laws = [law._with(self._last._calculator.numerical) for law in self._laws]
         means = [[float(law.mean(label)) for law in laws] for label in chosen]
         try:
-            with limits(seconds=_INTERVAL_SECONDS):
+            with at_most(_INTERVAL_SECONDS):
                 bands = [[tuple(map(float, law.interval(label, level))) for law in laws] for label in chosen]
             band_name = f"{100 * float(sympy.Rational(str(level))):g}% credible intervals"
         except TooLargeError:

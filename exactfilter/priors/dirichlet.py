@@ -13,11 +13,12 @@ from exactfilter.mixture import Mixture, Slot, column_product
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.gibbs import PitmanYor
 from exactfilter.priors.marginals import BetaFamily, BetaMixture, Marginal
+from exactfilter.priors.normalized import NormalizedMeasure
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
 
 
-class Dirichlet(PitmanYor):
+class Dirichlet(PitmanYor, NormalizedMeasure):
     """Total mass `theta` > 0 around `base`.
 
     >>> Dirichlet("theta").eppf([2, 1])
@@ -28,6 +29,23 @@ class Dirichlet(PitmanYor):
 
     def __init__(self, theta: Parameter, base: BaseLike = None) -> None:
         self.theta, self.sigma, self.base = parameters.positive(theta, "theta"), sympy.S.Zero, BaseMeasure(base)
+
+    def _exponent(self, u: sympy.Expr) -> sympy.Expr:
+        return self.theta * sympy.log(1 + u)
+
+    def _density(self, s: sympy.Expr) -> sympy.Expr:
+        return self.theta * sympy.exp(-s) / s
+
+    def _cumulant(self, order: int, u: sympy.Expr) -> sympy.Expr:
+        return self.theta * sympy.factorial(order - 1) / (1 + u) ** order
+
+    def _projection(self, cells: list[tuple[sympy.Expr, sympy.Expr]]) -> sympy.Expr:
+        factors = (x ** (self.theta * mass - 1) / sympy.gamma(self.theta * mass) for mass, x in cells)
+        return sympy.Mul(sympy.gamma(self.theta), *factors)
+
+    @property
+    def costly(self) -> bool:
+        return False
 
     def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
         columns = [*mixture.counts.T, mixture.levels]

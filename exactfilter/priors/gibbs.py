@@ -83,10 +83,21 @@ class GibbsPrior(Prior):
         return known
 
     def can_lump(self, label: Label) -> bool:
-        return self.base.mass(label) is None
+        return not self.costly and self.base.mass(label) is None
+
+    @property
+    def costly(self) -> bool:
+        return bool(self.base.atoms)
+
+    def evaluation_cost(self, arithmetic: Arithmetic, rows: float, size: int) -> Cost:
+        if not self.costly:
+            return Cost()
+        return arithmetic.cost(min(rows, 100) * size if arithmetic.precision else rows * size**2, size)
 
     def lumped(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
         gone = [label for label in labels if self.can_lump(label) and label not in LUMPS]
+        if not gone:
+            return mixture
         columns = mixture.columns(gone)
         firsts: Integers = (columns > 0).sum(axis=1)
         lumps: dict[Label, Integers] = {Slot.LUMPED: columns.sum(axis=1) - firsts, Slot.LUMPED_FIRSTS: firsts}
@@ -110,7 +121,7 @@ class PitmanYor(GibbsPrior):
     """The two-parameter Poisson-Dirichlet process, with 0 <= sigma < 1 and theta > -sigma.
 
     >>> PitmanYor("theta", "sigma").tie_probability()
-    -(sigma - 1)/(theta + 1)
+    (1 - sigma)/(theta + 1)
     """
 
     _arguments: tuple[str, ...] = ("theta", "sigma", "base")

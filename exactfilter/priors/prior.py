@@ -1,6 +1,8 @@
 """What the filter needs of a prior, and what follows from that for users."""
 
 import abc
+import collections
+import math
 from collections.abc import Collection, Sequence
 from typing import Self
 
@@ -11,6 +13,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
 from exactfilter.arithmetic.calculator import Calculator, Results
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.precision import up_to
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError
 from exactfilter.mixture import Mixture
@@ -20,6 +23,8 @@ from exactfilter.priors.marginals import Marginal
 from exactfilter.resources import Cost
 
 Blocks = tuple[int, ...]  # the sizes of the groups of equal values in a sample
+
+_BATCH = 12
 
 
 class Prior(Parametric, abc.ABC):
@@ -37,7 +42,27 @@ class Prior(Parametric, abc.ABC):
 
     def expectation(self, arithmetic: Arithmetic, mixture: Mixture) -> Value:
         """The mixture's total weight."""
-        return arithmetic.total(self.weights(arithmetic, mixture))
+        if arithmetic.precision is None or len(mixture) <= _BATCH or not self.costly:
+            return arithmetic.total(self.weights(arithmetic, mixture))
+        # Take the components by falling bound on their weight, and stop when the rest is below rounding error.
+        bounds = mixture.coefficients / self._arrangements(arithmetic, mixture)
+        order = np.argsort(array(bound.mid() for bound in bounds), kind="stable")
+        rest, total = np.add.accumulate(bounds[order]), arithmetic.zero
+        for end in range(len(order), 0, -_BATCH):
+            if rest[end - 1] * 2**arithmetic.precision < total:
+                return total + up_to(rest[end - 1])
+            total += arithmetic.total(self.weights(arithmetic, mixture.rows(order[max(0, end - _BATCH) : end])))
+        return total
+
+    @property
+    def costly(self) -> bool:
+        """Whether each M(m) takes many operations. Such a prior lumps nothing."""
+        return True
+
+    def _arrangements(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
+        values = mixture.columns(label for label in mixture.labels if self.base.mass(label) is None)
+        pairs = zip(values, mixture.counts, strict=True)
+        return array(arrangements(arithmetic, row[row > 0].tolist(), every[every > 1].tolist(), int(every.sum())) for row, every in pairs)
 
     def weights(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
         weights: Values = mixture.coefficients * self.probabilities(arithmetic, mixture)
@@ -76,7 +101,7 @@ class Prior(Parametric, abc.ABC):
 
         It describes the jumps of the measure, so it does not depend on the base.
         """
-        blocks, prior = _blocks(counts), self.with_base(None)
+        blocks, prior = group_sizes(counts), self.with_base(None)
         return Calculator(prior.inputs(), digits).value(lambda arithmetic: prior.partition(arithmetic, blocks))
 
     def partition(self, arithmetic: Arithmetic, blocks: Blocks) -> Value:
@@ -87,11 +112,15 @@ class Prior(Parametric, abc.ABC):
 
     def tie_probability(self, digits: int | None = None) -> sympy.Expr:
         """The probability that two observations come from the same jump: the integral of Proposition 3."""
-        return self.eppf([2], digits)
+        prior = self.with_base(None)
+        return Calculator(prior.inputs(), digits).value(prior.tie)
+
+    def tie(self, arithmetic: Arithmetic) -> Value:
+        return self.partition(arithmetic, (2,))
 
     def predictive_weights(self, counts: Parameter, digits: int | None = None) -> Results:
         """Given groups of these sizes, the probability that the next value joins each, and last that it is new."""
-        blocks, prior = _blocks(counts), self.with_base(None)
+        blocks, prior = group_sizes(counts), self.with_base(None)
         grown = [(*blocks[:j], blocks[j] + 1, *blocks[j + 1 :]) for j in range(len(blocks))] + [(*blocks, 1)]
         return Calculator(prior.inputs(), digits).values(
             lambda arithmetic: [prior.partition(arithmetic, b) / prior.partition(arithmetic, blocks) for b in grown]
@@ -105,7 +134,17 @@ class Prior(Parametric, abc.ABC):
         )
 
 
-def _blocks(counts: Parameter) -> Blocks:
+def arrangements(arithmetic: Arithmetic, blocks: Sequence[int], counts: Sequence[int], size: int = 0) -> Value:
+    """The number of samples with these `counts`, of which `blocks` are of anonymous values.
+
+    They are equally likely, so its inverse bounds M(m). Counts of 1 may be left out if `size` is given.
+    """
+    factorials = arithmetic.factorials(size or sum(counts))
+    repeats = [*counts, *collections.Counter(blocks).values()]
+    return factorials[-1] / math.prod(factorials[repeats], start=arithmetic.one)
+
+
+def group_sizes(counts: Parameter) -> Blocks:
     blocks = parameters.count_vector(counts, "the group sizes")
     if 0 in blocks:
         raise ExactFilterError("group sizes must be positive; leave out the zeros")

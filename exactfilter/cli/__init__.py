@@ -1,0 +1,57 @@
+"""The command line. Answers go to standard output; progress and messages to standard error."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+import cyclopts
+
+from exactfilter.cli import checking, filtering, formulas, tabulating
+from exactfilter.display.tables import printable
+from exactfilter.errors import ExactFilterError
+
+app = cyclopts.App(
+    name="exactfilter",
+    help="Exact filtering for hidden Markov models whose signal is a random probability measure. "
+    "Every digit is proven.",
+    version=lambda: metadata.version("exactfilter"),
+    help_format="plaintext",
+    default_parameter=cyclopts.Parameter(negative=(), allow_leading_hyphen=False),
+    result_action="return_value",
+)
+COMMANDS = (
+    filtering.filter_,
+    filtering.smooth,
+    filtering.likelihood,
+    formulas.transition,
+    formulas.correlation,
+    filtering.fit,
+    filtering.simulate,
+    checking.verify,
+    checking.compare,
+    tabulating.table,
+)
+for position, command in enumerate(COMMANDS):
+    app.command(command, name=command.__name__.rstrip("_"), sort_key=position)
+
+REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """The exit status: 0, or 1 if a check failed, or 2 if the input was refused."""
+    try:
+        status = app(words, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (ExactFilterError, cyclopts.CycloptsError) as error:
+        print(f"exactfilter: {printable(' '.join(str(error).split(chr(10))))}", file=sys.stderr)
+        return REFUSED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        return PIPE_CLOSED
+    except OSError as error:
+        print(f"exactfilter: {printable(str(error))}", file=sys.stderr)
+        return REFUSED
+    return int(status or 0)

@@ -1,0 +1,4 @@
+def verify() -> int:
+    return 0
+def compare() -> int:
+    return 0

@@ -1,0 +1,105 @@
+"""The options that describe a model."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import exactfilter as ef
+from exactfilter.data.samples import Label
+from exactfilter.errors import ExactFilterError, shown
+
+Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # so that -1/2 is a value, not an option
+
+# For each choice, its class and the options that it takes. Those in brackets may be left out.
+_PRIORS: dict[str, tuple[Any, str]] = {
+    "dirichlet": (ef.Dirichlet, "theta"),
+    "stable": (ef.Stable, "sigma"),
+    "inverse-gaussian": (ef.InverseGaussian, "theta [tau]"),
+    "generalized-gamma": (ef.GeneralizedGamma, "theta sigma [tau]"),
+    "pitman-yor": (ef.PitmanYor, "theta sigma"),
+    "nrmi": (ef.NRMI, "[laplace_exponent] [levy_density] [assume_bernstein]"),
+}
+
+
+@Parameter(name="*", group="Model")
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    model: Literal["fleming-viot", "refresh", "death", "dawson-watanabe"] = "fleming-viot"
+    """The signal. `death` pairs --prior with a death process of your own --rate."""
+    prior: Literal["dirichlet", "stable", "inverse-gaussian", "generalized-gamma", "pitman-yor", "nrmi"] = "dirichlet"
+    """The prior of the models refresh and death."""
+    theta: Text = None
+    """Total mass, or scaled mutation rate. Any parameter may be a number, a fraction, a name or a formula."""
+    base: str | None = None
+    """`uniform` over the file's types, `a=1/2,b=1/4`, or a file with columns type and mass. The rest is non-atomic."""
+    speed: Text = None
+    """Diffusion time for each unit of the data's time; 1 if left out."""
+    rate: Text = None
+    """The rate of redraws, 1 if left out; for the model death, the rate of leaving total n."""
+    sigma: Text = None
+    """The stability index, between 0 and 1."""
+    tau: Text = None
+    """The exponential tilt; 1 if left out."""
+    beta: Text = None
+    """The rate of the gamma measure of dawson-watanabe."""
+    laplace_exponent: Text = None
+    """For the prior nrmi: a formula in u."""
+    levy_density: Text = None
+    """For the prior nrmi: a formula in s."""
+    assume_bernstein: bool = False
+    """Take the exponent to be a Bernstein function on your word."""
+
+    def build(self, labels: Sequence[Label] = (), with_prior: bool = True) -> Any:
+        """The model; or, if not `with_prior`, something with its transition probabilities."""
+        return self.build_on(self.read_base(labels), with_prior)
+
+    def build_on(self, base: Any, with_prior: bool) -> Any:
+        unused = {name: value for name, value in vars(self).items() if value and name not in ("model", "prior", "base")}
+
+        def taken(names: str) -> dict[str, Any]:
+            for name in names.split():
+                if name not in unused and not name.startswith("["):
+                    raise ExactFilterError(f"this model needs --{name}, as in --{name} 1/2")
+            return {name: unused.pop(name) for word in names.split() if (name := word.strip("[]")) in unused}
+
+        if self.model in ("fleming-viot", "dawson-watanabe"):
+            if self.prior != "dirichlet":
+                raise ExactFilterError(f"--prior {self.prior} goes with --model refresh, not with {self.model}")
+            gamma = self.model == "dawson-watanabe"
+            kind: Any = ef.DawsonWatanabe if gamma else ef.FlemingViot
+            model = kind(**taken("theta beta [speed]" if gamma else "theta [speed]"), base=base)
+        else:
+            redraws = self.model == "refresh"
+            model = ef.Redraw(**taken("[rate]")) if redraws else ef.DeathProcess(**taken("rate"))
+            if with_prior or unused:
+                prior = _PRIORS[self.prior][0](**taken(_PRIORS[self.prior][1]), base=base)
+                model = ef.Refresh(prior, model.rate) if redraws else ef.Model(prior, model)
+        if unused:
+            raise ExactFilterError(f"--{next(iter(unused)).replace('_', '-')} is no parameter of this model; leave it out")
+        return model
+
+    def read_base(self, labels: Sequence[Label]) -> Any:
+        if self.base is None:
+            return None
+        if self.base == "uniform":
+            if not labels:
+                raise ExactFilterError("--base uniform needs a data file; list the atoms, as in --base a=1/2,b=1/2")
+            return ef.uniform(labels)
+        if "=" not in self.base or os.path.isfile(self.base):
+            return ef.read_base(Path(self.base))
+        pairs = [item.rpartition("=") for item in self.base.split(",")]
+        masses = {label.strip(): mass for label, _, mass in pairs}
+        if "" in masses or len(masses) < len(pairs):
+            raise ExactFilterError(f"--base {shown(self.base)} must name each type once, as in a=1/2,b=1/4")
+        return masses
+
+
+def needing(model: Any, method: str) -> Any:
+    """The model's method, if it has one of that name."""
+    if not hasattr(model, method):
+        raise ExactFilterError(f"{type(model).__name__} has no {method.replace('_', ' ')}; choose another --model")
+    return getattr(model, method)

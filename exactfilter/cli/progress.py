@@ -1,0 +1,45 @@
+"""Progress bars on a terminal, for work that turns out to be long."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from exactfilter.resources import reporter
+
+_PATIENCE_SECONDS = 0.5
+
+
+@contextlib.contextmanager
+def progress_bars() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+    def report(items: Sequence[Any], description: str) -> Iterator[Any]:
+        started, task = time.monotonic(), None
+        try:
+            for done, item in enumerate(items):
+                if task is None and time.monotonic() - started > _PATIENCE_SECONDS:
+                    bars.start()
+                    task = bars.add_task(description, total=len(items))
+                if task is not None:
+                    bars.update(task, completed=done)
+                yield item
+        finally:
+            if task is not None:
+                bars.remove_task(task)
+                if not bars.tasks:
+                    bars.stop()
+
+    token = reporter.set(report)
+    try:
+        yield
+    finally:
+        reporter.reset(token)
+        bars.stop()

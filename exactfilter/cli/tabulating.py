@@ -1,0 +1,146 @@
+"""The command `table`."""
+
+import dataclasses
+import hashlib
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import exactfilter as ef
+from exactfilter.cli.file_options import FileOptions
+from exactfilter.cli.lists import assignments, listed
+from exactfilter.cli.model_options import ModelOptions, Text, needing
+from exactfilter.cli.output_options import DEFAULT_DIGITS, OutputOptions
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.files.tabulation import TableInterrupted
+
+Quantity = Literal[
+    "transition", "lineages", "correlation", "tie-probability", "eppf", "likelihood", "mean", "variance", "new-value"
+]
+_NEEDS = {
+    "transition": ("from", "to", "time"),
+    "lineages": ("to", "time"),
+    "correlation": ("lag",),
+    "tie-probability": (),
+    "eppf": ("counts",),
+    "likelihood": ("data",),
+    "mean": ("data", "type"),
+    "variance": ("data", "type"),
+    "new-value": ("data",),
+}
+_MODEL_PARAMETERS = ("theta", "speed", "rate", "sigma", "tau", "beta", "laplace_exponent", "levy_density")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    """One quantity as a function of the grid's names. Workers need no files: it holds all that it uses."""
+
+    quantity: str
+    options: ModelOptions
+    base: Any
+    arguments: dict[str, Any]
+    digits: int | None
+
+    def model(self, point: dict[str, str]) -> Any:
+        options = dataclasses.replace(self.options, **{k: v for k, v in point.items() if k in _MODEL_PARAMETERS})
+        return options.build_on(self.base, with_prior=self.quantity != "transition")
+
+    def __call__(self, /, **point: str) -> Any:
+        model, given, digits = self.model(point), self.arguments | point, self.digits
+        arguments = [given[name] for name in _NEEDS[self.quantity]]
+        if self.quantity in ("mean", "variance", "new-value"):
+            method = self.quantity.replace("new-value", "new_value_probability")
+            return needing(model.filter(arguments[0], digits)[-1], method)(*arguments[1:])
+        owner = needing(model, "prior") if self.quantity in ("tie-probability", "eppf") else model
+        return needing(owner, self.quantity.replace("-", "_").replace("likelihood", "log_likelihood"))(*arguments, digits)
+
+
+def table(
+    quantity: Quantity,
+    file: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    grid: list[str],
+    start: Annotated[str | None, Parameter(name="--from")] = None,
+    end: Annotated[str | None, Parameter(name="--to")] = None,
+    time: Text = None,
+    lag: Text = None,
+    counts: str | None = None,
+    label: Annotated[str | None, Parameter(name="--type")] = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    resume: bool = False,
+    model: ModelOptions = ModelOptions(),
+    out: OutputOptions = OutputOptions(),
+    reading: FileOptions = FileOptions(),
+) -> int:
+    """Reference values over a grid of parameters, on all cores or on a cluster. Exits with 1 if a point failed.
+
+    Example: exactfilter table transition --from 200 --to 100 --grid theta=1/2,1,2 --grid time=1/100,1/10
+
+    Parameters
+    ----------
+    quantity
+        What to compute. mean, variance and new-value are of the filter at the last time.
+    file
+        The data, for likelihood, mean, variance and new-value.
+    grid
+        An option and its values, as in theta=1,2,5 or to=0..20 or 'from=3,2;4,1'. May be repeated.
+    start
+        For transition.
+    end
+        For transition and lineages.
+    time
+        For transition and lineages.
+    lag
+        For correlation.
+    counts
+        For eppf.
+    label
+        For mean and variance.
+    workers
+        The number of local processes; by default one for each core.
+    scheduler
+        The address of a Dask scheduler to run on.
+    resume
+        Take up an interrupted run. With --output FILE, finished rows are kept in FILE.partial until the end.
+    """
+    with out.session(file, model.base):
+        axes = {name.replace("-", "_"): listed(values) for name, values in assignments(grid, "--grid").items()}
+        data = None if file is None else reading.read(file)
+        given = {"from": start, "to": end, "time": time, "lag": lag, "counts": counts, "type": label, "data": data}
+        given = {name: value for name, value in given.items() if value is not None}
+        _check_names(quantity, axes, given, model)
+        if (resume and out.output is None) or (out.exact and out.digits is not None):
+            raise ExactFilterError("--resume needs --output" if resume else "choose one of --digits and --exact")
+        digits = None if out.exact else DEFAULT_DIGITS if out.digits is None else out.digits
+        job = _Job(quantity, model, model.read_base(data.labels if data else ()), given, digits)
+        kept = Path(f"{out.output}.partial") if out.output and (out.output.is_file() or not out.output.exists()) else None
+        description = hashlib.sha256(repr(job).encode()).hexdigest()
+        try:
+            result = ef.table(
+                job, axes, scheduler=scheduler, workers=workers, checkpoint=kept, resume=resume, description=description
+            )
+        except TableInterrupted as interrupted:
+            if kept is None:
+                out.write_table(interrupted.table)
+            else:
+                print(f"exactfilter: {len(interrupted.table.rows)} rows are kept; go on with --resume", file=sys.stderr)
+            raise
+        out.write_table(result)
+        if kept:
+            kept.unlink()
+        return int(any(row[-1] for row in result.rows))
+
+
+def _check_names(quantity: str, axes: dict[str, list[str]], given: dict[str, Any], model: ModelOptions) -> None:
+    needs = _NEEDS[quantity]
+    for name in (*axes, *given):
+        if name not in (*needs, *_MODEL_PARAMETERS) or (name == "data" and name in axes):
+            raise ExactFilterError(f"{quantity} does not depend on {shown(name)}; it takes {', '.join(needs) or 'a model'}")
+        if name in axes and (name in given or getattr(model, name, None) not in (None, name)):
+            raise ExactFilterError(f"{name} has a value and a grid; give one of them")
+    if missing := [name for name in needs if name not in given and name not in axes]:
+        raise ExactFilterError(f"{quantity} needs {'a data file' if missing[0] == 'data' else '--' + missing[0]}")

@@ -1,0 +1,151 @@
+"""The weights V(n, k) of the generalized gamma prior: a closed form, and a quadrature that does not cancel."""
+
+import bisect
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import sympy
+from flint import arb, arb_mat
+
+from exactfilter.arithmetic.balls import Balls
+from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
+from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.precision import accuracy, refine, up_to, working
+from exactfilter.priors.quadrature import trapezoid
+
+_BLOCK = 64
+_SINGLE_ROWS = 6  # after this many requests, more are to be expected, and whole blocks are computed
+
+
+class Weights:
+    def __init__(self, arithmetic: Arithmetic, sigma: sympy.Expr, beta: sympy.Expr) -> None:
+        self.arithmetic, self.sigma, self.beta = arithmetic, sigma, beta
+        self._requests = 0
+        self._block = functools.lru_cache(maxsize=300)(self._block_at)
+
+    def row(self, size: int, groups: range) -> Values:
+        """V(size, k) for k in `groups`."""
+        if size == 1:
+            return array([self.arithmetic.one])
+        if self.arithmetic.precision is None:
+            return self._closed_forms(self.arithmetic, size, groups)
+        self._requests += 1
+        if self._requests <= _SINGLE_ROWS:
+            return self._enclosures(size, groups)
+        top, first = size + -size % _BLOCK, groups.start - (groups.start - 1) % _BLOCK
+        parts = [self._block(top, start)[top - size] for start in range(first, groups.stop, _BLOCK)]
+        return np.concatenate(parts)[groups.start - first : groups.stop - first]
+
+    def _block_at(self, top: int, first: int) -> list[Values]:
+        """Rows from `top` down, by V(n, k) = (n - k sigma) V(n + 1, k) + V(n + 1, k + 1), which never subtracts."""
+        groups = range(first, min(first + 2 * _BLOCK, top + 1))
+        rows, shares = [self._enclosures(top, groups)], array(groups) * self.arithmetic.number(self.sigma)
+        for size in range(top - 1, top - _BLOCK, -1):
+            rows.append((size - shares[: len(rows[-1]) - 1]) * rows[-1][:-1] + rows[-1][1:])
+        return [row[:_BLOCK].copy() for row in rows]
+
+    def _closed_forms(self, arithmetic: Arithmetic, size: int, groups: range) -> Values:
+        """An alternating sum of F(1 - k + i / sigma), where F(p) = exp(beta) E_p(beta).
+
+        By beta F(p) = 1 - p F(p + 1) it is written in the F(1 + i / sigma) alone, so that identities cancel exactly.
+        """
+        sigma, beta = arithmetic.number(self.sigma), arithmetic.number(self.beta)
+        orders = array(i / sigma + 1 for i in range(size))
+        integrals = (arithmetic.apply(sympy.expint, order, beta) * arithmetic.exp(beta) for order in orders[1:])
+        terms = array([arithmetic.zero, *integrals])  # F(1) is multiplied by zero
+        signed, row = [(-1) ** i * math.comb(size - 1, i) for i in range(size)], []
+        for k in range(1, groups.stop):
+            terms = beta ** (k - 1) - (orders - k) * terms
+            if k in groups:
+                row.append(arithmetic.dot(terms, signed) * sigma ** (k - 1) / math.factorial(size - 1))
+        return array(row)
+
+    def _enclosures(self, size: int, groups: range) -> Values:
+        precision = self.arithmetic.precision or 0
+        guarded = precision + size.bit_length() + 8
+        with working(guarded):
+            rule = _Quadrature(self.sigma, self.beta, size, groups, precision)
+            if rule.nodes < 20_000 + 5 * size**2:
+                cost = self.arithmetic.cost(rule.nodes * (60 + len(groups) / 8), rule.nodes * (4 + len(groups) ** 0.5))
+                cost.require("The quadrature for so small a sigma", "Use a larger sigma, or fewer digits")
+                return rule.row()
+
+        def attempt(trial: int) -> tuple[Values, int]:
+            balls = Balls(trial)
+            balls.cost(size * (500 + 5 * groups.stop), size).require("So small a sigma", "Use a larger sigma")
+            row = self._closed_forms(balls, size, groups)
+            return row, accuracy(row)
+
+        return refine(attempt, precision, guarded + size)
+
+
+class _Quadrature:
+    """V(n, k) = (sigma beta)^k / Gamma(n) times the integral of w(x) z(x)^k, with L = log(1 + e^x),
+
+        w = exp(n (x - L) - beta expm1(sigma L)),    z = exp(sigma L)
+
+    Each integrand is log-concave, so beyond its mode the omitted nodes are bounded by a geometric series.
+    """
+
+    def __init__(self, sigma: sympy.Expr, beta: sympy.Expr, size: int, groups: range, precision: int) -> None:
+        self.size, self.groups, self.precision = size, groups, precision
+        balls = Balls(precision)
+        self.sigma, self.beta, self.rule = balls.number(sigma), balls.number(beta), trapezoid(size, precision)
+        self._estimates = estimate(sigma), float(self.beta.log())
+        self._centre = self._mode(groups[0])
+        sigma_, log_beta = self._estimates
+        far = float(np.logaddexp(0, math.log(precision + 2 * groups[-1]) - log_beta)) / sigma_
+        self.nodes = 100 + abs(far - (self._centre * self.rule.step if groups[0] * sigma_ > 0.01 else 0)) / self.rule.step
+        self.nodes = min(self.nodes, 100 + (self._mode(groups[-1]) - self._centre) + precision / sigma_ / self.rule.step)
+
+    def _mode(self, k: int) -> int:
+        sigma, log_beta = self._estimates
+
+        def falling(index: int) -> bool:  # the slope of the logarithm, divided by e^x / (1 + e^x)
+            x = index * self.rule.step
+            rising = np.logaddexp(math.log(self.size) - x, math.log(k * sigma))
+            return bool(rising < log_beta + math.log(sigma) + sigma * np.logaddexp(0, x))
+
+        return bisect.bisect_left(range(-(2**60), 2**60), True, key=falling) - 2**60
+
+    def _node(self, index: int) -> tuple[Value, Value]:
+        x = arb(self.rule.step) * index
+        excess = (-x).exp().log1p()  # L - x
+        grown = (self.sigma * (x + excess if index > 0 else x.exp().log1p())).expm1()
+        return (-self.size * excess - self.beta * grown).exp(), grown + 1
+
+    def _walk(self, start: int, direction: int, k: int) -> Iterator[tuple[Value, Value]]:
+        """Nodes until the integrand for k has fallen, past its peak, below rounding error."""
+        peak, negligible = arb(0), arb(2) ** (-self.precision - 10)
+        while True:
+            for _ in range(8):
+                yield (node := self._node(start))
+                start += direction
+            height = (node[0] * node[1] ** k).mid()
+            if height < peak * negligible:
+                return
+            peak = peak.max(height)
+
+    def row(self) -> Values:
+        groups = self.groups
+        left = list(self._walk(self._centre - 1, -1, groups[0]))
+        nodes = left[::-1] + list(self._walk(self._centre, 1, groups[-1]))
+        w, z = (array(column) for column in zip(*nodes, strict=True))
+        # With k = first + a * width + b, all the sums are one matrix product.
+        width = math.isqrt(len(groups))
+        small = np.multiply.accumulate([np.ones(len(z), object), *[z] * (width - 1)])
+        large = np.multiply.accumulate([w * z ** groups[0], *[small[-1] * z] * ((len(groups) - 1) // width)])
+        sums = (arb_mat(large.tolist()) * arb_mat(small.tolist()).transpose()).entries()
+        scale = self.rule.uncertainty * self.rule.step / arb.fac_ui(self.size - 1)
+        return array(
+            (total + _tail(nodes[0], nodes[1], k) + _tail(nodes[-1], nodes[-2], k)) * (self.sigma * self.beta) ** k * scale
+            for k, total in zip(groups, sums, strict=False)
+        )
+
+
+def _tail(last: tuple[Value, Value], previous: tuple[Value, Value], k: int) -> Value:
+    height = last[0] * last[1] ** k
+    ratio = height / (previous[0] * previous[1] ** k)
+    return up_to(height * ratio / (1 - ratio)) if ratio < 1 else arb("nan")

@@ -1,0 +1,79 @@
+"""What every normalized random measure has through its Laplace exponent."""
+
+import abc
+import math
+
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.errors import ExactFilterError
+from exactfilter.priors.prior import Prior, group_sizes
+
+U, S = sympy.symbols("u s")
+
+
+class NormalizedMeasure(Prior):
+    """A completely random measure divided by its total mass. The exponent and the density include theta."""
+
+    @abc.abstractmethod
+    def _exponent(self, u: sympy.Expr) -> sympy.Expr: ...
+
+    @abc.abstractmethod
+    def _density(self, s: sympy.Expr) -> sympy.Expr | None: ...
+
+    @abc.abstractmethod
+    def _cumulant(self, order: int, u: sympy.Expr) -> sympy.Expr:
+        """The derivative of the exponent of this order, without its sign."""
+
+    def _variable_named(self, symbol: sympy.Symbol) -> sympy.Symbol:
+        return sympy.Dummy(symbol.name) if symbol.name in self.symbols else symbol
+
+    @property
+    def laplace_exponent(self) -> sympy.Expr:
+        """psi(u)."""
+        return self._exponent(self._variable_named(U))
+
+    @property
+    def laplace_transform(self) -> sympy.Expr:
+        """exp(-psi(u)), for the total mass before normalizing. For a set A, raise it to the power P_0(A)."""
+        return sympy.exp(-self.laplace_exponent)
+
+    @property
+    def levy_density(self) -> sympy.Expr | None:
+        """rho(s), the intensity of jumps of size s; None if only the exponent was given."""
+        return self._density(self._variable_named(S))
+
+    def latent_density(self, counts: Parameter, u: Parameter = "u", digits: int | None = None) -> sympy.Expr:
+        """The density at `u` of the latent variable U, given groups of tied values of these sizes."""
+        blocks, point, prior = group_sizes(counts), parameters.positive(u, "u"), self.with_base(None)
+        if not 0 < sum(blocks) <= 100_000:
+            raise ExactFilterError("the latent variable needs from 1 to 100,000 observations")
+        factors = [point ** (sum(blocks) - 1), sympy.exp(-self._exponent(point), evaluate=not point.is_number)]
+        factors += [self._cumulant(size, point) for size in blocks]
+        return Calculator([*prior.inputs(), point], digits).value(
+            lambda a: math.prod(map(a.number, factors)) / a.factorials(sum(blocks) - 1)[-1] / prior.partition(a, blocks)
+        )
+
+    def _projection(self, cells: list[tuple[sympy.Expr, sympy.Expr]]) -> sympy.Expr:
+        raise ExactFilterError("projections have explicit densities for the Dirichlet, inverse Gaussian and 1/2-stable")
+
+    def projection_density(self, masses: Parameter, x: Parameter, digits: int | None = None) -> sympy.Expr:
+        """The density of (X(A_1), ..., X(A_K)) at `x`, for cells with these base `masses`.
+
+        In either list the last entry may be left out; it is then 1 less the others.
+        """
+        if isinstance(masses, str) or isinstance(x, str) or not (hasattr(masses, "__iter__") and hasattr(x, "__iter__")):
+            raise ExactFilterError("give the masses and the point as lists")
+        sides = [_completed(masses, "the masses"), _completed(x, "the coordinates")]
+        if len(sides[0]) != len(sides[1]) or len(sides[0]) < 2:
+            raise ExactFilterError("the masses and the point must describe the same two or more cells")
+        density = self._projection(list(zip(*sides, strict=True)))
+        return Calculator(density.free_symbols, digits).expression(density)
+
+
+def _completed(shares: Parameter, name: str) -> list[sympy.Expr]:
+    given = [parameters.proportion(share, f"each of {name}", strict=True) for share in shares]
+    rest = parameters.nonnegative(sympy.cancel(1 - sympy.Add(*given)), f"1 less the sum of {name}")
+    return given if rest == 0 else [*given, rest]

@@ -1,0 +1,193 @@
+"""A normalized random measure from a user's Laplace exponent or Levy density."""
+
+import collections
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import flint
+import sympy
+from mpmath.libmp import prec_to_dps
+from sympy.utilities.iterables import partitions
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.balls import Balls
+from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
+from exactfilter.arithmetic.integration import checked_closed_form
+from exactfilter.arithmetic.numbers import proven_digits
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.errors import ExactFilterError
+from exactfilter.mixture import Mixture
+from exactfilter.priors import bernstein
+from exactfilter.priors.base_measure import BaseLike, BaseMeasure
+from exactfilter.priors.latent_integrals import Atoms, LatentIntegrals
+from exactfilter.priors.normalized import NormalizedMeasure, S, U
+from exactfilter.priors.prior import Blocks, arrangements
+from exactfilter.resources import Cost
+
+_WRITTEN_OUT = 3  # higher derivatives stay unevaluated
+_MAX_DERIVATIVE = 60
+
+
+class NRMI(NormalizedMeasure):
+    """Give either psi, a formula in `u`, or rho, a formula in `s`. Both include theta.
+
+    Digits are proven only for a Bernstein function, which is established from the exponent's structure. With
+    `assume_bernstein` that is your own claim, and every result rests on it.
+
+    >>> NRMI(levy_density="3*exp(-s)/s").laplace_exponent
+    3*log(u + 1)
+    """
+
+    _arguments = ("given_exponent", "given_density", "base", "assume_bernstein")
+    elementary = False
+
+    def __init__(
+        self,
+        laplace_exponent: Parameter | None = None,
+        levy_density: Parameter | None = None,
+        base: BaseLike = None,
+        assume_bernstein: bool = False,
+    ) -> None:
+        if (laplace_exponent is None) == (levy_density is None):
+            raise ExactFilterError("give exactly one of laplace_exponent and levy_density")
+        self.given_exponent = _formula(laplace_exponent, U, "the Laplace exponent")
+        self.given_density = _formula(levy_density, S, "the Levy density")
+        self._variable = "u" if levy_density is None else "s"
+        if self.given_density is not None and "u" in parameters.symbols_of([self.given_density]):
+            raise ExactFilterError("a Levy density is a formula in s, and u is reserved for the exponent")
+        self._psi = self.given_exponent if levy_density is None else bernstein.exponent_of(self.given_density)
+        self.base, self.assume_bernstein = BaseMeasure(base), bool(assume_bernstein)
+        bernstein.check(self._psi, self.assume_bernstein)
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("given_exponent", "laplace_exponent", 1).replace("given_density", "levy_density", 1)
+
+    def inputs(self) -> Iterator[sympy.Expr]:
+        yield from self._psi.free_symbols - {U}
+        yield from self.base.inputs()
+
+    def _exponent(self, u: sympy.Expr) -> sympy.Expr:
+        return self._psi.xreplace({U: u})
+
+    def _density(self, s: sympy.Expr) -> sympy.Expr | None:
+        return None if self.given_density is None else self.given_density.xreplace({S: s})
+
+    def _cumulant(self, order: int, u: sympy.Expr) -> sympy.Expr:
+        if order > _MAX_DERIVATIVE:
+            raise ExactFilterError(f"the latent density of a user's exponent takes groups of up to {_MAX_DERIVATIVE}")
+        derivative = self._psi
+        for _ in range(order):
+            derivative = sympy.expand_mul(-derivative.diff(U), deep=False)
+        return -derivative.xreplace({U: u})
+
+    def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
+        atoms = [label for label in mixture.labels if self.base.mass(label) is not None]
+        values = mixture.columns(label for label in mixture.labels if label not in atoms)
+        masses, diffuse, results = list(map(self.base.mass, atoms)), arithmetic.number(self.base.diffuse), []
+        for row, counts in zip(values, mixture.columns(atoms).tolist(), strict=True):
+            blocks = tuple(sorted(row[row > 0].tolist()))
+            seen = tuple((mass, count) for mass, count in zip(masses, counts, strict=True) if count)
+            pattern = functools.partial(self._pattern, arithmetic, blocks, seen)
+            results.append(arithmetic.remember((self._psi, blocks, seen), pattern) * diffuse ** len(blocks))
+        return array(results)
+
+    def _pattern(self, arithmetic: Arithmetic, blocks: Blocks, atoms: Atoms) -> Value:
+        counts = [*blocks, *(count for _, count in atoms)]
+        if sum(counts) <= 1:
+            return arithmetic.number(atoms[0][0]) if atoms else arithmetic.one
+        if arithmetic.precision is None:
+            return arithmetic.number(SampleIntegral.of(self, blocks, atoms))
+        return self._integrals(arithmetic, sum(counts), max(counts)).probability(blocks, atoms)
+
+    def _integrals(self, arithmetic: Arithmetic, size: int, order: int) -> LatentIntegrals:
+        """Nodes that serve at least this size and order. A series asks for many sizes, so they grow by steps."""
+        known: list[LatentIntegrals] = arithmetic.remember(("nodes", self._psi), list)
+        for integrals in known:
+            if size <= integrals.size and order <= integrals.order:
+                return integrals
+        if known:
+            size, order = max(2 * size, known[-1].size), max(2 * order, known[-1].order)
+        known[:] = [*known[-2:], LatentIntegrals(arithmetic, self._psi, size, order)]
+        return known[-1]
+
+    def tie(self, arithmetic: Arithmetic) -> Value:
+        if arithmetic.precision is None:
+            return arithmetic.number(_closed_tie(self))
+        return super().tie(arithmetic)
+
+    def _distinct_values(self, arithmetic: Arithmetic, size: int) -> list[Value]:
+        way_out = "Use a smaller sample, or a named prior"
+        if arithmetic.precision is not None:
+            arithmetic.cost(40 * size**3 * arithmetic.precision ** 0.5, size).require("This law", way_out)
+            return [arithmetic.zero, *self._integrals(arithmetic, size, size).distinct_values(size)]
+        Cost(0.02 * math.exp(min(2.2 * math.sqrt(size), 200))).require("This law, exactly,", way_out)
+        law = [arithmetic.zero] * (size + 1)
+        for shape in partitions(size):
+            blocks = tuple(sorted(collections.Counter(shape).elements()))
+            law[len(blocks)] += arrangements(arithmetic, blocks, blocks) * self._pattern(arithmetic, blocks, ())
+        return law
+
+    def evaluation_cost(self, arithmetic: Arithmetic, rows: float, size: int) -> Cost:
+        return Cost(0.001 * min(rows, 100) if arithmetic.precision else 0.01 * rows)
+
+
+def _formula(value: Parameter | None, variable: sympy.Symbol, name: str) -> Any:
+    if value is None:
+        return None
+    formula = parameters.substituted(parameters.parameter(value, name), {variable.name: variable})
+    if not formula.has(variable):
+        raise ExactFilterError(f"{name} must be a formula in {variable}")
+    return formula
+
+
+@functools.lru_cache(maxsize=64)
+def _closed_tie(prior: NRMI) -> sympy.Expr:
+    integral = SampleIntegral.of(prior, (2,), ())
+    return checked_closed_form(integral.args[0], integral)
+
+
+class SampleIntegral(sympy.Expr):
+    """A sample's probability as an unevaluated integral, whose digits come from the certified quadrature.
+
+    Its arguments are the integral as it is printed, and what the quadrature needs: psi, the blocks, the atoms, and
+    whether psi is only assumed to be a Bernstein function.
+    """
+
+    is_commutative = True
+    is_positive = True
+
+    @classmethod
+    def of(cls, prior: NRMI, blocks: Blocks, atoms: Atoms) -> "SampleIntegral":
+        psi, size = prior._psi, sum(blocks) + sum(count for _, count in atoms)
+
+        def derivative(function: sympy.Expr, order: int) -> sympy.Expr:
+            return (-1) ** order * sympy.Derivative(function, (U, order), evaluate=order <= _WRITTEN_OUT)
+
+        factors = [-derivative(psi, count) for count in blocks]
+        factors += [derivative(sympy.exp(-mass * psi), count) for mass, count in atoms]
+        rest = sympy.exp(-(1 - sum(mass for mass, _ in atoms)) * psi)
+        integral = sympy.Integral(U ** (size - 1) * rest * sympy.Mul(*factors) / math.factorial(size - 1), (U, 0, sympy.oo))
+        details = sympy.Lambda(U, psi), blocks, atoms, prior.assume_bernstein
+        return cls(integral, *map(sympy.sympify, details))
+
+    @property
+    def is_number(self) -> bool:
+        return not self.free_symbols
+
+    def enclosure(self) -> Value:
+        _, psi, blocks, atoms, assumed = self.args
+        prior = NRMI(psi(U), assume_bernstein=bool(assumed))
+        return prior._pattern(Balls(flint.ctx.prec), tuple(map(int, blocks)), tuple((p, int(m)) for p, m in atoms))
+
+    def doit(self, **hints: Any) -> sympy.Expr:
+        return self
+
+    def _eval_evalf(self, bits: int) -> sympy.Expr | None:
+        return None if self.free_symbols else proven_digits(self, prec_to_dps(bits) + 2)
+
+    def _sympystr(self, printer: Any) -> Any:
+        return printer._print(self.args[0])
+
+    _latex = _pretty = _sympystr
