@@ -228,8 +228,7 @@ def forced_rates(prior: Any, dual: Any, totals: Iterable[int | sympy.Expr]) -> I
 
 def rates_are_forced_ones(prior: Prior, dual: Dual) -> bool:
     """Whether `forced_rates` cancels for a symbolic total, and so holds at every level."""
-    total = TOTAL if dual._variable else sympy.Dummy()
-    left, right = _lifted(*next(forced_rates(prior, dual, [total]))[1:])
+    left, right = _lifted(*next(forced_rates(prior, dual, [sympy.Dummy()]))[1:])
     return bool(left.arithmetic.to_sympy(left - right) == 0)
 
 
@@ -248,8 +247,8 @@ def require_consistent(prior: Prior, dual: Dual, level: int) -> None:
     _, fault = Judge.of_pair(prior, dual).settle(_conditions(with_few_atoms(prior), dual, levels))
     if fault:
         raise ExactFilterError(
-            f"{prior} and {dual} cannot be a model, which is refuted by {fault.case}: {shown(fault.left)} is not "
-            f"{shown(fault.right)}. Change the prior or the rates; ef.verify(model) gives the full report."
+            f"{shown(prior)} and {shown(dual)} cannot be a model. These should be equal: {fault.case}. They are "
+            f"{shown(fault.left)} and {shown(fault.right)}. Change the prior or the rates; ef.verify(model) says more."
         )
     passed.append(levels[-1])
 

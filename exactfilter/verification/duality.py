@@ -42,7 +42,7 @@ def check_duality(
     >>> check_duality(x * (1 - x) * f.diff(x, 2) / 2, x**m, {-1: m - 1}, m, top=10).counterexample
     Equation(case='at the counts (3,)', left=3*x**2*(1 - x), right=2*x**2*(1 - x))
 
-    It checks the identity of generators. That the processes exist, and that h is integrable, is for the user to show.
+    It checks the identity of generators. That the processes exist and h is finite at all counts is for you to show.
     """
     conjecture = Conjecture(generator, h, jumps, counts, flow)
     if top is None:

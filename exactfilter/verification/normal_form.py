@@ -4,12 +4,14 @@ Only x^(a + b) = x^a x^b and Gamma(z + 1) = z Gamma(z) are used. So what cancels
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import sympy
 
 from exactfilter.arithmetic.exact import Exact
 
-_AS_GAMMAS = {
+_AS_GAMMAS: dict[Any, Callable[..., list[tuple[sympy.Expr, int]]]] = {
     sympy.factorial: lambda n: [(n + 1, 1)],
     sympy.RisingFactorial: lambda start, length: [(start + length, 1), (start, -1)],
     sympy.FallingFactorial: lambda start, length: [(start + 1, 1), (start - length + 1, -1)],
@@ -27,6 +29,8 @@ def cancels(expression: sympy.Expr) -> bool:
         constant, rest = sympy.expand(argument).as_coeff_Add()
         steps = sympy.ceiling(constant) - 1
         start = rest + constant - steps
+        if start == 1 and steps < 0:
+            raise ZeroDivisionError  # a pole, whose inverse would make whole terms vanish
         return (1 if start == 1 else part("gamma", start)) * sympy.rf(start, steps)
 
     def power(base: sympy.Expr, term: sympy.Expr) -> sympy.Expr:
@@ -48,8 +52,8 @@ def cancels(expression: sympy.Expr) -> bool:
             return sympy.Mul(*(gamma(z) ** sign for z, sign in _AS_GAMMAS[node.func](*node.args)))
         return part(node)
 
-    form = rational(expression)
     try:
+        form = rational(expression)
         return Exact([form]).number(form).is_zero()
     except ZeroDivisionError:
         return False

@@ -152,7 +152,7 @@ def _probabilities(dual: Dual, gap: sympy.Expr, pairs: Sequence[tuple[Counts, Co
 
     def probability(balls: Arithmetic, rows: dict[int, Any], m: Counts, n: Counts) -> Value:
         ways = math.prod(map(gmpy2.comb, m, n))
-        if not rows or not ways:
+        if not (rows and ways and any(m)):
             return dual.probability(balls, m, n, gap)
         return rows[sum(m)][sum(n)] * int(ways) / int(gmpy2.comb(sum(m), sum(n)))
 

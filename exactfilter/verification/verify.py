@@ -48,4 +48,4 @@ def _cost(model: Model | DawsonWatanabe, size: int, cells: int) -> Cost:
     """Fitted to timings: each observation multiplies the work, the more so with symbols and atoms."""
     atoms = min(len(model.prior.base.atoms), 3) if isinstance(model, Model) else 0
     growth = 2.4 + 0.3 * min(len(model.symbols), 10) + 0.2 * atoms
-    return Cost(growth ** (min(size, 100) - 4) + 0.01 * cells**2 * 2.0 ** min(cells, 100))
+    return Cost(1.5 * growth ** (min(size, 100) - 4) + 0.01 * cells**2 * 2.0 ** min(cells, 100))
