@@ -33,10 +33,10 @@ from exactfilter.priors.generalized_gamma import GeneralizedGamma, InverseGaussi
 from exactfilter.priors.gibbs import PitmanYor
 from exactfilter.priors.nrmi import NRMI
 from exactfilter.resources import limits
-from exactfilter.verification.duality import check_duality
-from exactfilter.verification.verify import verify
 from exactfilter.sampling.measures import Measure
 from exactfilter.sampling.values import NewValue
+from exactfilter.verification.duality import check_duality
+from exactfilter.verification.verify import verify
 
 __all__ = [
     "NRMI",

@@ -33,7 +33,9 @@ def checked_closed_form(integral: sympy.Integral, certified: sympy.Expr) -> symp
     positive = {symbol: sympy.Symbol(symbol.name, positive=True) for symbol in integral.atoms(sympy.Symbol)}
     try:
         question = pickle.dumps(integral.xreplace(positive))
-        child = subprocess.run([sys.executable, "-P", "-c", _PROGRAM], input=question, capture_output=True, timeout=SECONDS, check=True)
+        child = subprocess.run(
+            [sys.executable, "-P", "-c", _PROGRAM], input=question, capture_output=True, timeout=SECONDS, check=True
+        )
     except subprocess.SubprocessError:
         return certified
     form = pickle.loads(child.stdout).xreplace({new: old for old, new in positive.items()})

@@ -1,7 +1,7 @@
 """Exact numbers whose digits, signs and comparisons come from balls, not from SymPy's heuristics."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
@@ -15,6 +15,7 @@ from exactfilter.arithmetic.precision import GUARD_BITS, MAX_BITS, accuracy, bit
 from exactfilter.errors import ExactFilterError, shown
 
 _UNPRINTABLE_BITS = 14_000  # about 4,300 digits
+_IMPROPER = tuple(map(type, (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I)))
 
 
 def proven_ball(expression: sympy.Expr, bits: int, most: int = MAX_BITS // 4) -> Value:
@@ -132,13 +133,24 @@ class ExactNumber(sympy.UnevaluatedExpr):
         return written if printer._print_level <= 1 else rf"\left({written}\right)"
 
 
+def _parts(expression: sympy.Expr) -> Iterator[sympy.Expr]:
+    """Every subexpression, without looking inside certified integrals."""
+    waiting = [expression]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting.extend(() if hasattr(node, "enclosure") else node.args)
+
+
+def is_finite_and_real(expression: sympy.Expr) -> bool:
+    """False if it mentions an infinity, nan or the imaginary unit."""
+    return not any(isinstance(node, _IMPROPER) for node in _parts(expression))
+
+
 def _needs_protection(expression: sympy.Expr) -> bool:
-    if expression.free_symbols:
-        return False
     needed = False
-    for node in sympy.preorder_traversal(expression):
-        if node.is_Float or node in (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):
+    for node in _parts(expression):
+        if node.is_Float or node.is_Symbol or isinstance(node, _IMPROPER):
             return False
         long = node.is_Rational and max(abs(node.p), node.q).bit_length() > _UNPRINTABLE_BITS
         needed = needed or node.is_Add or long
-    return needed
+    return needed and expression.is_number

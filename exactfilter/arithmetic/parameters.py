@@ -9,7 +9,7 @@ import gmpy2
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic.numbers import sign
+from exactfilter.arithmetic.numbers import is_finite_and_real, sign
 from exactfilter.arithmetic.parsing import MAX_NUMBER_DIGITS, from_decimal, parse
 from exactfilter.errors import ExactFilterError, shown
 
@@ -27,7 +27,7 @@ def parameter(value: Parameter, name: str) -> sympy.Expr:
     if isinstance(value, str):
         return parse(value, name)
     if isinstance(value, sympy.Expr):
-        if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):
+        if not is_finite_and_real(value):
             raise ExactFilterError(f"{name} must be finite and real, not {shown(value)}")
         floats = {number: _decimal(number, name) for number in value.atoms(sympy.Float)}
         return value.xreplace(floats | {inner: inner.args[0] for inner in value.atoms(sympy.UnevaluatedExpr)})

@@ -11,6 +11,7 @@ from typing import Any
 import sympy
 
 from exactfilter.arithmetic.balls import enclose
+from exactfilter.arithmetic.numbers import is_finite_and_real
 from exactfilter.arithmetic.precision import log2, working
 from exactfilter.errors import ExactFilterError, shown
 
@@ -147,7 +148,7 @@ def _degree(expression: sympy.Expr) -> float:
 
 
 def _moderate(expression: sympy.Expr) -> sympy.Expr:
-    if expression.has(sympy.zoo, sympy.nan, sympy.oo, -sympy.oo, sympy.I):
+    if not is_finite_and_real(expression):
         raise _Refused("it is not a finite real number")
     if _longest(expression) > _MAX_BITS or _degree(expression) > MAX_DEGREE:
         raise _Refused("it is too large or too small")

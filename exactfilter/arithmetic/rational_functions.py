@@ -100,7 +100,9 @@ class FunctionField(Rationals):
         (top, above), (bottom, below) = element.numerator.factor(), element.denominator.factor()
         constant, powers = top / bottom, []
         for factor, power in (*above, *((factor, -power) for factor, power in below)):
-            if factor.coeffs()[-1] < 0 and not any(factor.monoms()[-1]):  # 1 - sigma, not -(sigma - 1)
+            if (
+                len(factor) == 2 and factor.coeffs()[-1] < 0 and not any(factor.monoms()[-1])
+            ):  # 1 - sigma, not -(sigma - 1)
                 factor, constant = -factor, constant * (-1) ** (int(power) % 2)
             powers.append((factor, power))
         return [

@@ -58,7 +58,11 @@ class ReportOptions:
 
 def _flat(time: sympy.Expr, summary: Table, heaviest: Any, likelihood: sympy.Expr) -> Table:
     """The report as one table, a value to a row."""
-    rows = [[name, *row[:2], value] for row in summary.rows for name, value in zip(summary.columns[2:], row[2:], strict=True)]
+    rows = [
+        [name, *row[:2], value]
+        for row in summary.rows
+        for name, value in zip(summary.columns[2:], row[2:], strict=True)
+    ]
     if isinstance(heaviest, Table):
         for *counts, weight in heaviest.rows:
             named = " ".join(f"{label}={n}" for label, n in zip(heaviest.columns, counts, strict=False) if n)
@@ -196,6 +200,8 @@ def simulate(
         data = model.build().simulate(listed(times), *sizes, seed=seed)
         # A time without observations keeps a row of its own: under Dawson-Watanabe it is evidence.
         absent = {next(iter(data.labels), "none"): 0}
-        rows = [[time, str(label), count] for time, counts in data.items() for label, count in (counts or absent).items()]
+        rows = [
+            [time, str(label), count] for time, counts in data.items() for label, count in (counts or absent).items()
+        ]
         chosen = out.format or ("csv" if out.chosen_format == "table" else None)
         dataclasses.replace(out, format=chosen).write_table(Table(["time", "type", "count"], rows))

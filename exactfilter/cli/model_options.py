@@ -57,12 +57,15 @@ class ModelOptions:
         """The model; or, if not `with_prior`, something with its transition probabilities."""
         return self.build_on(self.read_base(labels), with_prior)
 
-    def build_on(self, base: Any, with_prior: bool) -> Any:
+    def build_on(self, base: Any, with_prior: bool = True, symbolic: bool = False) -> Any:
+        """If `symbolic`, a parameter that was left out stands for itself."""
         unused = {name: value for name, value in vars(self).items() if value and name not in ("model", "prior", "base")}
 
         def taken(names: str) -> dict[str, Any]:
             for name in names.split():
-                if name not in unused and not name.startswith("["):
+                if symbolic and name not in unused and name in ("theta", "sigma", "beta"):
+                    unused[name] = name
+                elif name not in unused and not name.startswith("["):
                     raise ExactFilterError(f"this model needs --{name}, as in --{name} 1/2")
             return {name: unused.pop(name) for word in names.split() if (name := word.strip("[]")) in unused}
 
@@ -79,7 +82,9 @@ class ModelOptions:
                 prior = _PRIORS[self.prior][0](**taken(_PRIORS[self.prior][1]), base=base)
                 model = ef.Refresh(prior, model.rate) if redraws else ef.Model(prior, model)
         if unused:
-            raise ExactFilterError(f"--{next(iter(unused)).replace('_', '-')} is no parameter of this model; leave it out")
+            raise ExactFilterError(
+                f"--{next(iter(unused)).replace('_', '-')} is no parameter of this model; leave it out"
+            )
         return model
 
     def read_base(self, labels: Sequence[Label]) -> Any:

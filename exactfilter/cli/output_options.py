@@ -79,7 +79,9 @@ class OutputOptions:
                 draft.write_text(text, encoding="utf-8")
             return
         if isinstance(sys.stdout, io.TextIOWrapper):  # data are UTF-8 anywhere; a table suits its terminal
-            sys.stdout.reconfigure(encoding=None if self.chosen_format == "table" else "utf-8", errors="backslashreplace")
+            sys.stdout.reconfigure(
+                encoding=None if self.chosen_format == "table" else "utf-8", errors="backslashreplace"
+            )
         sys.stdout.write(text)
 
     def write_value(self, name: str, value: sympy.Expr) -> None:
@@ -93,7 +95,9 @@ class OutputOptions:
         self.write(writers[self.chosen_format]())
 
     def write_table(self, table: Table) -> None:
-        self.write({"table": table.text, "csv": table.csv, "json": table.json, "latex": table.latex}[self.chosen_format]())
+        self.write(
+            {"table": table.text, "csv": table.csv, "json": table.json, "latex": table.latex}[self.chosen_format]()
+        )
 
     def write_report(self, parts: Mapping[str, Table | tuple[str, Any]], flat: Callable[[], Table]) -> None:
         """Tables and captioned values. CSV holds one table, which `flat` gives."""
@@ -110,7 +114,9 @@ def _written(part: Table | tuple[str, Any], latex: bool) -> str:
     if isinstance(part, Table):
         return part.latex() if latex else part.text()
     caption, value = part
-    return f"{printing.escape_latex(caption)}: {latex_cell(value)}" if latex else f"{caption}: {printable(plain(value))}"
+    return (
+        f"{printing.escape_latex(caption)}: {latex_cell(value)}" if latex else f"{caption}: {printable(plain(value))}"
+    )
 
 
 def save_plot(path: Path | None, draw: Callable[..., Any]) -> None:

@@ -54,7 +54,9 @@ class _Job:
             method = self.quantity.replace("new-value", "new_value_probability")
             return needing(model.filter(arguments[0], digits)[-1], method)(*arguments[1:])
         owner = needing(model, "prior") if self.quantity in ("tie-probability", "eppf") else model
-        return needing(owner, self.quantity.replace("-", "_").replace("likelihood", "log_likelihood"))(*arguments, digits)
+        return needing(owner, self.quantity.replace("-", "_").replace("likelihood", "log_likelihood"))(
+            *arguments, digits
+        )
 
 
 def table(
@@ -117,7 +119,9 @@ def table(
             raise ExactFilterError("--resume needs --output" if resume else "choose one of --digits and --exact")
         digits = None if out.exact else DEFAULT_DIGITS if out.digits is None else out.digits
         job = _Job(quantity, model, model.read_base(data.labels if data else ()), given, digits)
-        kept = Path(f"{out.output}.partial") if out.output and (out.output.is_file() or not out.output.exists()) else None
+        kept = (
+            Path(f"{out.output}.partial") if out.output and (out.output.is_file() or not out.output.exists()) else None
+        )
         description = hashlib.sha256(repr(job).encode()).hexdigest()
         try:
             result = ef.table(
@@ -139,7 +143,9 @@ def _check_names(quantity: str, axes: dict[str, list[str]], given: dict[str, Any
     needs = _NEEDS[quantity]
     for name in (*axes, *given):
         if name not in (*needs, *_MODEL_PARAMETERS) or (name == "data" and name in axes):
-            raise ExactFilterError(f"{quantity} does not depend on {shown(name)}; it takes {', '.join(needs) or 'a model'}")
+            raise ExactFilterError(
+                f"{quantity} does not depend on {shown(name)}; it takes {', '.join(needs) or 'a model'}"
+            )
         if name in axes and (name in given or getattr(model, name, None) not in (None, name)):
             raise ExactFilterError(f"{name} has a value and a grid; give one of them")
     if missing := [name for name in needs if name not in given and name not in axes]:

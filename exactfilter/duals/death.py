@@ -1,6 +1,7 @@
 """Death processes: the total falls by one at a rate that depends on the total alone."""
 
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,14 +10,14 @@ import sympy
 
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
-from exactfilter.arithmetic.numbers import sign
+from exactfilter.arithmetic.numbers import proven_ball, sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import accuracy, refine
 from exactfilter.arithmetic.rational_functions import generators_of
 from exactfilter.duals import sweep
 from exactfilter.duals.dual import Dual, Wait
 from exactfilter.duals.kernel import Kernel
-from exactfilter.errors import ExactFilterError
+from exactfilter.errors import ExactFilterError, PrecisionError, shown
 from exactfilter.mixture import Mixture
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
@@ -142,8 +143,7 @@ class DeathProcess(Dual):
     def _series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Values:
         """Solve the forward equations from the top down. p(start, l) is a sum of c t^k exp(-rate t)."""
         time, rates = arithmetic.number(gap), self.rates(arithmetic, start)
-        first_with: dict[sympy.Expr, int] = {}  # equal rates are told apart exactly, never by their balls
-        names = [first_with.setdefault(self.rate_at(total), total) for total in range(start + 1)]
+        names = _first_equal([self.rate_at(total) for total in range(start + 1)])
         decays = functools.cache(lambda name: arithmetic.exp(-rates[name] * time))
         row = dict.fromkeys(ends, arithmetic.zero)
         terms: dict[int, list[Value]] = {names[start]: [arithmetic.one]}  # by rate, the coefficients of t^k
@@ -180,4 +180,28 @@ def _rate_at(rate: sympy.Expr, total: int) -> sympy.Expr:
     value = parameters.nonnegative(rate.xreplace({TOTAL: sympy.Integer(total)}), f"the rate at n = {total}")
     if value.is_Rational:
         return value
-    return sympy.S.Zero if sign(value) == 0 else sympy.cancel(value) if value.free_symbols else sympy.expand(value)
+    if sign(value) == 0:
+        return sympy.S.Zero
+    return sympy.expand(value, factor=True) if value.is_polynomial() or value.is_number else sympy.cancel(value)
+
+
+def _first_equal(rates: Sequence[sympy.Expr]) -> list[int]:
+    """For each rate, the first total that has it. Rates are equal or different by proof, never by their balls."""
+    first: dict[sympy.Expr, int] = {}
+    names = [first.setdefault(rate, total) for total, rate in enumerate(rates)]
+    numbers = [rate for rate in first if rate.is_number]
+    if not all(rate.is_Rational for rate in numbers):
+        balls = {rate: proven_ball(rate, 200) for rate in numbers}
+        for low, high in itertools.pairwise(sorted(numbers, key=lambda rate: balls[rate].mid())):
+            if balls[low].overlaps(balls[high]) and not _provably_different(low, high):
+                raise ExactFilterError(
+                    f"cannot tell whether the rates {shown(low)} and {shown(high)} are equal; simplify the rate"
+                )
+    return names
+
+
+def _provably_different(first: sympy.Expr, second: sympy.Expr) -> bool:
+    try:
+        return sign(first - second) != 0
+    except PrecisionError:
+        return False

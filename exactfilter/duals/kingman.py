@@ -15,7 +15,6 @@ from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.duals.death import DeathProcess
 from exactfilter.resources import Cost
 
-
 INFINITY: Any = math.inf  # as a starting total, in balls
 
 

@@ -76,7 +76,9 @@ class Checkpoint:
             for outcome in self.rows.values():
                 list(map(decoded, outcome.get("values", {}).values()))
         except (OSError, ValueError, TypeError, AttributeError):
-            raise ExactFilterError(f"{shown(str(self.path))} is not a table's checkpoint; choose another file") from None
+            raise ExactFilterError(
+                f"{shown(str(self.path))} is not a table's checkpoint; choose another file"
+            ) from None
         if first != header:
             raise self.mismatch()
         return lines

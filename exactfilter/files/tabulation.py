@@ -80,7 +80,9 @@ def _points(grid: Mapping[str, Iterable[Any]]) -> dict[str, dict[str, Any]]:
     if not isinstance(grid, Mapping) or not grid or not all(isinstance(name, str) for name in grid):
         raise ExactFilterError("the grid must map names to lists of values, as in {'theta': [1, 2]}")
     axes = [
-        list(itertools.islice(axis, MAX_POINTS + 1)) if isinstance(axis, Iterable) and not isinstance(axis, str) else [axis]
+        list(itertools.islice(axis, MAX_POINTS + 1))
+        if isinstance(axis, Iterable) and not isinstance(axis, str)
+        else [axis]
         for axis in grid.values()
     ]
     if not 0 < math.prod(map(len, axes)) <= MAX_POINTS:
@@ -166,7 +168,11 @@ def _assembled(names: Iterable[str], points: dict[str, dict[str, Any]], done: di
     finished = [(point, done[key]) for key, point in points.items() if key in done]
     columns = list(dict.fromkeys(name for _, outcome in finished for name in outcome.get("values", ()))) or ["value"]
     rows = [
-        [*map(_cell, point.values()), *(decoded(outcome.get("values", {}).get(c)) for c in columns), outcome.get("error")]
+        [
+            *map(_cell, point.values()),
+            *(decoded(outcome.get("values", {}).get(c)) for c in columns),
+            outcome.get("error"),
+        ]
         for point, outcome in finished
     ]
     return Table([*headings([*names, *columns], ["error"]), "error"], rows)

@@ -1,143 +1,42 @@
-"""Identities that every model satisfies, how an identity is decided, and the check before a user's pair filters.
+"""Identities that every model satisfies, and the check before a user's pair filters.
 
 By A3 and A4 the probability of one sample now and another later does not depend on their order. Differentiated at a
 gap of zero, that involves only the prior's probabilities and the dual's rates.
 """
 
-import enum
 import functools
 import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy
-from flint import arb
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.base import Value
-from exactfilter.arithmetic.exact import Exact, ExponentialSum
-from exactfilter.arithmetic.numbers import ExactNumber
-from exactfilter.arithmetic.precision import bits_for, working
+from exactfilter.arithmetic.exact import Exact
 from exactfilter.data.samples import Sample
 from exactfilter.display.tables import headings
 from exactfilter.duals.death import TOTAL, DeathProcess
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
-from exactfilter.errors import ExactFilterError, PrecisionError, shown
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.judge import DIGITS, Equation, Judge, lifted
 from exactfilter.mixture import Mixture
-from exactfilter.parametric import Parametric
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
 
-DIGITS = 30
 _FULL_SIZE = 4  # before filtering, every pair of samples up to this total is tried
 
 
-class Verdict(enum.StrEnum):
-    PROVED = "proved"
-    CERTIFIED = "certified"
-    NO_COUNTEREXAMPLE = "no counterexample"
-    REFUTED = "refuted"
-    NOT_APPLICABLE = "not applicable"
-
-
-class Equation(NamedTuple):
-    """One case of an identity. Its sides are values of one exact arithmetic, or SymPy expressions."""
-
-    case: str
-    left: Any
-    right: Any
-
-
-class Judge:
-    """Decides equations: by cancelling terms if it can, and otherwise by balls.
-
-    Balls need numbers. Symbols then get values that the `owners` accept, which can refute but never certify.
-    """
-
-    def __init__(self, owners: Sequence[Parametric] = (), digits: int = DIGITS) -> None:
-        self.owners, self.digits = owners, digits
-        self._integrals: dict[tuple[sympy.Expr, int], Value] = {}
-
-    @classmethod
-    def of_pair(cls, prior: Prior, dual: Dual) -> "Judge":
-        """A rate written with d digits may be off by 10^-d, so balls get that many more."""
-        written = [*prior.inputs(), *dual.inputs(), *dual.jumps([2]).values(), *dual.jumps([TOTAL]).values()]
-        longest = max((max(abs(r.p), r.q) for value in written for r in value.atoms(sympy.Rational)), default=1)
-        return cls([prior, dual], DIGITS + (0 if isinstance(dual, Redraw) else int(math.log10(longest))))
-
-    def settle(self, equations: Iterable[Equation]) -> tuple[Verdict, Equation | None]:
-        """The weakest verdict, and the first equation that fails. Without equations, nothing applies."""
-        verdicts = set()
-        for case, *sides in equations:
-            left, right = sides if isinstance(sides[0], ExponentialSum) else _lifted(*sides)
-            verdicts.add(verdict := self._decide(left, right))
-            if verdict is Verdict.REFUTED:
-                return verdict, Equation(case, *(ExactNumber(x.arithmetic.to_sympy(x)) for x in (left, right)))
-        return max(verdicts, key=list(Verdict).index, default=Verdict.NOT_APPLICABLE), None
-
-    def _decide(self, left: ExponentialSum, right: ExponentialSum) -> Verdict:
-        exact, difference = left.arithmetic, left - right
-        if exact.proves_zero(difference):
-            return Verdict.PROVED
-        if not any(opaque for _, opaque in difference.terms) and all(g.is_Symbol for g in exact.field.generators):
-            return Verdict.REFUTED
-        residual, side = exact.to_sympy(difference), exact.to_sympy(left)
-        if residual == 0:  # SymPy knows that sqrt(2)**2 is 2
-            return Verdict.PROVED
-        sampled = bool(residual.free_symbols or side.free_symbols)
-        residual, side = self.sampled(residual, side)
-        for precision in (bits_for(self.digits) + 40, 3 * bits_for(self.digits) + 200):
-            with working(precision):
-                error, size = self._ball(residual, precision), self._ball(side, precision)
-                if not error.contains(0):
-                    return Verdict.REFUTED
-                if abs(error) * 10**self.digits < abs(size):
-                    return Verdict.NO_COUNTEREXAMPLE if sampled else Verdict.CERTIFIED
-        if error.is_finite() and size.contains(0):  # two zeros have no digits to agree in
-            return Verdict.NO_COUNTEREXAMPLE
-        raise PrecisionError(f"cannot tell whether {shown(residual)} is zero; try other values of the parameters")
-
-    def _ball(self, number: sympy.Expr, precision: int) -> Value:
-        """Integrals are slow and recur, so each is enclosed once."""
-        names = {node: sympy.Dummy() for node in sympy.preorder_traversal(number) if hasattr(node, "enclosure")}
-        for integral in names:
-            if (integral, precision) not in self._integrals:
-                self._integrals[integral, precision] = integral.enclosure()
-        return arb(compiled(number.xreplace(names))({x: self._integrals[i, precision] for i, x in names.items()}))
-
-    def sampled(self, *expressions: sympy.Expr) -> list[sympy.Expr]:
-        """The expressions at one point of the valid range."""
-        symbols = parameters.symbols_of(expressions).items()
-        point = {name: _generic(symbol, index + len(self._point)) for index, (name, symbol) in enumerate(symbols)}
-        return [parameters.substituted(expression, point | self._point) for expression in expressions]
-
-    @functools.cached_property
-    def _point(self) -> dict[str, sympy.Expr]:
-        symbols = {name: symbol for owner in self.owners for name, symbol in owner.symbols.items()}
-        for scale in (1, sympy.Rational(1, len(symbols) + 1), 5, 100, sympy.Rational(1, 100)):
-            point = {name: scale * _generic(symbol, index) for index, (name, symbol) in enumerate(symbols.items())}
-            try:
-                for owner in self.owners:
-                    owner.subs(**{name: point[name] for name in owner.symbols})
-            except ExactFilterError:
-                continue
-            return point
-        raise ExactFilterError(f"found no valid values of {shown(', '.join(symbols))} to try; give them numbers")
-
-
-def _generic(symbol: sympy.Symbol, index: int) -> sympy.Expr:
-    prime = sympy.Integer(sympy.prime(index + 5))
-    return (prime if symbol.is_integer else sympy.S.Half - 1 / prime) * (-1 if symbol.is_negative else 1)
-
-
-def _lifted(*sides: sympy.Expr) -> list[ExponentialSum]:
-    return list(map(Exact(sides).number, sides))
+def judge_of(prior: Prior, dual: Dual) -> Judge:
+    """A rate written with d digits may be off by 10^-d, so balls get that many more."""
+    written = [*prior.inputs(), *dual.inputs(), *dual.jumps([2]).values(), *dual.jumps([TOTAL]).values()]
+    longest = max((max(abs(r.p), r.q) for value in written for r in value.atoms(sympy.Rational)), default=1)
+    return Judge([prior, dual], DIGITS + (0 if isinstance(dual, Redraw) else int(math.log10(longest))))
 
 
 def histories(base: BaseMeasure, samples: int, size: int) -> Iterator[tuple[Sample, ...]]:
@@ -176,11 +75,6 @@ def with_few_atoms(prior: Prior) -> Prior:
     return prior.with_base({**dict(atoms[:2]), others: sympy.Add(*(mass for _, mass in atoms[2:]))})
 
 
-def is_degenerate(base: BaseMeasure) -> bool:
-    """Whether one atom has all the mass, so that the signal is a constant."""
-    return len(base.atoms) == 1 and base.diffuse == 0
-
-
 def probability(exact: Exact, prior: Prior, *samples: Sample) -> Value:
     """M(m): the prior probability of `samples`, all taken at one time."""
     pooled = tuple(sum(map(Counter, map(dict, samples)), Counter()).items())
@@ -213,7 +107,7 @@ def reversibility(exact: Exact, prior: Prior, dual: Dual, pairs: Iterable[Sequen
 
 
 def has_forced_rates(prior: Prior, dual: Dual) -> bool:
-    return type(prior) is Dirichlet and isinstance(dual, DeathProcess) and not is_degenerate(prior.base)
+    return type(prior) is Dirichlet and isinstance(dual, DeathProcess) and not prior.base.degenerate
 
 
 def forced_rates(prior: Any, dual: Any, totals: Iterable[int | sympy.Expr]) -> Iterator[Equation]:
@@ -228,14 +122,14 @@ def forced_rates(prior: Any, dual: Any, totals: Iterable[int | sympy.Expr]) -> I
 
 def rates_are_forced_ones(prior: Prior, dual: Dual) -> bool:
     """Whether `forced_rates` cancels for a symbolic total, and so holds at every level."""
-    left, right = _lifted(*next(forced_rates(prior, dual, [sympy.Dummy()]))[1:])
+    left, right = lifted(*next(forced_rates(prior, dual, [sympy.Dummy()]))[1:])
     return bool(left.arithmetic.to_sympy(left - right) == 0)
 
 
 def require_consistent(prior: Prior, dual: Dual, level: int) -> None:
     """Refuse a pair that the rates up to `level` refute. A variance adds two observations, so level 1 counts as 2."""
     fleming_viot = type(prior) is Dirichlet and type(dual) is Kingman and prior.theta == dual.theta
-    if not level or fleming_viot or type(dual) is Redraw or dual.frozen or is_degenerate(prior.base):
+    if not level or fleming_viot or type(dual) is Redraw or dual.frozen or prior.base.degenerate:
         return
     passed = _levels_passed(prior, dual)
     levels = range(passed[-1] + 1, max(level, 2) + 1)
@@ -244,7 +138,7 @@ def require_consistent(prior: Prior, dual: Dual, level: int) -> None:
     if has_forced_rates(prior, dual) and rates_are_forced_ones(prior, dual):
         passed.append(parameters.MAX_COUNT)
         return
-    _, fault = Judge.of_pair(prior, dual).settle(_conditions(with_few_atoms(prior), dual, levels))
+    _, fault = judge_of(prior, dual).settle(_conditions(with_few_atoms(prior), dual, levels))
     if fault:
         raise ExactFilterError(
             f"{shown(prior)} and {shown(dual)} cannot be a model. These should be equal: {fault.case}. They are "

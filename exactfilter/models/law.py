@@ -50,11 +50,14 @@ class Law(Posterior):
         return listing.mixture.columns(self.labels), listing.weights
 
     def _likelihood(self, arithmetic: Arithmetic) -> Value:
+        if self._base.degenerate:  # a ball around 1 would have no logarithm to prove
+            return arithmetic.one
         return self._inference.likelihoods(arithmetic, self._at, [()])[0]
 
     def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
         listing = self._inference.listing_route(arithmetic, self._at)
-        if arithmetic.precision and listing.cost.affordable and listing.cost.seconds < _LISTING_SECONDS:
+        quick = listing.cost.affordable and listing.cost.seconds < _LISTING_SECONDS
+        if arithmetic.precision and quick and not self._base.degenerate:
             return arithmetic.total(listing.weights)
         return self._likelihood(arithmetic)
 
@@ -109,7 +112,7 @@ class Law(Posterior):
     def heterozygosity(self) -> sympy.Expr:
         """The probability that two observations at this time differ."""
         labels = [*dict.fromkeys([*self.labels, *self._base.atoms]), *([Slot.NEW] if self._base.diffuse != 0 else [])]
-        if len(labels) == 1 and self._base.diffuse == 0:
+        if self._base.degenerate:
             return sympy.S.Zero
         return self._calculator.value(lambda a: 1 - a.total(self._moments(a, [((x, 2),)])[0] for x in labels))
 

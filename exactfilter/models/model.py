@@ -62,10 +62,9 @@ class Model(HiddenMarkovModel[Law]):
     def correlation(self, lag: Parameter, digits: int | None = None) -> sympy.Expr:
         """Proposition 3: the correlation of two real observations `lag` apart, p_{1,1}(lag) times the tie probability."""
         gap, jumps = parameters.nonnegative(lag, "the lag"), self.prior.with_base(None)
-        inputs = check_history(jumps, self.dual, ((("a", 1),), gap, (("a", 1),)))
-        return Calculator(inputs, digits).value(
-            lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.tie(a)
-        )
+        one = ((next(iter(self.prior.base.atoms), "a"), 1),)
+        inputs = check_history(self.prior, self.dual, (one, gap, one))
+        return Calculator(inputs, digits).value(lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.tie(a))
 
     def simulate(self, times: Iterable[Parameter], size: Parameter, seed: Seed = None) -> Data:
         """Samples at increasing `times`, of one `size` or one for each time. New values are called v1, v2, ..."""

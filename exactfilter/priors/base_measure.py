@@ -49,6 +49,11 @@ class BaseMeasure(Parametric):
         """The mass of an atom or a cell; None for a value of the non-atomic part."""
         return self.diffuse * label.fraction if isinstance(label, Share) else self.atoms.get(label)
 
+    @property
+    def degenerate(self) -> bool:
+        """Whether one atom has all the mass, so that the signal is a constant."""
+        return len(self.atoms) == 1 and self.diffuse == 0
+
     def allows(self, label: Label) -> bool:
         return label in self.atoms or self.diffuse != 0
 

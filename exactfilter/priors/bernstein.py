@@ -32,13 +32,15 @@ def check(exponent: sympy.Expr, assumed: bool) -> None:
             "of log(1 + c*u), u**a and (u + c)**a - c**a with 0 < a < 1, and u/(u + c); or, if you have proved it, pass "
             "assume_bernstein=True (--assume-bernstein)."
         )
-    at_zero = exponent.subs(U, 0)
+    at_zero = _as_positive(exponent).subs(U, 0)
     if at_zero.has(sympy.nan, sympy.zoo) or sign(sympy.expand(at_zero)) != 0:
         raise ExactFilterError(f"a Laplace exponent is zero at u = 0, and this one is {shown(at_zero)} there")
     if growth is None and exponent.free_symbols == {U}:
         growth = _probed(exponent)
     if growth is Growth.LINEAR:
-        raise ExactFilterError("the exponent has a drift, a part linear in u, so the measure is not discrete; remove it")
+        raise ExactFilterError(
+            "the exponent has a drift, a part linear in u, so the measure is not discrete; remove it"
+        )
     if growth is Growth.BOUNDED:
         raise ExactFilterError("the exponent is bounded, so the total mass can be zero; add a term such as log(1 + u)")
 
@@ -47,7 +49,11 @@ def _positive(constant: sympy.Expr) -> bool:
     """Symbols are taken to be in their valid range, so a symbolic constant passes unless it cannot be positive."""
     if not constant.free_symbols:
         return not constant.has(sympy.nan, sympy.zoo, sympy.I) and sign(constant) == 1
-    return constant.xreplace({x: sympy.Dummy(positive=True) for x in constant.free_symbols}).is_positive is not False
+    return _as_positive(constant).is_positive is not False
+
+
+def _as_positive(formula: sympy.Expr) -> sympy.Expr:
+    return formula.xreplace({x: sympy.Symbol(x.name, positive=True) for x in formula.free_symbols - {U}})
 
 
 def _growth(function: sympy.Expr) -> Growth | None:
@@ -80,7 +86,7 @@ def _damped(inner: sympy.Expr, from_zero: bool) -> Growth | None:
     growth = _growth(inner)
     if growth is None:
         return None
-    start = inner.subs(U, 0)
+    start = _as_positive(inner).subs(U, 0)
     return min(growth, Growth.UNBOUNDED) if _positive(start) or (from_zero and start == 0) else None
 
 
@@ -129,5 +135,7 @@ def exponent_of(density: sympy.Expr) -> sympy.Expr:
         if sigma == 0:
             parts.append(scale * sympy.log(1 + U / tau))
         else:
-            parts.append(scale * sympy.gamma(1 - sigma) / sigma * ((U + tau) ** sigma - (tau**sigma if tau != 0 else 0)))
+            parts.append(
+                scale * sympy.gamma(1 - sigma) / sigma * ((U + tau) ** sigma - (tau**sigma if tau != 0 else 0))
+            )
     return sympy.Add(*(sympy.expand_mul(part) for part in parts))

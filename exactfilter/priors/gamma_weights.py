@@ -97,8 +97,12 @@ class _Quadrature:
         self._centre = self._mode(groups[0])
         sigma_, log_beta = self._estimates
         far = float(np.logaddexp(0, math.log(precision + 2 * groups[-1]) - log_beta)) / sigma_
-        self.nodes = 100 + abs(far - (self._centre * self.rule.step if groups[0] * sigma_ > 0.01 else 0)) / self.rule.step
-        self.nodes = min(self.nodes, 100 + (self._mode(groups[-1]) - self._centre) + precision / sigma_ / self.rule.step)
+        self.nodes = (
+            100 + abs(far - (self._centre * self.rule.step if groups[0] * sigma_ > 0.01 else 0)) / self.rule.step
+        )
+        self.nodes = min(
+            self.nodes, 100 + (self._mode(groups[-1]) - self._centre) + precision / sigma_ / self.rule.step
+        )
 
     def _mode(self, k: int) -> int:
         sigma, log_beta = self._estimates
@@ -140,7 +144,9 @@ class _Quadrature:
         sums = (arb_mat(large.tolist()) * arb_mat(small.tolist()).transpose()).entries()
         scale = self.rule.uncertainty * self.rule.step / arb.fac_ui(self.size - 1)
         return array(
-            (total + _tail(nodes[0], nodes[1], k) + _tail(nodes[-1], nodes[-2], k)) * (self.sigma * self.beta) ** k * scale
+            (total + _tail(nodes[0], nodes[1], k) + _tail(nodes[-1], nodes[-2], k))
+            * (self.sigma * self.beta) ** k
+            * scale
             for k, total in zip(groups, sums, strict=False)
         )
 

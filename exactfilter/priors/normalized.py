@@ -64,7 +64,11 @@ class NormalizedMeasure(Prior):
 
         In either list the last entry may be left out; it is then 1 less the others.
         """
-        if isinstance(masses, str) or isinstance(x, str) or not (hasattr(masses, "__iter__") and hasattr(x, "__iter__")):
+        if (
+            isinstance(masses, str)
+            or isinstance(x, str)
+            or not (hasattr(masses, "__iter__") and hasattr(x, "__iter__"))
+        ):
             raise ExactFilterError("give the masses and the point as lists")
         sides = [_completed(masses, "the masses"), _completed(x, "the coordinates")]
         if len(sides[0]) != len(sides[1]) or len(sides[0]) < 2:

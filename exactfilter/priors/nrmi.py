@@ -62,7 +62,12 @@ class NRMI(NormalizedMeasure):
         bernstein.check(self._psi, self.assume_bernstein)
 
     def __repr__(self) -> str:
-        return super().__repr__().replace("given_exponent", "laplace_exponent", 1).replace("given_density", "levy_density", 1)
+        return (
+            super()
+            .__repr__()
+            .replace("given_exponent", "laplace_exponent", 1)
+            .replace("given_density", "levy_density", 1)
+        )
 
     def inputs(self) -> Iterator[sympy.Expr]:
         yield from self._psi.free_symbols - {U}
@@ -120,7 +125,7 @@ class NRMI(NormalizedMeasure):
     def _distinct_values(self, arithmetic: Arithmetic, size: int) -> list[Value]:
         way_out = "Use a smaller sample, or a named prior"
         if arithmetic.precision is not None:
-            arithmetic.cost(40 * size**3 * arithmetic.precision ** 0.5, size).require("This law", way_out)
+            arithmetic.cost(40 * size**3 * arithmetic.precision**0.5, size).require("This law", way_out)
             return [arithmetic.zero, *self._integrals(arithmetic, size, size).distinct_values(size)]
         Cost(0.02 * math.exp(min(2.2 * math.sqrt(size), 200))).require("This law, exactly,", way_out)
         law = [arithmetic.zero] * (size + 1)
@@ -168,7 +173,9 @@ class SampleIntegral(sympy.Expr):
         factors = [-derivative(psi, count) for count in blocks]
         factors += [derivative(sympy.exp(-mass * psi), count) for mass, count in atoms]
         rest = sympy.exp(-(1 - sum(mass for mass, _ in atoms)) * psi)
-        integral = sympy.Integral(U ** (size - 1) * rest * sympy.Mul(*factors) / math.factorial(size - 1), (U, 0, sympy.oo))
+        integral = sympy.Integral(
+            U ** (size - 1) * rest * sympy.Mul(*factors) / math.factorial(size - 1), (U, 0, sympy.oo)
+        )
         details = sympy.Lambda(U, psi), blocks, atoms, prior.assume_bernstein
         return cls(integral, *map(sympy.sympify, details))
 

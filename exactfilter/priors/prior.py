@@ -62,7 +62,10 @@ class Prior(Parametric, abc.ABC):
     def _arrangements(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
         values = mixture.columns(label for label in mixture.labels if self.base.mass(label) is None)
         pairs = zip(values, mixture.counts, strict=True)
-        return array(arrangements(arithmetic, row[row > 0].tolist(), every[every > 1].tolist(), int(every.sum())) for row, every in pairs)
+        return array(
+            arrangements(arithmetic, row[row > 0].tolist(), every[every > 1].tolist(), int(every.sum()))
+            for row, every in pairs
+        )
 
     def weights(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
         weights: Values = mixture.coefficients * self.probabilities(arithmetic, mixture)

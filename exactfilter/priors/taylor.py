@@ -21,7 +21,9 @@ class Expansion:
         others = []
         for term in sympy.Add.make_args(varying):
             scale, function = term.as_independent(U, as_Add=False)
-            inner, power = (function.args[0], sympy.S.Zero) if isinstance(function, sympy.log) else function.as_base_exp()
+            inner, power = (
+                (function.args[0], sympy.S.Zero) if isinstance(function, sympy.log) else function.as_base_exp()
+            )
             if inner.has(U) and not inner.diff(U).has(U) and not power.has(U):
                 self._standard.append((scale, inner.subs(U, 0), inner.diff(U), power))
             else:

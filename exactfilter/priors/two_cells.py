@@ -1,19 +1,20 @@
 """The mass of one of two cells under the inverse Gaussian and 1/2-stable priors, whose projections are explicit."""
 
 from collections.abc import Collection
-from typing import Any
 
 import sympy
-from flint import acb, arb
+from flint import arb
 
 from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.arithmetic.precision import up_to
 from exactfilter.data.samples import Label
-from exactfilter.errors import ExactFilterError
+from exactfilter.errors import ExactFilterError, TooLargeError
 from exactfilter.mixture import Mixture
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.priors.marginals import Marginal
 from exactfilter.priors.prior import Prior
+
+_MAX_PANELS = 5000
 
 
 def applies(base: BaseMeasure, mixture: Mixture, labels: Collection[Label]) -> bool:
@@ -51,22 +52,44 @@ class TwoCells(Marginal):
         return height * sum(coefficient * x**i * rest**j for coefficient, i, j in self._terms)
 
     def _cdf(self, x: Value) -> Value:
+        """Gauss-Legendre panels in the logit, from the point leftwards until the tail is negligible."""
         precision = self.arithmetic.precision
         if precision is None:
             raise ExactFilterError("this distribution function has no closed form; ask for digits")
-        end, reach = (x / (1 - x)).log(), 1
-        scale = self._height(x, 1 - x).min(arb(1)) * arb(2) ** -precision
-        while not self._tail(start := end.mid().min(arb(0)) - reach) < scale and reach < 100 * precision:
-            reach += 1 + reach // 4
-        integral = acb.integral(self._integrand, start, end.mid(), abs_tol=scale.mid(), eval_limit=200 * precision)
-        sliver = self._integrand(acb(end), False).real * (end - end.mid())
-        return integral.real + sliver + up_to(self._tail(start))
+        points = precision // 2
+        rule = self.arithmetic.remember(
+            ("Gauss", points), lambda: [arb.legendre_p_root(points, k, weight=True) for k in range(points)]
+        )
+        end, radius, total, negligible = (x / (1 - x)).log(), arb(1), arb(0), arb(2) ** (8 - precision)
+        for _ in range(_MAX_PANELS):
+            # On the ellipse with these foci and semi-axes 1.42 and 1 times the radius, rho exceeds 2.41.
+            centre = end - radius
+            error = 64 * radius * self._bound(centre, radius) / (15 * 4.8 * arb(2.41) ** (2 * points - 2))
+            if not error < negligible * total.max(self._at(centre) * radius) and radius > 2**-40:
+                radius /= 2
+                continue
+            total += radius * sum(weight * self._at(centre + radius * node) for node, weight in rule) + up_to(error)
+            end, radius = centre - radius, (2 * radius).min(arb(1))
+            if end < 0 and (tail := self._tail(end)) < negligible * total:
+                return total + up_to(tail)
+        raise TooLargeError("this distribution function needs too many nodes so far out in its tail")
 
-    def _integrand(self, logit: Any, analytic: bool) -> Any:
-        # In this strip both cells' masses have positive real part, so no root or Bessel function meets its cut.
-        if not abs(logit.imag) < 1.5:
-            return acb("nan")
+    def _at(self, logit: Value) -> Value:
         return self._height(1 / (1 + (-logit).exp()), 1 / (1 + logit.exp()))
+
+    def _bound(self, centre: Value, radius: Value) -> Value:
+        """A bound on the integrand within 1.42 radii of `centre` along the axis, and one radius across it.
+
+        Off the axis, both masses grow by at most 1 / cos(radius / 2), the real part of the spread falls by at most
+        cos(radius), and |z K_1(z)| <= (1 + Re z) exp(-Re z) / cos(radius / 2).
+        """
+        low, high, growth = centre - 1.42 * radius, centre + 1.42 * radius, 1 / (radius / 2).cos()
+        x, rest, p, q = 1 / (1 + (-high).exp()), 1 / (1 + low.exp()), self._mass, 1 - self._mass
+        spread = (p * p / x + q * q / rest) * radius.cos()
+        least = self._beta * spread.sqrt()
+        polynomial = sum(abs(c) * (x * growth) ** i * (rest * growth) ** j for c, i, j in self._terms)
+        root = 2 * (low / 2).cosh().max((high / 2).cosh())
+        return p * q / (arb.pi() * spread) * root * polynomial * growth * (1 + least) * (self._beta - least).exp()
 
     def _tail(self, logit: Value) -> Value:
         """A bound on the mass below `logit` <= 0, from z K_1(z) <= (1 + z) exp(-z)."""

@@ -10,8 +10,8 @@ import sympy
 
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.judge import Equation, Judge
 from exactfilter.lattice import Counts, Lattice
-from exactfilter.models.consistency import Equation, Judge
 from exactfilter.resources import Cost, magnitude, roughly
 from exactfilter.verification.conjecture import Conjecture
 from exactfilter.verification.normal_form import cancels

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import sympy
 
 from exactfilter.arithmetic.base import Value
+from exactfilter.judge import Equation
 from exactfilter.lattice import Counts, Lattice
-from exactfilter.models.consistency import Equation
 from exactfilter.verification.report import Check, Claim
 from exactfilter.verification.subject import Subject
 

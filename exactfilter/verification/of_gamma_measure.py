@@ -6,7 +6,7 @@ import sympy
 
 from exactfilter.arithmetic.base import Value
 from exactfilter.arithmetic.exact import Exact
-from exactfilter.models.consistency import Equation, Judge
+from exactfilter.judge import Equation, Judge
 from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.dawson_watanabe_law import GammaLaw
 from exactfilter.verification.conjecture import Conjecture

@@ -11,9 +11,10 @@ from exactfilter.arithmetic.base import Value
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Sample
 from exactfilter.duals.redraw import Redraw
+from exactfilter.judge import Equation
 from exactfilter.lattice import Lattice
 from exactfilter.models import consistency
-from exactfilter.models.consistency import Equation, described, probability
+from exactfilter.models.consistency import described, probability
 from exactfilter.verification.of_prior import next_values
 from exactfilter.verification.report import CONSTANT, NO_MODEL, STILL, Check, Claim
 from exactfilter.verification.subject import CELLS, Subject, in_cells

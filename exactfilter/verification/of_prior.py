@@ -8,7 +8,8 @@ from sympy.utilities.iterables import ordered_partitions
 
 from exactfilter.arithmetic.base import Value
 from exactfilter.data.samples import Sample
-from exactfilter.models.consistency import Equation, described, new_values, probability
+from exactfilter.judge import Equation
+from exactfilter.models.consistency import described, new_values, probability
 from exactfilter.priors.normalized import NormalizedMeasure, U
 from exactfilter.priors.nrmi import NRMI
 from exactfilter.priors.prior import Blocks

@@ -9,7 +9,8 @@ import sympy
 from exactfilter.data.samples import Sample
 from exactfilter.duals.death import DeathProcess
 from exactfilter.duals.redraw import Redraw
-from exactfilter.models.consistency import Equation, described, histories
+from exactfilter.judge import Equation
+from exactfilter.models.consistency import described, histories
 from exactfilter.priors.base_measure import BaseMeasure, uniform
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.verification.conjecture import Conjecture

@@ -8,7 +8,7 @@ import sympy
 
 from exactfilter.arithmetic import printing
 from exactfilter.display.tables import Table, printable
-from exactfilter.models.consistency import Equation, Judge, Verdict
+from exactfilter.judge import Equation, Judge, Verdict
 
 # Reasons why a check does not apply.
 CONSTANT = "one atom has all the mass, so the signal is a constant"

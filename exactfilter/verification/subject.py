@@ -8,9 +8,10 @@ from exactfilter.arithmetic.base import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.data.samples import Sample
 from exactfilter.display.tables import headings
+from exactfilter.judge import Equation
 from exactfilter.lattice import Counts
 from exactfilter.models import consistency
-from exactfilter.models.consistency import Equation, Judge
+from exactfilter.models.consistency import judge_of
 from exactfilter.models.model import Model
 from exactfilter.parametric import Parametric
 from exactfilter.priors.prior import Prior
@@ -38,10 +39,10 @@ class Subject:
         self.prior, base = consistency.with_few_atoms(model.prior), model.prior.base
         self.s, self.t, p, q = fresh_symbols(model, "stpq")
         self.masses = [*base.atoms.values(), base.diffuse * p, base.diffuse * q][:2]
-        self.degenerate = consistency.is_degenerate(base)
+        self.degenerate = consistency.base.degenerate
         self.projected = self.prior.with_base(dict(zip(CELLS, [p, q] if self.degenerate else self.masses, strict=True)))
         inputs = [*self.prior.inputs(), *self.projected.inputs(), *self.dual.inputs_up_to(size), self.s, self.t]
-        self.exact, self.judge = Exact(inputs), Judge.of_pair(model.prior, self.dual)
+        self.exact, self.judge = Exact(inputs), judge_of(model.prior, self.dual)
         self.points: list[Counts] = [(total - j, j) for total in range(size + 1) for j in range(total + 1)]
         self.points_scope, self.samples_scope = f"two cells, |m| <= {size}", f"up to {size} observations"
 

@@ -1,0 +1,115 @@
+"""Decides whether an identity holds: by proof where terms cancel, and otherwise by balls."""
+
+import enum
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import sympy
+from flint import arb
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.balls import compiled
+from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.exact import Exact, ExponentialSum
+from exactfilter.arithmetic.numbers import ExactNumber
+from exactfilter.arithmetic.precision import bits_for, working
+from exactfilter.errors import ExactFilterError, PrecisionError, shown
+from exactfilter.parametric import Parametric
+
+DIGITS = 30
+
+
+class Verdict(enum.StrEnum):
+    PROVED = "proved"
+    CERTIFIED = "certified"
+    NO_COUNTEREXAMPLE = "no counterexample"
+    REFUTED = "refuted"
+    NOT_APPLICABLE = "not applicable"
+
+
+class Equation(NamedTuple):
+    """One case of an identity. Its sides are values of one exact arithmetic, or SymPy expressions."""
+
+    case: str
+    left: Any
+    right: Any
+
+
+class Judge:
+    """Decides equations: by cancelling terms if it can, and otherwise by balls.
+
+    Balls need numbers. Symbols then get values that the `owners` accept, which can refute but never certify.
+    """
+
+    def __init__(self, owners: Sequence[Parametric] = (), digits: int = DIGITS) -> None:
+        self.owners, self.digits = owners, digits
+        self._integrals: dict[tuple[sympy.Expr, int], Value] = {}
+
+    def settle(self, equations: Iterable[Equation]) -> tuple[Verdict, Equation | None]:
+        """The weakest verdict, and the first equation that fails. Without equations, nothing applies."""
+        verdicts = set()
+        for case, *sides in equations:
+            left, right = sides if isinstance(sides[0], ExponentialSum) else lifted(*sides)
+            verdicts.add(verdict := self._decide(left, right))
+            if verdict is Verdict.REFUTED:
+                return verdict, Equation(case, *(ExactNumber(x.arithmetic.to_sympy(x)) for x in (left, right)))
+        return max(verdicts, key=list(Verdict).index, default=Verdict.NOT_APPLICABLE), None
+
+    def _decide(self, left: ExponentialSum, right: ExponentialSum) -> Verdict:
+        exact, difference = left.arithmetic, left - right
+        if exact.proves_zero(difference):
+            return Verdict.PROVED
+        if not any(opaque for _, opaque in difference.terms) and all(g.is_Symbol for g in exact.field.generators):
+            return Verdict.REFUTED
+        residual, side = exact.to_sympy(difference), exact.to_sympy(left)
+        if residual == 0:  # SymPy knows that sqrt(2)**2 is 2
+            return Verdict.PROVED
+        sampled = bool(residual.free_symbols or side.free_symbols)
+        residual, side = self.sampled(residual, side)
+        for precision in (bits_for(self.digits) + 40, 3 * bits_for(self.digits) + 200):
+            with working(precision):
+                error, size = self._ball(residual, precision), self._ball(side, precision)
+                if not error.contains(0):
+                    return Verdict.REFUTED
+                if abs(error) * 10**self.digits < abs(size):
+                    return Verdict.NO_COUNTEREXAMPLE if sampled else Verdict.CERTIFIED
+        if error.is_finite() and size.contains(0):  # two zeros have no digits to agree in
+            return Verdict.NO_COUNTEREXAMPLE
+        raise PrecisionError(f"cannot tell whether {shown(residual)} is zero; try other values of the parameters")
+
+    def _ball(self, number: sympy.Expr, precision: int) -> Value:
+        """Integrals are slow and recur, so each is enclosed once."""
+        names = {node: sympy.Dummy() for node in sympy.preorder_traversal(number) if hasattr(node, "enclosure")}
+        for integral in names:
+            if (integral, precision) not in self._integrals:
+                self._integrals[integral, precision] = integral.enclosure()
+        return arb(compiled(number.xreplace(names))({x: self._integrals[i, precision] for i, x in names.items()}))
+
+    def sampled(self, *expressions: sympy.Expr) -> list[sympy.Expr]:
+        """The expressions at one point of the valid range."""
+        symbols = parameters.symbols_of(expressions).items()
+        point = {name: _generic(symbol, index + len(self._point)) for index, (name, symbol) in enumerate(symbols)}
+        return [parameters.substituted(expression, point | self._point) for expression in expressions]
+
+    @functools.cached_property
+    def _point(self) -> dict[str, sympy.Expr]:
+        symbols = {name: symbol for owner in self.owners for name, symbol in owner.symbols.items()}
+        for scale in (1, sympy.Rational(1, len(symbols) + 1), 5, 100, sympy.Rational(1, 100)):
+            point = {name: scale * _generic(symbol, index) for index, (name, symbol) in enumerate(symbols.items())}
+            try:
+                for owner in self.owners:
+                    owner.subs(**{name: point[name] for name in owner.symbols})
+            except ExactFilterError:
+                continue
+            return point
+        raise ExactFilterError(f"found no valid values of {shown(', '.join(symbols))} to try; give them numbers")
+
+
+def _generic(symbol: sympy.Symbol, index: int) -> sympy.Expr:
+    prime = sympy.Integer(sympy.prime(index + 5))
+    return (prime if symbol.is_integer else sympy.S.Half - 1 / prime) * (-1 if symbol.is_negative else 1)
+
+
+def lifted(*sides: sympy.Expr) -> list[ExponentialSum]:
+    return list(map(Exact(sides).number, sides))

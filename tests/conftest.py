@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import exactfilter as ef
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def horse_file():
+    return Path(__file__).parent.parent / "examples" / "horse-asip.csv"
+
+
+@pytest.fixture(scope="session")
+def horse(horse_file):
+    return ef.read_data(horse_file)
+
+
+@pytest.fixture(scope="session")
+def horse_model(horse):
+    return ef.FlemingViot(1, ef.uniform(horse.labels), "1/5000")

@@ -1,0 +1,135 @@
+"""All routes agree wherever two apply, and a capped ball holds the truth."""
+
+import logging
+import random
+
+import pytest
+from flint import arb
+from hypothesis import given
+from hypothesis import strategies as st
+from tolerances import assert_close
+
+import exactfilter as ef
+from exactfilter.arithmetic.balls import Balls
+from exactfilter.arithmetic.precision import working
+from exactfilter.duals import line_sweep
+from exactfilter.routes import capping
+from exactfilter.routes.by_types import ByTypes
+from exactfilter.routes.events import Viewpoint, events_of
+from exactfilter.routes.inference import Inference
+from exactfilter.routes.plan import Method
+
+BITS = 120
+BASES = [{}, {"a": "1/5"}, {"a": "1/2", "b": "1/3", "c": "1/6"}, {"a": "1/9", "b": "1/9", "c": "1/3"}]
+samples = st.dictionaries(st.sampled_from("abc"), st.integers(0, 7), max_size=3)
+histories = st.lists(st.tuples(st.sampled_from(["1/10", "1", "4"]), samples), min_size=1, max_size=4)
+thetas = st.sampled_from(["1/20", "1", "7/2"])
+
+
+def inference_for(model, history):
+    times = [sum(ef.Data({gap: []}).times[0] for gap, _ in history[: i + 1]) for i in range(len(history))]
+    data = ef.Data(zip(times, (sample for _, sample in history), strict=True))
+    return Inference(model.prior, model.dual, events_of(data))
+
+
+def by_method(inference, at, method, extra):
+    return inference._route(Balls(BITS), at, method, shared=True).likelihoods([(), extra])
+
+
+def methods_for(base, at, inference):
+    keep, may_condition = frozenset("a"), at.smoothed or at == inference.end
+    yield from (Method(k, c, capped) for k in (keep, None) for c in {False, may_condition} for capped in (False, True))
+    if len(base) == 3 and "a" in inference.labels(inference.end):
+        yield from (Method(one_level=True), Method(one_level=True, capped=True))
+
+
+@given(thetas, st.sampled_from(BASES), histories, st.integers(0, 7), st.booleans())
+def test_routes_agree(theta, base, history, position, smoothed):
+    model, extra = ef.FlemingViot(theta, base), (("a", 2),)
+    inference = inference_for(model, history)
+    at = Viewpoint(min(position, len(inference.events)), smoothed)
+    with working(BITS):
+        truth = by_method(inference, at, Method(conditioned=smoothed), extra)
+        past, future = inference.events[: at.position], inference.events[at.position :] * smoothed
+        by_types = ByTypes(Balls(BITS), model.prior, model.dual, past, future)
+        results = {"by types": [by_types.likelihood(), by_types.likelihood(extra)]}
+        for method in methods_for(base, at, inference):
+            if method.conditioned or not smoothed or method.one_level:
+                results[repr(method)] = by_method(inference, at, method, extra)
+    for name, values in results.items():
+        for value, expected in zip(values, truth, strict=True):
+            assert value.overlaps(expected), name
+            assert value.rel_accuracy_bits() > 60, name
+
+
+SURPRISE = [("1", {"a": 9, "b": 1, "c": 1}), ("1/4", {"a": 12}), ("1/4", {"b": 9, "c": 7}), ("1/4", {"a": 8, "c": 1})]
+
+
+@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("cap", [4, 8, 12, 16])
+def test_a_low_cap_still_holds_the_truth(monkeypatch, base, cap):
+    inference, extra = inference_for(ef.FlemingViot("1/2", base), SURPRISE), (("a", 2),)
+    monkeypatch.setattr(capping, "choose", lambda *arguments: cap)
+    for at in (inference.end, Viewpoint(3, smoothed=True)):
+        with working(BITS):
+            truth = by_method(inference, at, Method(conditioned=True), extra)
+            for method in methods_for(base, at, inference):
+                if method.capped and (method.conditioned or method.one_level or not at.smoothed):
+                    for ball, expected in zip(by_method(inference, at, method, extra), truth, strict=True):
+                        assert ball.contains(expected), method
+                        assert ball.is_finite()
+                        assert cap > 8 or ball.rel_accuracy_bits() < 40, "the cap did not bite"
+
+
+def test_without_its_certificate_a_low_cap_misses(monkeypatch):
+    inference = inference_for(ef.FlemingViot("1/2"), SURPRISE)
+    monkeypatch.setattr(capping, "choose", lambda *arguments: 8)
+    monkeypatch.setattr(capping, "overflow", lambda *arguments: arb(0))
+    with working(BITS):
+        capped, truth = (by_method(inference, inference.end, Method(capped=c), ())[0] for c in (True, False))
+    assert not capped.overlaps(truth)
+
+
+@pytest.mark.parametrize("base", BASES[:3])
+def test_the_two_sweeps_give_the_same_weights(monkeypatch, base):
+    data = {0: {"a": 12, "b": 2, "c": 10}, 1: {"a": 3, "c": 4}, "3/2": {"b": 1, "c": 5}, 3: {"a": 1}}
+    weights = []
+    for fewest in (1, 10**9):
+        monkeypatch.setattr(line_sweep, "_FEWEST_COMPONENTS", fewest)
+        weights.append(list(ef.FlemingViot("2/3", base).filter(data, digits=20)[-1].items()))
+    for (counts, weight), (other_counts, other) in zip(*weights, strict=True):
+        assert counts == other_counts
+        assert abs(weight / other - 1) < 1e-19
+
+
+def many_types(times):
+    generator = random.Random(1)
+    return {f"{i}/50": [int(generator.paretovariate(0.4)) for _ in range(150)] for i in range(times)}
+
+
+def test_means_of_a_law_too_large_to_list_add_up(caplog):
+    law = ef.FlemingViot(20).filter(many_types(2), digits=25)[-1]
+    assert law.size > 10**12
+    with caplog.at_level(logging.INFO, "exactfilter"):
+        assert_close(sum(map(law.mean, law.labels)) + law.new_value_probability(), 1, 24)
+    assert "by types" in caplog.text
+    with pytest.raises(ef.TooLargeError, match=r"Listing the .* components"):
+        law.top(1)
+
+
+def test_means_of_a_long_series_add_up():
+    data = {f"{i}/2": [i // 2, i // 2, i // 3 + 100, i + 200] for i in range(14)}
+    model = ef.FlemingViot(2)
+    for law in (model.filter(data, digits=15)[9], model.smooth(data, "13/4", digits=15)):
+        assert_close(sum(map(law.mean, law.labels)) + law.new_value_probability(), 1, 14)
+
+
+def test_no_affordable_route_is_refused_with_advice():
+    with pytest.raises(ef.TooLargeError, match=r"components.*fewer digits, pool types or use fewer times"):
+        ef.FlemingViot(20).log_likelihood(many_types(12), digits=30)
+
+
+def test_limits_can_be_changed(horse_model, horse):
+    with ef.limits(seconds=1e-4), pytest.raises(ef.TooLargeError, match="raise the limits"):
+        horse_model.log_likelihood(horse, digits=15)
+    assert horse_model.log_likelihood(horse, digits=15) < 0
