@@ -12,6 +12,7 @@ import itertools
 import math
 import operator
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,12 @@ class Mixture:
         return levels
 
     @functools.cached_property
+    def by_level(self) -> dict[int, Integers]:
+        """The rows on each level."""
+        order, starts = groups(self.levels)
+        return dict(zip(self.levels[order[starts]].tolist(), np.split(order, starts[1:]), strict=True))
+
+    @functools.cached_property
     def positions(self) -> dict[Label, int]:
         return {label: position for position, label in enumerate(self.labels)}
 
@@ -58,6 +65,18 @@ class Mixture:
 
     def rows(self, chosen: Integers) -> "Mixture":
         return Mixture(self.labels, self.counts[chosen], self.coefficients[chosen])
+
+    def with_coefficients(self, coefficients: Any) -> "Mixture":
+        """The same rows with other coefficients, or with one value for all."""
+        filled = coefficients if isinstance(coefficients, np.ndarray) else array([coefficients] * len(self))
+        return Mixture(self.labels, self.counts, filled)
+
+    def index_of(self, other: "Mixture") -> Integers:
+        """Where each row of `other` stands among these rows, which include it."""
+        box = Box.around(self.counts)
+        keys = box.keys(self.counts)
+        order = np.argsort(keys, kind="stable")
+        return order[np.searchsorted(keys[order], box.keys(other.widened(self.labels).columns(self.labels)))]
 
     def only(self, labels: Sequence[Label], rows: Collection[tuple[int, ...]]) -> "Mixture":
         """The components whose counts of `labels` are among `rows`."""
@@ -79,12 +98,12 @@ class Mixture:
         return result
 
     def replaced(self, labels: Collection[Label], columns: dict[Label, Integers], factors: Values) -> "Mixture":
-        """Without `labels`, with `columns` added to, and with the coefficients scaled."""
+        """Without `labels`, with `columns` added to, and with the coefficients scaled. Rows may repeat."""
         kept = [label for label in self.labels if label not in labels]
         result = Mixture(tuple(kept), self.columns(kept), self.coefficients * factors).widened(columns)
         for label, counts in columns.items():
             result.counts[:, result.positions[label]] += counts
-        return result.collected()
+        return result
 
     def collected(self) -> "Mixture":
         """With equal rows added up, and rows in lexicographic order."""
@@ -144,6 +163,16 @@ class Box:
     def points(self, keys: Integers) -> Integers:
         points: Integers = (keys[:, None] // self.strides % self.sides + self.low).astype(np.int32)
         return points
+
+    def descend(
+        self, keys: Integers, points: Integers, values: Values, more_keys: Integers, more_values: Values
+    ) -> tuple[Integers, Integers, Values]:
+        """One level down: each point gets the sum of its upper neighbours' values, and of any of `more_values`."""
+        axes, parents = np.nonzero((points > self.low).T)
+        keys = np.concatenate([keys[parents] - self.strides[axes], more_keys])
+        order, starts = groups(keys)
+        keys, values = keys[order[starts]], np.concatenate([values[parents], more_values])[order]
+        return keys, self.points(keys), np.add.reduceat(values, starts)
 
 
 def groups(keys: Integers) -> tuple[Integers, Integers]:

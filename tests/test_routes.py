@@ -15,9 +15,11 @@ from exactfilter.arithmetic.precision import working
 from exactfilter.duals import line_sweep
 from exactfilter.routes import capping
 from exactfilter.routes.by_types import ByTypes
-from exactfilter.routes.events import Viewpoint, events_of
+from exactfilter.routes.events import Viewpoint, events_of, labels_in
 from exactfilter.routes.inference import Inference
 from exactfilter.routes.plan import Method
+from exactfilter.routes.pullback import Pullback
+from exactfilter.routes.shape import Shape
 
 BITS = 120
 BASES = [{}, {"a": "1/5"}, {"a": "1/2", "b": "1/3", "c": "1/6"}, {"a": "1/9", "b": "1/9", "c": "1/3"}]
@@ -52,7 +54,10 @@ def test_routes_agree(theta, base, history, position, smoothed):
         truth = by_method(inference, at, Method(conditioned=smoothed), extra)
         past, future = inference.events[: at.position], inference.events[at.position :] * smoothed
         by_types = ByTypes(Balls(BITS), model.prior, model.dual, past, future)
-        results = {"by types": [by_types.likelihood(), by_types.likelihood(extra)]}
+        results = {"by types": by_types.likelihoods([(), extra])}
+        for near, far in [(past, future), (future[::-1], past[::-1])]:
+            if "a" in labels_in(near) - labels_in(far):
+                results["pullback"] = Pullback(Balls(BITS), model.prior, model.dual, near, far).likelihoods([(), extra])
         for method in methods_for(base, at, inference):
             if method.conditioned or not smoothed or method.one_level:
                 results[repr(method)] = by_method(inference, at, method, extra)
@@ -79,6 +84,42 @@ def test_a_low_cap_still_holds_the_truth(monkeypatch, base, cap):
                         assert ball.contains(expected), method
                         assert ball.is_finite()
                         assert cap > 8 or ball.rel_accuracy_bits() < 40, "the cap did not bite"
+
+
+@pytest.mark.parametrize("base", BASES[:3])
+@pytest.mark.parametrize("cap", [5, 9, 14])
+def test_a_low_cap_still_holds_the_truth_when_pulled_back(monkeypatch, base, cap):
+    model = ef.FlemingViot("1/2", base)
+    inference = inference_for(model, [*SURPRISE[:2], ("1/8", {"b": 9}), ("1/8", {"c": 7}), ("1/4", {"b": 5})])
+    monkeypatch.setattr(capping, "choose", lambda *arguments: cap)
+    for position, power in [(9, 1), (9, 2), (6, 2)]:
+        past, future, extra = inference.events[:position], inference.events[position:], (("a", power),)
+        with working(BITS):
+            truth = by_method(inference, Viewpoint(position, smoothed=True), Method(conditioned=True), extra)[1]
+            (ball,) = Pullback(Balls(BITS), model.prior, model.dual, past, future).likelihoods([extra])
+        assert ball.contains(truth)
+        assert ball.is_finite()
+
+
+@pytest.mark.parametrize("base", BASES[:3])
+@pytest.mark.parametrize("conditioned", [False, True])
+def test_leaping_gives_the_same_state_as_sweeping(monkeypatch, base, conditioned):
+    history = [
+        ("1", {"a": 3, "b": 1, "c": 2}),
+        ("1", {"a": 30, "c": 1}),
+        ("2", {"a": 1, "c": 25}),
+        ("1", {"b": 2, "c": 9}),
+    ]
+    inference = inference_for(ef.FlemingViot("1/2", base), history)
+    monkeypatch.setattr(Shape, "leap_is_cheaper", lambda shape, wait: wait.cap is not None)
+    with working(BITS):
+        methods = (Method(frozenset("b"), conditioned, capped=True, leaps=leaps) for leaps in (True, False))
+        routes = [inference._route(Balls(BITS), inference.end, method, shared=True) for method in methods]
+        leapt, swept = (route.mixture.collected() for route in routes)
+    assert any(getattr(step, "leap", False) for step in routes[0].passes[0][0].steps)
+    assert leapt.counts.tolist() == swept.counts.tolist()
+    assert all(map(arb.overlaps, leapt.coefficients, swept.coefficients))
+    assert leapt.coefficients[0].rel_accuracy_bits() > 60
 
 
 def test_without_its_certificate_a_low_cap_misses(monkeypatch):

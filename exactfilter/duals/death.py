@@ -76,12 +76,12 @@ class DeathProcess(Dual):
         return array(arithmetic.number(self.rate_at(total)) for total in range(top + 1))
 
     def predict(self, arithmetic: Arithmetic, prior: Prior, mixture: Mixture, wait: Wait) -> Mixture:
-        levels = range(int(mixture.levels.min()), int(mixture.levels.max()) + 1)
-        widest = levels[-1] if wait.cap is None else wait.cap
-        return sweep.predict(arithmetic, prior, mixture, wait, self.kernel(arithmetic, levels, wait.gap, widest))
+        return sweep.predict(arithmetic, prior, mixture, wait, self.kernel_for(arithmetic, mixture, wait))
 
-    def kernel(self, arithmetic: Arithmetic, starts: range, gap: sympy.Expr, widest: int) -> Kernel:
-        """A kernel that covers the request. One table serves every step with the same gap."""
+    def kernel_for(self, arithmetic: Arithmetic, mixture: Mixture, wait: Wait) -> Kernel:
+        """One table serves every step with the same gap, as long as it is large enough."""
+        starts, gap = range(int(mixture.levels.min()), int(mixture.levels.max()) + 1), wait.gap
+        widest = starts[-1] if wait.cap is None else wait.cap
         known: list[Kernel] = arithmetic.remember(("kernels", self, gap), list)
         for kernel in known:
             if kernel.covers(starts, widest):

@@ -9,6 +9,7 @@ levels x types, where pairing every m with every n <= m is quadratic in the comp
 """
 
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,19 +17,43 @@ from exactfilter.arithmetic.base import Arithmetic, Integers, Values, array
 from exactfilter.duals import line_sweep
 from exactfilter.duals.dual import Wait
 from exactfilter.duals.kernel import Kernel
-from exactfilter.mixture import Box, Mixture, column_product, groups
+from exactfilter.duals.leap import leap
+from exactfilter.mixture import Box, Mixture, column_product
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
 
+Row = Callable[[int, slice], Values]  # for a source level, its factors for some target levels
+
 
 def predict(arithmetic: Arithmetic, prior: Prior, mixture: Mixture, wait: Wait, kernel: Kernel) -> Mixture:
-    sources = Mixture(mixture.labels, mixture.counts, rescaled(arithmetic, prior, mixture))
-    floors = np.array([label in wait.survivors for label in sources.labels], np.int32)
+    floors = np.array([label in wait.survivors for label in mixture.labels], np.int32)
+    if wait.leap and wait.cap is not None:
+        result = leap(
+            arithmetic, mixture.with_coefficients(prior.weights(arithmetic, mixture)), floors, wait.cap, kernel
+        )
+        return result.with_coefficients(result.coefficients / prior.probabilities(arithmetic, result))
+    sources = mixture.with_coefficients(rescaled(arithmetic, prior, mixture))
     if arithmetic.precision and wait.cap is None and line_sweep.suits(sources, kernel):
         result = line_sweep.sweep(arithmetic.precision, sources, floors, kernel)
     else:
-        result = _sweep(arithmetic, sources, floors, wait.cap, kernel)
-    return Mixture(result.labels, result.counts, rescaled(arithmetic, prior, result, inverse=True))
+        targets = range(int(floors.sum()), 1 + (int(mixture.levels.max()) if wait.cap is None else wait.cap))
+        result = _sweep(arithmetic, sources, floors, targets, lambda level, some: kernel.rows[level][some])
+    return result.with_coefficients(rescaled(arithmetic, prior, result, inverse=True))
+
+
+def transposed(arithmetic: Arithmetic, prior: Prior, before: Mixture, after: Mixture, kernel: Kernel) -> Values:
+    """The transpose of `predict` for the rows of `before`, applied to `after`: the same sweep, in a mirror."""
+    high = before.counts.max(axis=0)
+    top, levels = int(high.sum()), before.levels
+
+    def column(level: int, some: slice) -> Values:
+        return array(kernel.rows[top - source][top - level] for source in range(some.start, some.stop))
+
+    mirrored = Mixture(after.labels, high - after.counts, rescaled(arithmetic, prior, after, inverse=True))
+    targets = range(top - int(levels.max()), top - int(levels.min()) + 1)
+    result = _sweep(arithmetic, mirrored, np.zeros_like(high), targets, column)
+    found = result.coefficients[result.index_of(Mixture(before.labels, high - before.counts, before.coefficients))]
+    return rescaled(arithmetic, prior, before.with_coefficients(found))
 
 
 def rescaled(arithmetic: Arithmetic, prior: Prior, mixture: Mixture, inverse: bool = False) -> Values:
@@ -46,24 +71,17 @@ def rescaled(arithmetic: Arithmetic, prior: Prior, mixture: Mixture, inverse: bo
     return values
 
 
-def _sweep(arithmetic: Arithmetic, sources: Mixture, floors: Integers, cap: int | None, kernel: Kernel) -> Mixture:
-    """From a(m) to a'(n), for the n between `floors` and the level `cap`."""
-    box, bottom = Box(floors, sources.counts.max(axis=0)), int(floors.sum())
-    order, starts = groups(sources.levels)
-    by_level = dict(zip(sources.levels[order[starts]].tolist(), np.split(order, starts[1:]), strict=True))
+def _sweep(arithmetic: Arithmetic, sources: Mixture, floors: Integers, targets: range, row: Row) -> Mixture:
+    """From a(m) to a'(n), for the n at or above `floors` on the levels `targets`."""
+    box, bottom = Box(floors, sources.counts.max(axis=0)), targets.start
     source_keys, found_points, found_values = box.keys(sources.counts), [], []
     keys, points, vectors = source_keys[:0], sources.counts[:0], array([])
-    for level in range(max(by_level), bottom - 1, -1):
-        highest = level if cap is None else min(level, cap)
-        axes, parents = np.nonzero((points > floors).T)
-        keys, vectors = keys[parents] - box.strides[axes], vectors[parents]
-        if level in by_level:
-            chosen, row = by_level[level], arithmetic.vector(kernel.rows[level][bottom : highest + 1])
-            keys = np.concatenate([keys, source_keys[chosen]])
-            vectors = np.concatenate([vectors, array(map(row.__mul__, sources.coefficients[chosen].tolist()))])
-        order, starts = groups(keys)
-        keys, vectors = keys[order[starts]], np.add.reduceat(vectors[order], starts)
-        points = box.points(keys)
+    for level in range(max(sources.by_level), bottom - 1, -1):
+        highest, arriving = min(level, targets[-1]), (keys[:0], vectors[:0])
+        if (chosen := sources.by_level.get(level)) is not None:
+            factors = arithmetic.vector(row(level, slice(bottom, highest + 1)))
+            arriving = source_keys[chosen], array(map(factors.__mul__, sources.coefficients[chosen].tolist()))
+        keys, points, vectors = box.descend(keys, points, vectors, *arriving)
         if level == highest:
             slot, zero = level - bottom, arithmetic.zero
             found_points.append(points)

@@ -82,8 +82,10 @@ class Dirichlet(PitmanYor, NormalizedMeasure):
     def can_lump(self, label: Label) -> bool:
         return True
 
-    def lumped(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
+    def lumping(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
         gone = [label for label in labels if label is not Slot.LUMPED]
+        if not gone:
+            return mixture
         columns = mixture.columns(gone)
         factors = column_product(arithmetic, self._tables(arithmetic, mixture, gone), list(columns.T), len(mixture))
         return mixture.replaced(set(gone), {Slot.LUMPED: columns.sum(axis=1)}, factors)

@@ -94,7 +94,7 @@ class GibbsPrior(Prior):
             return Cost()
         return arithmetic.cost(min(rows, 100) * size if arithmetic.precision else rows * size**2, size)
 
-    def lumped(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
+    def lumping(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
         gone = [label for label in labels if self.can_lump(label) and label not in LUMPS]
         if not gone:
             return mixture

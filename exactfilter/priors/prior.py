@@ -85,6 +85,11 @@ class Prior(Parametric, abc.ABC):
 
     def lumped(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
         """A smaller mixture that gives the same probability to every sample without `labels`."""
+        rows = self.lumping(arithmetic, mixture, labels)
+        return mixture if rows is mixture else rows.collected()
+
+    def lumping(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
+        """`lumped`, row by row."""
         return mixture
 
     def cost(self, arithmetic: Arithmetic, size: int) -> Cost:

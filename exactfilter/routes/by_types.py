@@ -88,7 +88,10 @@ class ByTypes:
             cost += self.dual.row_cost(self.arithmetic, tops[index], gap, range(max(1, width)))
         return cost + self.arithmetic.cost(12 * entries, 3 * entries, entries / 4 ** len(self.gaps))
 
-    def likelihood(self, extra: Sample = ()) -> Value:
+    def likelihoods(self, extras: Sequence[Sample]) -> list[Value]:
+        return list(map(self._likelihood, extras))
+
+    def _likelihood(self, extra: Sample) -> Value:
         """The probability of the events with `extra` observed between past and future."""
         added = sum(count for _, count in extra)
         sizes = self._raised(self.sizes, added)

@@ -14,15 +14,16 @@ from collections.abc import Sequence
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic.base import Arithmetic, Value, array
+from exactfilter.arithmetic.base import Arithmetic, Integers, Value, array
 from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.precision import up_to
 from exactfilter.data.samples import Label
 from exactfilter.duals.dual import Dual, Wait
 from exactfilter.duals.kingman import Kingman
-from exactfilter.mixture import Mixture
+from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.prior import Prior
 
+SPARE_LEVELS = 2  # above the largest pattern, for the tags of a variance
 _SPARE_BITS = 8  # of the working precision, which the cap may use up
 
 
@@ -53,16 +54,20 @@ def _choose(
         factor += sum(math.lgamma(free + 1) - log_rising(alpha, free) for alpha in small)
         return dual.log_ceiling(top, gap, level) + factor < kept - bits * math.log(2)
 
-    return slots + bisect.bisect_left(range(slots + 1, top + 1), True, key=negligible)
+    least = slots + SPARE_LEVELS
+    return least + bisect.bisect_left(range(least + 1, top + 1), True, key=negligible)
 
 
-def overflow(arithmetic: Arithmetic, prior: Prior, dual: Dual, mixture: Mixture, wait: Wait) -> Value:
-    """The interval from zero to the sum, over the levels above the cap, of c times a bound on their mass."""
+def overflow(arithmetic: Arithmetic, prior: Prior, dual: Dual, mixture: Mixture, wait: Wait, tags: int = 0) -> Value:
+    """For a weight of 1, an interval from zero to the sum, over the levels above the cap, of c times their mass.
+
+    `tags` is a number of further slots, taken from the lumped one.
+    """
     assert isinstance(dual, Kingman)
     assert wait.cap is not None
     cap, top, alive = wait.cap, int(mixture.levels.max()), len(wait.survivors)
     masses = tuple(mass for mass in map(prior.base.mass, mixture.labels) if mass is not None)
-    slots = len(mixture.labels) - len(masses)
+    slots = len(mixture.labels) - len(masses) + tags
     assert cap >= slots, "the smallest component of every pattern has to be kept"
     if top <= cap:
         return arithmetic.zero
@@ -74,17 +79,26 @@ def overflow(arithmetic: Arithmetic, prior: Prior, dual: Dual, mixture: Mixture,
         for mass in masses:
             ratios = factorials / arithmetic.rising(dual.theta * mass, top)[free]
             factors *= array(ratio.max(arithmetic.one) for ratio in ratios)
-        return arithmetic.dot(factors, dual.ceilings(arithmetic, top, wait.gap, cap + 1))
+        return up_to(arithmetic.dot(factors, dual.ceilings(arithmetic, top, wait.gap, cap + 1)))
 
-    share = arithmetic.remember(("overflow", dual, wait.gap, cap, top, alive, masses, slots), bound)
-    return up_to(share * prior.expectation(arithmetic, mixture))
+    return arithmetic.remember(("overflow", dual, wait.gap, cap, top, alive, masses, slots), bound)
+
+
+def dropped(arithmetic: Arithmetic, prior: Prior, dual: Dual, mixture: Mixture, wait: Wait) -> Value:
+    """What is to be added to the weight of each pattern."""
+    return overflow(arithmetic, prior, dual, mixture, wait) * prior.expectation(arithmetic, mixture)
+
+
+def patterns(prior: Prior, mixture: Mixture, tags: int = 0) -> Integers:
+    """Which rows are the smallest of their pattern."""
+    most = [(prior.base.mass(label) is None) + tags * (label is Slot.LUMPED) for label in mixture.labels]
+    smallest: Integers = (mixture.counts <= np.array(most, np.int32)).all(axis=1)
+    return smallest & (mixture.columns([Slot.LUMPED]).sum(axis=1) >= tags)
 
 
 def predict(arithmetic: Arithmetic, prior: Prior, dual: Dual, mixture: Mixture, wait: Wait) -> Mixture:
     """The prediction on the levels up to the cap, widened to enclose the law."""
     result = dual.predict(arithmetic, prior, mixture, wait)
-    most = np.array([prior.base.mass(label) is None for label in result.labels], np.int32)
-    patterns = (result.counts <= most).all(axis=1)
-    probabilities = prior.probabilities(arithmetic, result.rows(patterns))
-    result.coefficients[patterns] += np.divide(array([overflow(arithmetic, prior, dual, mixture, wait)]), probabilities)
+    smallest, weight = patterns(prior, result), array([dropped(arithmetic, prior, dual, mixture, wait)])
+    result.coefficients[smallest] += weight / prior.probabilities(arithmetic, result.rows(smallest))
     return result

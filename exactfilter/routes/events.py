@@ -61,3 +61,7 @@ def labels_of(event: Event) -> Sequence[Label]:
     if isinstance(event, Origin):
         return event.labels
     return [label for label, _ in event] if isinstance(event, tuple) else ()
+
+
+def labels_in(events: Iterable[Event]) -> frozenset[Label]:
+    return frozenset(label for event in events for label in labels_of(event))

@@ -1,7 +1,6 @@
 """Answers questions about one history, each by the cheapest route that applies."""
 
 import collections
-import dataclasses
 import functools
 import itertools
 import logging
@@ -9,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from exactfilter.arithmetic.base import Arithmetic, Value, Values
+from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.death import DeathProcess
 from exactfilter.duals.dual import Dual
@@ -17,84 +16,18 @@ from exactfilter.duals.kingman import Kingman
 from exactfilter.mixture import Mixture
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
-from exactfilter.resources import Cost, magnitude, roughly
+from exactfilter.resources import roughly
+from exactfilter.routes.by_mixture import ByMixture
 from exactfilter.routes.by_types import ByTypes
-from exactfilter.routes.events import Event, Origin, Viewpoint, labels_of
+from exactfilter.routes.events import Event, Origin, Viewpoint, labels_in, labels_of
 from exactfilter.routes.plan import Method, Plan
+from exactfilter.routes.pullback import MAX_POWER, Pullback
 
 log = logging.getLogger("exactfilter")
 
 _QUICK_SECONDS = 0.003  # not worth planning another route for
 _MAX_EVENTS_BY_TYPES = 15
-
-
-@dataclasses.dataclass
-class ByMixture:
-    """The filter run forwards and, to smooth, backwards: the signal is reversible."""
-
-    passes: list[tuple[Plan, int]]
-    known: frozenset[Label]
-
-    def __str__(self) -> str:
-        return str(self.passes[0][0].method)
-
-    @property
-    def prior(self) -> Prior:
-        return self.passes[0][0].prior
-
-    @property
-    def size(self) -> int:
-        return math.prod(plan.sizes[position] for plan, position in self.passes)
-
-    @property
-    def peak(self) -> int:
-        """The most components at any step."""
-        return max(max(plan.sizes[: position + 1]) for plan, position in self.passes)
-
-    @property
-    def cost(self) -> Cost:
-        return sum((plan.remaining(position) for plan, position in self.passes), self._joining())
-
-    @property
-    def whole_cost(self) -> Cost:
-        """The cost of this and every other time of the history."""
-        return sum((plan.costs[-1] for plan, _ in self.passes), self._joining())
-
-    def _joining(self) -> Cost:
-        plan, position = self.passes[0]
-        if len(self.passes) == 1 or "mixture" in vars(self):
-            return Cost()
-        sizes = [magnitude(plan.sizes[position]) for plan, position in self.passes]
-        dense = sum(sizes) * 2.0 ** min(plan.dimensions[position], 100)
-        if isinstance(plan.dual, DeathProcess) and dense < 1e3 * sum(sizes) and plan.arithmetic.precision:
-            return plan.arithmetic.cost(math.prod(sizes) / 8 + 10 * dense, 4 * dense)
-        return plan.arithmetic.cost(
-            4 * math.prod(sizes), 2 * math.prod(sizes), math.prod(p.terms for p, _ in self.passes)
-        )
-
-    @functools.cached_property
-    def mixture(self) -> Mixture:
-        first, *others = (plan.state(position) for plan, position in self.passes)
-        return first.times(self.passes[0][0].arithmetic, others[0]) if others else first
-
-    @functools.cached_property
-    def weights(self) -> Values:
-        return self.prior.weights(self.passes[0][0].arithmetic, self.mixture)
-
-    def marginal(self, labels: frozenset[Label]) -> Mixture:
-        """The mixture with all other labels lumped."""
-        others = [label for label in self.mixture.labels if label not in labels]
-        return self.prior.lumped(self.passes[0][0].arithmetic, self.mixture, others)
-
-    def likelihoods(self, extras: Sequence[Sample]) -> list[Value]:
-        """The probability of the history with each of `extras` observed at the viewpoint."""
-        arithmetic, labels = self.passes[0][0].arithmetic, _labels_in(extras)
-        mixture = self.marginal(labels) if len(extras) > 1 and len(self.mixture) > 200 else self.mixture
-        repeats = {label for label in labels & self.known if self.prior.base.mass(label) is None}
-        return [
-            self.prior.expectation(arithmetic, mixture.observed(extra, repeats.intersection(labels_of(extra))))
-            for extra in extras
-        ]
+_MANY_LABELS = 8  # from here on, work that serves all labels counts for a share of its cost
 
 
 class Inference:
@@ -104,9 +37,11 @@ class Inference:
         self.prior, self.dual, self.events = prior, dual, events
         self.end = Viewpoint(len(events))
         self._first_sighting: dict[Label, int] = {}
+        self._last_sighting: dict[Label, int] = {}
         for index, event in enumerate(events):
             for label in labels_of(event):
                 self._first_sighting.setdefault(label, index)
+                self._last_sighting[label] = index
         self._fleming_viot = (
             isinstance(prior, Dirichlet)
             and isinstance(dual, Kingman)
@@ -119,12 +54,19 @@ class Inference:
 
     def likelihoods(self, arithmetic: Arithmetic, at: Viewpoint, extras: Sequence[Sample]) -> list[Value]:
         """The probability of the conditioning data with each of `extras` observed at the viewpoint too."""
-        route = self._cheapest(arithmetic, at, _labels_in(extras), by_types=True)
-        return route.likelihoods(extras) if isinstance(route, ByMixture) else [route.likelihood(x) for x in extras]
+        labels = labels_in(extras)
+        pullback = self._pullback(arithmetic, at, extras)
+        if pullback and not pullback.cost.seconds:
+            return pullback.likelihoods(extras)
+        routes = [*self._mixture_routes(arithmetic, at, labels), *filter(None, [pullback])]
+        if routes[0].cost.seconds > _QUICK_SECONDS:
+            routes.extend(self._by_types(arithmetic, at, labels))
+        values: list[Value] = self._cheapest(arithmetic, routes).likelihoods(extras)
+        return values
 
     def marginal(self, arithmetic: Arithmetic, at: Viewpoint, labels: frozenset[Label]) -> tuple[Prior, Mixture]:
         """A mixture with the right law for the masses of `labels`, and the prior to read it with."""
-        route: ByMixture = self._cheapest(arithmetic, at, labels, by_types=False)
+        route: ByMixture = self._cheapest(arithmetic, self._mixture_routes(arithmetic, at, labels))
         return route.prior, route.marginal(labels)
 
     def listing(self, arithmetic: Arithmetic, at: Viewpoint) -> ByMixture:
@@ -156,14 +98,15 @@ class Inference:
         """The number of components of positive weight, if that is known without listing them: they fill a box."""
         if not isinstance(self.dual, DeathProcess) or any(isinstance(event, Origin) for event in self.events):
             return None
-        sides = [self.events[: at.position], *([self.events[at.position :][::-1]] * at.smoothed)]
-        shared = set.intersection(*({x for event in side for x in labels_of(event)} for side in sides))
+        past, future = self._sides(at)
+        sides = [past, future[::-1]]
+        shared = labels_in(sides[0]) & labels_in(sides[-1])
         widths: collections.Counter[Label] = collections.Counter()
         for side in sides:
-            widths.update(self._widths(side, shared if at.smoothed else set()))
+            widths.update(self._widths(side, shared))
         return math.prod(width + 1 for width in widths.values())
 
-    def _widths(self, events: Sequence[Event], needed: set[Label]) -> dict[Label, int]:
+    def _widths(self, events: Sequence[Event], needed: frozenset[Label]) -> dict[Label, int]:
         """For each label, its largest count after `events` less its smallest."""
         gaps = [i for i, e in enumerate(events) if not isinstance(e, tuple) and e != 0 and not self.dual.frozen]
         cut = max(gaps, default=0)
@@ -173,20 +116,40 @@ class Inference:
         again = needed.union(*map(labels_of, events[cut:]))
         return {x: count - (x in again and self.prior.base.mass(x) is None) for x, count in earlier.items()}
 
-    def _cheapest(self, arithmetic: Arithmetic, at: Viewpoint, labels: frozenset[Label], by_types: bool) -> Any:
+    def _mixture_routes(self, arithmetic: Arithmetic, at: Viewpoint, labels: frozenset[Label]) -> list[Any]:
         keep = frozenset(label for label in labels if label in self._first_sighting)
-        routes: list[Any] = [self._shared_route(arithmetic, at, keep, labels)]
+        routes = [self._shared_route(arithmetic, at, keep, labels)]
         if routes[0].cost.seconds > _QUICK_SECONDS:
             routes.append(self._route(arithmetic, at, Method(conditioned=at.smoothed), shared=True))
-            if by_types:
-                routes.extend(self._by_types(arithmetic, at, labels))
         # A plan for the data up to this time alone shares little with other times, so it has to gain much.
         if at != self.end and not at.smoothed and min(route.cost.seconds for route in routes) > 0.5:
             methods = self._methods(arithmetic, keep, labels, conditioned=True)
-            own = min((self._route(arithmetic, at, m, shared=False) for m in methods), key=lambda r: _rank(r.cost))
+            own = min((self._route(arithmetic, at, method, shared=False) for method in methods), key=_rank)
             if 10 * own.cost.seconds < routes[0].cost.seconds or not routes[0].cost.affordable:
                 routes.append(own)
-        best = min(routes, key=lambda route: _rank(route.cost))
+        return routes
+
+    def _pullback(self, arithmetic: Arithmetic, at: Viewpoint, extras: Sequence[Sample]) -> Pullback | None:
+        """The route for the mean or variance of one value among many, if it lies on one side of the viewpoint."""
+        labels = labels_in(extras)
+        if not self._fleming_viot or len(self._first_sighting) < _MANY_LABELS or len(labels) != 1:
+            return None
+        (label,) = labels
+        if label not in self._first_sighting or any(count > MAX_POWER for extra in extras for _, count in extra):
+            return None
+        before = self._first_sighting[label] < at.position
+        if before == (at.smoothed and self._last_sighting[label] >= at.position):
+            return None
+        past, future = self._sides(at)
+        sides = (past, future) if before else (future[::-1], past[::-1])
+        build = functools.partial(Pullback, arithmetic, self.prior, self.dual, *sides)  # type: ignore[arg-type]
+        return arithmetic.remember((self, at, before), build)
+
+    def _sides(self, at: Viewpoint) -> tuple[tuple[Event, ...], tuple[Event, ...]]:
+        return self.events[: at.position], self.events[at.position :] * at.smoothed
+
+    def _cheapest(self, arithmetic: Arithmetic, routes: Sequence[Any]) -> Any:
+        best = min(routes, key=_rank)
         cost = best.cost
         if not cost.affordable:
             cost.require(
@@ -232,7 +195,7 @@ class Inference:
         return self.prior if whole else self.prior.with_base(self.prior.base.pooled(cells))
 
     def _by_types(self, arithmetic: Arithmetic, at: Viewpoint, labels: frozenset[Label]) -> Iterator[ByTypes]:
-        past, future = self.events[: at.position], self.events[at.position :] * at.smoothed
+        past, future = self._sides(at)
         if self._fleming_viot and len(past) + len(future) <= _MAX_EVENTS_BY_TYPES:
             build = functools.partial(ByTypes, arithmetic, self.prior, self.dual, past, future)  # type: ignore[arg-type]
             route = arithmetic.remember((self, at, "by types"), build)
@@ -263,9 +226,6 @@ class Inference:
         return route
 
 
-def _rank(cost: Cost) -> tuple[bool, float]:
-    return not cost.affordable, cost.seconds
-
-
-def _labels_in(samples: Sequence[Sample]) -> frozenset[Label]:
-    return frozenset(label for sample in samples for label, _ in sample)
+def _rank(route: Any) -> tuple[bool, float]:
+    cost = route.cost
+    return not cost.affordable, cost.seconds / (_MANY_LABELS if isinstance(route, Pullback) else 1)

@@ -75,7 +75,7 @@ def predict(arithmetic: Arithmetic, prior: Prior, dual: Dual, mixture: Mixture, 
             slabs[level] = slab
 
     row, factorials = dual.row(arithmetic, top, wait.gap, range(cap + 1)), arithmetic.factorials(top)
-    total = array([arithmetic.zero if wait.cap is None else capping.overflow(arithmetic, prior, dual, mixture, wait)])
+    total = array([arithmetic.zero if wait.cap is None else capping.dropped(arithmetic, prior, dual, mixture, wait)])
     for level in range(cap + 1):
         if level:
             lower, total = total, np.append(total, array([arithmetic.zero] * (simplex.size(level) - len(total))))

@@ -14,7 +14,7 @@ from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.dual import Dual, Wait
 from exactfilter.errors import ExactFilterError
-from exactfilter.mixture import Mixture
+from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, current_limits, track
 from exactfilter.routes import capping, one_level
@@ -40,6 +40,7 @@ class Method:
     conditioned: bool = False  # drop at once the components that later samples rule out
     capped: bool = False
     one_level: bool = False
+    leaps: bool = True
 
     def __str__(self) -> str:
         name = "one level" if self.one_level else "lattice" if self.keep is None else "lumped lattice"
@@ -71,6 +72,8 @@ class Plan:
             else:
                 survivors = frozenset(awaited if method.conditioned else ())
                 step = Wait(event, survivors, shape.cap(event, survivors) if method.capped else None)
+                if method.leaps and shape.leap_is_cheaper(step):
+                    step = dataclasses.replace(step, leap=True)
                 cost = shape.wait(step)
             awaited.update(label for label in labels if prior.base.mass(label) is None)
             awaited.difference_update(finished)
@@ -82,8 +85,9 @@ class Plan:
         self.terms = shape.terms
 
     def _lumpable(self, labels: Collection[Label]) -> tuple[Label, ...]:
-        keep = self.method.keep
-        return () if keep is None else tuple(x for x in labels if x not in keep and self.prior.can_lump(x))
+        if self.method.keep is None:
+            return ()
+        return tuple(x for x in labels if x not in self.method.keep and x is not Slot.LUMPED and self.prior.can_lump(x))
 
     def _resume_from(self, position: int) -> int:
         return next((i for i in range(position, 0, -1) if self._names[i] in self._states.kept), 0)

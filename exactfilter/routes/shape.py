@@ -65,7 +65,7 @@ class Shape:
             for bounds in (self.low, self.high):
                 bounds[Slot.LUMPED] = bounds.get(Slot.LUMPED, 0) + bounds.pop(label)
         if isinstance(self.dual, DeathProcess) and (required or lumped):
-            self.size = min(self.size, self._points(self.top))
+            self.size = min(self.size, self._points(self.low, self.top))
         return before
 
     def cap(self, gap: sympy.Expr, survivors: Collection[Label]) -> int | None:
@@ -80,16 +80,24 @@ class Shape:
             self._spread(wait.gap, [0, 1] if not wait.survivors else [1])
             self.terms = self.terms if wait.survivors or self.prior.elementary else 2 * self.terms
             return cost
-        sources, top, first = magnitude(self.size), self.top, sum(self.low.values())
-        self.top = top if wait.cap is None else wait.cap
-        self.low = {label: int(label in wait.survivors) for label in self.high}
+        top, first = self.top, sum(self.low.values())
         if self.one_level:
+            self.top = top if wait.cap is None else wait.cap
             cost = self._one_level(wait, top)
         else:
-            cost = self._table(wait, first, top) + self._sweep(wait, sources, first, top)
+            cost = self._leap(wait) if wait.leap else self._sweep(wait)
+            self.top, self.low = top if wait.cap is None else wait.cap, self._floors(wait)
+            self.size = self._points(self.low, self.top)
+            cost += self._table(wait, first, top)
         self.high = {label: min(count, self.top) for label, count in self.high.items()}
         self._spread(wait.gap, range(top + 1))
         return cost + Cost(magnitude(top) * _LEVEL_SECONDS)
+
+    def leap_is_cheaper(self, wait: Wait) -> bool:
+        return wait.cap is not None and not self.one_level and self._leap(wait).seconds < self._sweep(wait).seconds
+
+    def _floors(self, wait: Wait) -> dict[Label, int]:
+        return {label: int(label in wait.survivors) for label in self.high}
 
     def _one_level(self, wait: Wait, top: int) -> Cost:
         cells = len(self.prior.base.atoms)
@@ -113,22 +121,33 @@ class Shape:
             magnitude(8 * rows * width), magnitude(rows * min(width, self.top + 1)), top / 3
         )
 
-    def _sweep(self, wait: Wait, sources: float, first: int, top: int) -> Cost:
-        self.size = self._points(self.top)
-        visited = magnitude(self._points(top)) if wait.cap is not None else magnitude(self.size)
-        slots = float(self.top - len(wait.survivors) + 1)
-        slots = slots * 0.8 if wait.cap is not None else slots / 2
-        if self.arithmetic.precision and wait.cap is None:
-            slots = min(slots, first + self.arithmetic.precision / 4)
-        edges = sum(min(1, (high - self.low[label]) / 2) for label, high in self.high.items())
-        operations = visited * (edges + 1.5) * (1 + slots / 4) + 6 * (sources + magnitude(self.size))
-        widest_level = min(visited, visited * (1 + len(self.high)) / (1 + top - len(wait.survivors)))
-        return self._cost(operations, 4 * magnitude(self.size) + 1.5 * slots * widest_level, 1 + top / 8)
+    def _sweep(self, wait: Wait) -> Cost:
+        floors, cap = self._floors(wait), self.top if wait.cap is None else wait.cap
+        targets, visited = (magnitude(self._points(floors, level)) for level in (cap, self.top))
+        slots = (cap - len(wait.survivors) + 1) * (0.5 if wait.cap is None else 0.8)
+        if self.arithmetic.precision and wait.cap is None and sorted([0, 0, *self.high.values()])[-2] > 8:
+            slots = min(slots, sum(self.low.values()) + self.arithmetic.precision / 4)  # far sources are dropped
+        operations = visited * (self._edges(floors) + 1.5) * (1 + slots / 4) + 6 * (magnitude(self.size) + targets)
+        widest_level = min(visited, visited * (1 + len(self.high)) / (1 + self.top - len(wait.survivors)))
+        return self._cost(operations, 4 * targets + 1.5 * slots * widest_level, 1 + self.top / 8)
 
-    def _points(self, top: int) -> int:
-        """The number of points of the box on the levels up to `top`."""
-        sides = tuple(sorted(high - self.low[label] for label, high in self.high.items()))
-        return _points_within(sides, top - sum(self.low.values()))
+    def _leap(self, wait: Wait) -> Cost:
+        floors, cap = self._floors(wait), wait.cap or 0
+        shared = {label: count for label, count in self.low.items() if count > floors[label]}
+        points = magnitude(self._points(floors | dict.fromkeys(shared, 0), cap))
+        slots = min(cap, self.top - sum(self.low.values())) / 2 + 1
+        moves = sum(min(count + 1, 1 + cap / (1 + len(self.high))) for count in shared.values())
+        operations = points * ((self._edges(floors) + 2 * moves) * (1 + slots / 4) + 3 * slots + 15)
+        return self._cost(operations + 8 * magnitude(self.size), points * (6 + 1.2 * slots))
+
+    def _edges(self, floors: dict[Label, int]) -> float:
+        """How many neighbours a typical point has one level down."""
+        return sum(min(1, (high - floors[label]) / 2) for label, high in self.high.items())
+
+    def _points(self, low: dict[Label, int], top: int) -> int:
+        """The number of points of the box from `low`, on the levels up to `top`."""
+        sides = tuple(sorted(high - low[label] for label, high in self.high.items()))
+        return _points_within(sides, top - sum(low.values()))
 
     def _spread(self, gap: sympy.Expr, totals: Collection[int]) -> None:
         """Count the distinct exponents of an exact value, by trying them at one generic point."""
