@@ -89,9 +89,13 @@ class Mixture:
         counts = np.hstack([self.counts, np.zeros((len(self), len(new)), np.int32)])
         return Mixture(self.labels + new, counts, self.coefficients)
 
+    def has(self, labels: Collection[Label]) -> Integers:
+        """Which rows count each of `labels` at least once."""
+        return np.asarray(self.columns(labels).all(axis=1))
+
     def observed(self, sample: Sample, required: Collection[Label] = ()) -> "Mixture":
         """The update operator. Components that lack a `required` label are impossible, and go."""
-        present = self.rows(self.columns(required).all(axis=1)) if required else self
+        present = self.rows(self.has(required)) if required else self
         result = present.widened(label for label, _ in sample)
         for label, count in sample:
             result.counts[:, result.positions[label]] += count

@@ -32,7 +32,7 @@ def eppf(prior, shape):
 def sample_probability(prior, base, values):
     """Sum over the ways that observations share jumps. Only an atom can be hit by several jumps."""
     diffuse, total = 1 - sum(map(sympy.Rational, base.values())), 0
-    for groups in multiset_partitions(range(len(values))):
+    for groups in multiset_partitions(len(values)):
         kinds = [{values[i] for i in group} for group in groups]
         jumps = collections.Counter(min(kind) for kind in kinds)
         if all(len(kind) == 1 for kind in kinds) and all(n == 1 or x in base for x, n in jumps.items()):

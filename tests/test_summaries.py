@@ -141,6 +141,12 @@ def test_pruning(law):
     assert_close(whole.predict(1).update(["b"]).mean("c"), law.predict(1).update(["b"]).mean("c"), 28)
 
 
+def test_pruning_a_smoothed_law_and_a_refresh_law():
+    for model in (ef.FlemingViot(1), ef.Refresh(ef.Stable("1/3"))):
+        law = model.smooth({0: ["a", "b"], 1: ["c"], 2: ["c", "d"]}, at="1/2", digits=20)
+        assert_close(law.prune(mass=1).update(["b"]).mean("d"), law.update(["b"]).mean("d"), 19)
+
+
 def test_a_sample_that_pruning_made_impossible_is_refused():
     law = ef.FlemingViot(1).start(digits=10).update(["a"]).predict(50).prune(count=1)
     with pytest.raises(ef.ExactFilterError, match="prune less"):

@@ -5,6 +5,7 @@ import sympy
 
 import exactfilter as ef
 from exactfilter.arithmetic.exact import Exact
+from exactfilter.judge import Judge
 from exactfilter.models import consistency
 from exactfilter.priors.base_measure import BaseMeasure
 
@@ -71,7 +72,7 @@ def test_the_forced_rates_are_the_reversible_ones(base):
     prior, dual = ef.Dirichlet("theta", base), ef.DeathProcess("c*n*(theta + n - 1)")
     exact = Exact([*prior.inputs(), *dual.inputs()])
     equations = consistency.reversibility(exact, prior, dual, consistency.histories(prior.base, 2, 5))
-    assert consistency.Judge().settle(equations) == ("proved", None)
+    assert Judge().settle(equations) == ("proved", None)
     assert consistency.rates_are_forced_ones(prior, dual)
 
 

@@ -56,7 +56,7 @@ class DeathProcess(Dual):
         return _rate_at(self.rate, total) if total else sympy.S.Zero
 
     def inputs(self) -> Iterator[sympy.Expr]:
-        return iter(self.rate.free_symbols - {TOTAL})
+        yield from self.rate.free_symbols - {TOTAL}
 
     def inputs_up_to(self, top: int) -> list[sympy.Expr]:
         if top > MAX_USER_TOTAL:

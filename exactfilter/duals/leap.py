@@ -10,7 +10,7 @@ import operator
 import numpy as np
 from flint import arb_mat, arb_poly
 
-from exactfilter.arithmetic.base import Arithmetic, Integers, Values, array
+from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values, array
 from exactfilter.duals.kernel import Kernel
 from exactfilter.mixture import Box, Mixture, column_product
 
@@ -25,7 +25,7 @@ def leap(arithmetic: Arithmetic, weights: Mixture, floors: Integers, cap: int, k
     unshared = Mixture(weights.labels, weights.counts - shared, weights.coefficients)
     keys, vectors = _thinned(arithmetic, unshared, box, cap)
     for axis in np.flatnonzero(shared).tolist():
-        keys, vectors = _convolved(keys, vectors, box, axis, int(shared[axis]), int(floors[axis]), cap)
+        keys, vectors = _convolved(keys, vectors, box, axis, int(shared[axis]), floors, cap)
     result = Mixture(weights.labels, box.points(keys), vectors)
     top, first, values = int(weights.levels.max()), int(weights.levels.min()), array([arithmetic.zero] * len(keys))
     factorials = arithmetic.factorials(top)
@@ -37,7 +37,7 @@ def leap(arithmetic: Arithmetic, weights: Mixture, floors: Integers, cap: int, k
     return result.with_coefficients(values)
 
 
-def _thinned(arithmetic: Arithmetic, weights: Mixture, box: Box, cap: int) -> tuple[Integers, Values]:
+def _thinned(arithmetic: Arithmetic, weights: Mixture, box: Box, cap: int) -> tuple[Integers, Value, Values]:
     """For each point n up to the cap, the sums of weight(m) C(m, n) by the level of m, from the top level down."""
     top, inverse = int(weights.levels.max()), 1 / arithmetic.factorials(int(weights.levels.max()))
     tables = [arithmetic.factorials(top)] * len(weights.labels)
@@ -57,12 +57,14 @@ def _thinned(arithmetic: Arithmetic, weights: Mixture, box: Box, cap: int) -> tu
 
 
 def _convolved(
-    keys: Integers, vectors: Values, box: Box, axis: int, count: int, floor: int, cap: int
-) -> tuple[Integers, Values]:
-    """Multiply by (1 + z)^count along one axis, and keep the points between its floor and the cap."""
+    keys: Integers, vectors: Values, box: Box, axis: int, count: int, floors: Integers, cap: int
+) -> tuple[Integers, Value, Values]:
+    """Multiply by (1 + z)^count along one axis. Keep the points that can still end between floors and cap."""
     points = box.points(keys)
-    room, position, binomials = cap - points.sum(axis=1), points[:, axis], (arb_poly([1, 1]) ** count).coeffs()
-    moves = [(step, np.flatnonzero((room >= step) & (position + step >= floor))) for step in range(min(count, cap) + 1)]
+    others = np.delete(np.maximum(points, floors), axis, axis=1).sum(axis=1)
+    least, most = floors[axis] - points[:, axis], cap - others - points[:, axis]
+    moves = [(step, np.flatnonzero((least <= step) & (step <= most))) for step in range(min(count, cap) + 1)]
+    binomials = (arb_poly([1, 1]) ** count).coeffs()
     targets = [keys[rows] + step * box.strides[axis] for step, rows in moves]
     new_keys = np.unique(np.concatenate(targets))
     sums = array([arb_poly()] * len(new_keys))
@@ -73,7 +75,7 @@ def _convolved(
     return new_keys, sums
 
 
-def _dots(vectors: Values, column: list[object]) -> Values:
+def _dots(vectors: Values, column: list[Value]) -> Values:
     width = max(map(len, vectors))
     rows = [entries + [0] * (width - len(entries)) for entries in map(operator.methodcaller("coeffs"), vectors)]
     return array((arb_mat(rows) * arb_mat(width, 1, column[:width])).entries())

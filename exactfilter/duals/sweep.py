@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from exactfilter.arithmetic.base import Arithmetic, Integers, Values, array
+from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values, array
 from exactfilter.duals import line_sweep
 from exactfilter.duals.dual import Wait
 from exactfilter.duals.kernel import Kernel
@@ -74,7 +74,7 @@ def rescaled(arithmetic: Arithmetic, prior: Prior, mixture: Mixture, inverse: bo
 def _sweep(arithmetic: Arithmetic, sources: Mixture, floors: Integers, targets: range, row: Row) -> Mixture:
     """From a(m) to a'(n), for the n at or above `floors` on the levels `targets`."""
     box, bottom = Box(floors, sources.counts.max(axis=0)), targets.start
-    source_keys, found_points, found_values = box.keys(sources.counts), [], []
+    source_keys, found_points, found_values = box.keys(sources.counts), [], list[Value]()
     keys, points, vectors = source_keys[:0], sources.counts[:0], array([])
     for level in range(max(sources.by_level), bottom - 1, -1):
         highest, arriving = min(level, targets[-1]), (keys[:0], vectors[:0])

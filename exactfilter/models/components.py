@@ -3,6 +3,7 @@
 import abc
 import bisect
 import copy
+import functools
 import heapq
 import itertools
 from collections.abc import Iterator, Sequence
@@ -60,6 +61,12 @@ class Components(abc.ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_listing"}
+
+    @functools.cached_property
+    def _drawing(self) -> Calculator:
+        """For random draws alone, so that a seed gives the same ones whatever else was asked before."""
+        self._calculator.require_numbers("sampling")
+        return Calculator(self._calculator.inputs, 15)
 
     def _with(self, calculator: Calculator) -> Self:
         """The same law in another arithmetic."""

@@ -139,19 +139,13 @@ class GammaLaw(Posterior):
     def _has_died(self, label: Label) -> bool:
         return label in self.labels and label not in self._base.atoms and not self._history.top(label, self._at)
 
-    def predict(self, time: Parameter) -> "GammaLaw":
-        """The law after `time` has passed without observations."""
-        if self._at.smoothed:
-            raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
-        return self._followed_by(parameters.nonnegative(time, "the time"))
-
     def _followed_by(self, event: Event) -> "GammaLaw":
-        known, position = self._history, self._at.position
-        events = (*known.events[:position], event, *(known.events[position:] if self._at.smoothed else ()))
+        known = self._history
+        events, at = self._at.after(event, known.events)
         check_labels(self._base, events)
         history = known.with_events(events, known.start)
         calculator = self._calculator.including(*history.growths, *history.growths.values())
-        return GammaLaw(history, Viewpoint(position + 1, self._at.smoothed), calculator)
+        return GammaLaw(history, at, calculator)
 
     def probability(self, sample: SampleLike) -> sympy.Expr:
         """The predictive probability of these Poisson counts at this time, and of 0 for every other type.
@@ -184,12 +178,11 @@ class GammaLaw(Posterior):
             own = self._history.weights(arithmetic, label, self._at)
             return np.arange(own.lowest, own.top + 1)[:, None], own.coefficients
 
-        self._calculator.require_numbers("sampling")
         require_room(draws * (1 + len(self.labels)))
-        self._calculator.numerical.balls(lambda a: [a.number(len(self._mixtures(a, self.labels)))], 53)
-        columns = (components(rng, self._calculator, functools.partial(mixture, x), draws) for x in self.labels)
+        self._drawing.balls(lambda a: [a.number(len(self._mixtures(a, self.labels)))], 53)
+        columns = (components(rng, self._drawing, functools.partial(mixture, x), draws) for x in self.labels)
         counts = np.hstack([np.zeros((draws, 0), np.int64), *columns])
-        return Seen(self.labels, counts), float(self._with(self._calculator.numerical).rate)
+        return Seen(self.labels, counts), float(self._with(self._drawing).rate)
 
     def prune(
         self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None

@@ -78,7 +78,7 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
         bounds: Mapping[str, tuple[Parameter, Parameter | None]] | None = None,
         digits: int = 15,
     ) -> fitting.Fit:
-        """Maximize the likelihood over the model's symbols. `start` and `bounds` are by name; None is no upper bound."""
+        """Maximize the likelihood over the model's symbols. `start` and `bounds` go by name; None means no bound."""
         samples = _nonempty(data)
         if not self.symbols or parameters.symbols_of(samples.times):
             raise ExactFilterError(

@@ -11,7 +11,6 @@ from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
-from exactfilter.errors import ExactFilterError
 from exactfilter.mixture import Slot
 from exactfilter.models.posterior import Posterior
 from exactfilter.models.validation import check_history
@@ -82,17 +81,10 @@ class Law(Posterior):
         """The law given one more sample at this time: a list of values, or a mapping of values to counts."""
         return self._followed_by(as_sample(sample))
 
-    def predict(self, time: Parameter) -> "Law":
-        """The law after `time` has passed without observations (Theorem 1)."""
-        if self._at.smoothed:
-            raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
-        return self._followed_by(parameters.nonnegative(time, "the time"))
-
     def _followed_by(self, event: Event) -> "Law":
-        known, position = self._inference, self._at.position
-        events = (*known.events[:position], event, *(known.events[position:] if self._at.smoothed else ()))
+        known = self._inference
+        events, at = self._at.after(event, known.events)
         inputs = check_history(known.prior, known.dual, events)
-        at = Viewpoint(position + 1, self._at.smoothed)
         return Law(Inference(known.prior, known.dual, events), at, self._calculator.including(*inputs))
 
     def probability(self, sample: SampleLike) -> sympy.Expr:
@@ -119,7 +111,7 @@ class Law(Posterior):
     def sample(self, size: int, draws: int | None = None, seed: Seed = None) -> Any:
         """A list of `size` further observations at this time, by the urn; with `draws`, so many independent lists."""
         rng, length = generator(seed), parameters.count(size, "the sample size")
-        seen = seen_in(rng, self._inference, self._at, self._calculator, number_of(draws))
+        seen = seen_in(rng, self._inference, self._at, self._drawing, number_of(draws))
         drawn = observations(rng, self.prior, seen, length)
         return drawn[0] if draws is None else drawn
 
@@ -129,7 +121,7 @@ class Law(Posterior):
         It lists `new_values` values of the base's non-atomic part, and reports the mass of the rest as `unassigned`.
         """
         rng, new = generator(seed), parameters.count(new_values, "the number of new values")
-        seen = seen_in(rng, self._inference, self._at, self._calculator, number_of(draws))
+        seen = seen_in(rng, self._inference, self._at, self._drawing, number_of(draws))
         drawn = measures(rng, self.prior, seen, new)
         return drawn[0] if draws is None else drawn
 

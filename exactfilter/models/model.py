@@ -60,7 +60,7 @@ class Model(HiddenMarkovModel[Law]):
         return self.dual.transition_table(top, time, digits)
 
     def correlation(self, lag: Parameter, digits: int | None = None) -> sympy.Expr:
-        """Proposition 3: the correlation of two real observations `lag` apart, p_{1,1}(lag) times the tie probability."""
+        """Proposition 3: two real observations `lag` apart have correlation p_{1,1}(lag) P(tie)."""
         gap, jumps = parameters.nonnegative(lag, "the lag"), self.prior.with_base(None)
         one = ((next(iter(self.prior.base.atoms), "a"), 1),)
         inputs = check_history(self.prior, self.dual, (one, gap, one))

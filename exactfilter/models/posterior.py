@@ -18,6 +18,7 @@ from exactfilter.errors import ExactFilterError
 from exactfilter.models.components import Components
 from exactfilter.priors.base_measure import BaseMeasure, Share
 from exactfilter.priors.marginals import Marginal
+from exactfilter.routes.events import Event, Viewpoint
 
 Cell: TypeAlias = Any  # a label, or a list or set of labels
 
@@ -29,6 +30,7 @@ class Posterior(Components):
     """
 
     _base: BaseMeasure
+    _at: Viewpoint
     quantity = "frequency"  # what a mass is called in plots
 
     @abc.abstractmethod
@@ -50,6 +52,16 @@ class Posterior(Components):
     @abc.abstractmethod
     def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> Marginal:
         """The law of the total mass of `labels`."""
+
+    @abc.abstractmethod
+    def _followed_by(self, event: Event) -> Any:
+        """The law after one more sample or gap."""
+
+    def predict(self, time: Parameter) -> Any:
+        """The law after `time` has passed without observations (Theorem 1)."""
+        if self._at.smoothed:
+            raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
+        return self._followed_by(parameters.nonnegative(time, "the time"))
 
     def _cell(self, cell: Cell, share: Parameter = 0) -> tuple[Label, ...]:
         """The labels in `cell` that can have mass."""

@@ -92,8 +92,8 @@ class Run(Sequence[L], Generic[L]):
             for label, mean, band in zip(chosen, means, bands, strict=True)
         ]
         title = f"{'Smoothed' if self.smoothed else 'Filtered'} means, with {band_name}"
-        times = [list(map(float, some)) for some in (self.times, self.data.times)]
-        return plots.trajectories(*times, curves, title, self._last.quantity, ax)
+        times, sampled = (list(map(float, some)) for some in (self.times, self.data.times))
+        return plots.trajectories(times, sampled, curves, title, self._last.quantity, ax)
 
 
 def _two_deviations(law: Posterior, label: Label) -> tuple[float, ...]:

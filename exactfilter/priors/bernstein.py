@@ -28,9 +28,9 @@ def check(exponent: sympy.Expr, assumed: bool) -> None:
     growth = _growth(exponent)
     if growth is None and not assumed:
         raise ExactFilterError(
-            f"cannot prove that {shown(exponent)} is a Bernstein function. Build it from positive sums and compositions "
-            "of log(1 + c*u), u**a and (u + c)**a - c**a with 0 < a < 1, and u/(u + c); or, if you have proved it, pass "
-            "assume_bernstein=True (--assume-bernstein)."
+            f"cannot prove that {shown(exponent)} is a Bernstein function. Build it from positive sums and "
+            "compositions of log(1 + c*u), u**a and (u + c)**a - c**a with 0 < a < 1, and u/(u + c); or, if you have "
+            "proved it, pass assume_bernstein=True (--assume-bernstein)."
         )
     at_zero = _as_positive(exponent).subs(U, 0)
     if at_zero.has(sympy.nan, sympy.zoo) or sign(sympy.expand(at_zero)) != 0:

@@ -98,7 +98,8 @@ class LatentIntegrals:
         `below(psi(a))` bounds the integrals over u < a, and `above` times P(U > b) those over u > b. As g falls, the
         omitted nodes add at most exp(n h) times that.
         """
-        step, negligible = arb(self._rule.step), arb(2) ** (6 - self.precision)
+        step: Value = arb(self._rule.step)
+        negligible: Value = arb(2) ** (6 - self.precision)
         slack = (step * self.size).exp() / step
 
         def right_tail(index: int) -> Values:
@@ -107,7 +108,7 @@ class LatentIntegrals:
         total = sums(centre)
         for direction, tail in ((1, right_tail), (-1, lambda index: below(self._psi(index * _CHUNK)))):
             index = centre
-            while ((bounds := tail(index) * slack) > abs(total) * negligible).any():
+            while ((bounds := tail(index) * slack) > total * negligible).any():
                 index += direction
                 total = total + sums(index)
                 if abs(index - centre) * _CHUNK > MAX_NODES:

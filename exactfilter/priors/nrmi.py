@@ -28,6 +28,7 @@ from exactfilter.resources import Cost
 
 _WRITTEN_OUT = 3  # higher derivatives stay unevaluated
 _MAX_DERIVATIVE = 60
+_BOUND = sympy.Symbol("u", positive=True)  # not the plain u, which a result may have as a free symbol
 
 
 class NRMI(NormalizedMeasure):
@@ -165,18 +166,18 @@ class SampleIntegral(sympy.Expr):
 
     @classmethod
     def of(cls, prior: NRMI, blocks: Blocks, atoms: Atoms) -> "SampleIntegral":
-        psi, size = prior._psi, sum(blocks) + sum(count for _, count in atoms)
+        psi, size = prior._exponent(_BOUND), sum(blocks) + sum(count for _, count in atoms)
 
         def derivative(function: sympy.Expr, order: int) -> sympy.Expr:
-            return (-1) ** order * sympy.Derivative(function, (U, order), evaluate=order <= _WRITTEN_OUT)
+            return (-1) ** order * sympy.Derivative(function, (_BOUND, order), evaluate=order <= _WRITTEN_OUT)
 
         factors = [-derivative(psi, count) for count in blocks]
         factors += [derivative(sympy.exp(-mass * psi), count) for mass, count in atoms]
         rest = sympy.exp(-(1 - sum(mass for mass, _ in atoms)) * psi)
         integral = sympy.Integral(
-            U ** (size - 1) * rest * sympy.Mul(*factors) / math.factorial(size - 1), (U, 0, sympy.oo)
+            _BOUND ** (size - 1) * rest * sympy.Mul(*factors) / math.factorial(size - 1), (_BOUND, 0, sympy.oo)
         )
-        details = sympy.Lambda(U, psi), blocks, atoms, prior.assume_bernstein
+        details = sympy.Lambda(_BOUND, psi), blocks, atoms, prior.assume_bernstein
         return cls(integral, *map(sympy.sympify, details))
 
     @property

@@ -74,8 +74,8 @@ class Prior(Parametric, abc.ABC):
     def marginal(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Marginal:
         """The law, under the mixture, of the total mass of `labels`."""
         raise ExactFilterError(
-            f"the law of this mass is not explicit under {type(self).__name__}; its moments are. It is explicit for the "
-            "Dirichlet prior, for non-atomic values under the stable and Pitman-Yor priors, and for the inverse "
+            f"the law of this mass is not explicit under {type(self).__name__}; its moments are. It is explicit for "
+            "the Dirichlet prior, for non-atomic values under the stable and Pitman-Yor priors, and for the inverse "
             "Gaussian and 1/2-stable priors with two types."
         )
 

@@ -31,7 +31,7 @@ class Expansion:
         self._others: Program | None = compiled(sympy.Add(*others)) if others else None
 
     def at(self, points: Values, order: int) -> Values:
-        """Row m holds the coefficient of e^m in psi(u (1 + e)), for each u. FLINT's series length must exceed `order`."""
+        """Row m is the coefficient of e^m in psi(u (1 + e)) at each u. FLINT's series length must exceed `order`."""
         rows = np.full((order + 1, len(points)), arb(0), object)
         rows[0] = enclose(self._constant)
         for scale, offset, slope, power in self._standard:

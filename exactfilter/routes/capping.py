@@ -92,8 +92,8 @@ def dropped(arithmetic: Arithmetic, prior: Prior, dual: Dual, mixture: Mixture, 
 def patterns(prior: Prior, mixture: Mixture, tags: int = 0) -> Integers:
     """Which rows are the smallest of their pattern."""
     most = [(prior.base.mass(label) is None) + tags * (label is Slot.LUMPED) for label in mixture.labels]
-    smallest: Integers = (mixture.counts <= np.array(most, np.int32)).all(axis=1)
-    return smallest & (mixture.columns([Slot.LUMPED]).sum(axis=1) >= tags)
+    tagged = mixture.columns([Slot.LUMPED]).sum(axis=1) >= tags
+    return np.asarray(tagged & (mixture.counts <= np.array(most, np.int32)).all(axis=1))
 
 
 def predict(arithmetic: Arithmetic, prior: Prior, dual: Dual, mixture: Mixture, wait: Wait) -> Mixture:

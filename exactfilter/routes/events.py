@@ -33,6 +33,11 @@ class Viewpoint:
     position: int
     smoothed: bool = False
 
+    def after(self, event: Event, events: Sequence[Event]) -> tuple[tuple[Event, ...], "Viewpoint"]:
+        """The conditioning events with one more put in here, and the viewpoint just behind it."""
+        later = events[self.position :] if self.smoothed else ()
+        return (*events[: self.position], event, *later), Viewpoint(self.position + 1, self.smoothed)
+
 
 def events_of(data: Data) -> tuple[Event, ...]:
     """Sample i is event 2 i."""

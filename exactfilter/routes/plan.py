@@ -110,13 +110,13 @@ class Plan:
 
     def _apply(self, step: Step, mixture: Mixture) -> Mixture:
         arithmetic, prior, dual = self.arithmetic, self.prior, self.dual
+        if isinstance(step, Wait) and step.survivors:  # only a pruned start can lack them
+            mixture = _possible(mixture.rows(mixture.has(step.survivors)))
         match step:
             case Origin():
                 return step.mixture(arithmetic)
             case Observe(sample, required, lumped):
-                mixture = mixture.observed(sample, required)
-                if not len(mixture):
-                    raise ExactFilterError("pruning dropped every component that allows this sample; prune less")
+                mixture = _possible(mixture.observed(sample, required))
                 return prior.lumped(arithmetic, mixture, lumped) if lumped else mixture
             case Wait() if self.method.one_level:
                 return one_level.predict(arithmetic, prior, dual, mixture, step)
@@ -125,6 +125,12 @@ class Plan:
             case Wait():
                 return capping.predict(arithmetic, prior, dual, mixture, step)
         return mixture
+
+
+def _possible(mixture: Mixture) -> Mixture:
+    if not len(mixture):
+        raise ExactFilterError("pruning dropped every component that allows this sample; prune less")
+    return mixture
 
 
 class _States:

@@ -77,7 +77,7 @@ class Pullback:
         if not tags:
             total = lambda: self.prior.expectation(self.arithmetic, plan.state(len(plan.steps)))  # noqa: E731
             return self.arithmetic.remember((self, power), total)
-        found, walk = self._walks.pop((power, tags), None) or ({}, self._walk(plan, tags))
+        found, walk = self._walks.pop((power, tags), ({}, self._walk(plan, tags)))
         while label not in found:
             found |= next(walk)
         self._walks[power, tags] = found, walk  # only now: an interrupted walk cannot go on
@@ -92,7 +92,7 @@ class Pullback:
             if isinstance(step, Wait):
                 after = self._before_waiting(before, after, step, tagging)
             elif isinstance(step, Observe):
-                allowed = before.columns(step.required).all(axis=1)
+                allowed = before.has(step.required)
                 seen = before.rows(allowed).observed(step.sample)
                 lumped = self.prior.lumping(self.arithmetic, seen.with_coefficients(1), step.lumped)
                 worth = lumped.coefficients * after.coefficients[after.index_of(lumped)]

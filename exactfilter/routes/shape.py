@@ -134,7 +134,7 @@ class Shape:
     def _leap(self, wait: Wait) -> Cost:
         floors, cap = self._floors(wait), wait.cap or 0
         shared = {label: count for label, count in self.low.items() if count > floors[label]}
-        points = magnitude(self._points(floors | dict.fromkeys(shared, 0), cap))
+        points = 1.5 * magnitude(max(self.size, self._points(floors, cap)))
         slots = min(cap, self.top - sum(self.low.values())) / 2 + 1
         moves = sum(min(count + 1, 1 + cap / (1 + len(self.high))) for count in shared.values())
         operations = points * ((self._edges(floors) + 2 * moves) * (1 + slots / 4) + 3 * slots + 15)

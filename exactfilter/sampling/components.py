@@ -20,7 +20,6 @@ def components(
     draws: int,
 ) -> Integers:
     """Rows of counts, drawn by their weights once the errors in those add up to less than a double's rounding."""
-    calculator.require_numbers("sampling")
     require_room(draws)
     found: list[Values] = []
 
@@ -29,7 +28,7 @@ def components(
         found[:] = counts, arithmetic.normalized(weights)
         return [arithmetic.total(found[1])]
 
-    calculator.numerical.balls(total, 53)
+    calculator.balls(total, 53)
     counts, weights = found
     require_room(draws * counts.shape[1] / 10)
     drawn: Integers = counts[pick(rng, np.maximum(weights.astype(float), 0), draws)]

@@ -15,8 +15,8 @@ from exactfilter.models.consistency import judge_of
 from exactfilter.models.model import Model
 from exactfilter.parametric import Parametric
 from exactfilter.priors.prior import Prior
+from exactfilter.routes.by_mixture import ByMixture, Inference
 from exactfilter.routes.events import Event
-from exactfilter.routes.inference import ByMixture, Inference
 from exactfilter.verification.report import Check, Claim
 
 CELLS = ("A", "B")
@@ -39,7 +39,7 @@ class Subject:
         self.prior, base = consistency.with_few_atoms(model.prior), model.prior.base
         self.s, self.t, p, q = fresh_symbols(model, "stpq")
         self.masses = [*base.atoms.values(), base.diffuse * p, base.diffuse * q][:2]
-        self.degenerate = consistency.base.degenerate
+        self.degenerate = base.degenerate
         self.projected = self.prior.with_base(dict(zip(CELLS, [p, q] if self.degenerate else self.masses, strict=True)))
         inputs = [*self.prior.inputs(), *self.projected.inputs(), *self.dual.inputs_up_to(size), self.s, self.t]
         self.exact, self.judge = Exact(inputs), judge_of(model.prior, self.dual)

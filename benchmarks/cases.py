@@ -1,0 +1,213 @@
+"""The jobs. Each `prepare` does its set-up and returns what is to be timed."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import baselines
+import sympy
+
+import exactfilter as ef
+
+HERE = Path(__file__).parent
+HORSE = HERE.parent / "examples" / "horse-asip.csv"
+ALPHAS = [sympy.Rational(1, 2), sympy.Rational(1, 3), sympy.Rational(3, 4), sympy.Integer(2)]
+
+
+class Baseline(NamedTuple):
+    name: str
+    prepare: Callable
+    scale: float = 1  # above 1, a part of the job is timed and the rest is extrapolated
+
+
+class Case(NamedTuple):
+    name: str
+    job: str
+    prepare: Callable
+    baseline: Baseline
+
+
+def data(name):
+    return ef.read_data(HERE / "data" / f"{name}.csv")
+
+
+def timed(job, *makers):
+    """Build the job's arguments untimed."""
+
+    def prepare():
+        arguments = [make() for make in makers]
+        return lambda: job(*arguments)
+
+    return prepare
+
+
+def three_types():
+    return ef.FlemingViot(3, ef.uniform(["a", "b", "c"]))
+
+
+def horse_model(theta=1, speed="1/5000"):
+    return ef.FlemingViot(theta, ef.uniform(["derived", "ancestral"]), speed)
+
+
+def moths():
+    return ef.FlemingViot(1, ef.uniform(["a", "b"]), "1/100")
+
+
+def moth_counts():
+    sizes = [446, 234, 922, 410, 538, 992, 744, 1972]
+    return {
+        year: {"a": size // (12 + 2 * year), "b": size - size // (12 + 2 * year)} for year, size in enumerate(sizes)
+    }
+
+
+def yearly():
+    return ef.DawsonWatanabe(6, 2, {"event": 1}, "1/5")
+
+
+def repeated(samples, times):
+    return {
+        time + 10 * k: {f"{label}/{k}": count for label, count in counts.items()}
+        for k in range(times)
+        for time, counts in samples.items()
+    }
+
+
+def count_rows():
+    return [[counts.get(label, 0) for label in "abc"] for counts in data("three-types-10").values()]
+
+
+def likelihood(model, samples):
+    return timed(lambda m, d: m.log_likelihood(d, digits=30), model, samples)
+
+
+def command(*words):
+    return timed(lambda: subprocess.run([sys.executable, "-m", "exactfilter", *words], check=True, capture_output=True))
+
+
+UNIT = Baseline("machine unit", timed(baselines.machine_unit))
+SYMBOLIC = {0: {"a": 2, "b": 1}, "s": {"a": 1, "b": 1}, "s + t": {"a": 1, "b": 1}}
+
+CASES = [
+    Case(
+        "weights",
+        "All 43,680 weights of `three-types-10`, 30 digits",
+        timed(lambda d: three_types().filter(d, digits=30)[-1].top(1), lambda: data("three-types-10")),
+        Baseline("pairwise, NumPy doubles", timed(lambda rows: baselines.pairwise_filter(3, rows, 0.1), count_rows)),
+    ),
+    Case(
+        "table",
+        "The 1000 x 1000 table, t = 1/1000, 50 digits",
+        timed(lambda: ef.FlemingViot(1).transition_table(1000, "1/1000", digits=50)),
+        Baseline("series in mpmath", timed(lambda: baselines.series_entries(1000, 1000, 50, 12)), 501_501 / 12),
+    ),
+    Case(
+        "symbolic",
+        "12 closed-form weights, three samples",
+        timed(lambda: list(ef.FlemingViot("theta", ef.uniform(["a", "b"])).filter(SYMBOLIC)[-1].items())),
+        Baseline("plain SymPy", timed(lambda: baselines.sympy_filter([(2, 1), (1, 1), (1, 1)]))),
+    ),
+    Case(
+        "eppf",
+        "Generalized gamma EPPF, n = 1000, 45 digits",
+        timed(lambda: ef.GeneralizedGamma("6/5", "4/5").eppf([600, 250, 100, 25, 12, 6, 3, 2, 1, 1], digits=45)),
+        Baseline("alternating sum", timed(lambda: baselines.alternating_weight(1000, 10))),
+    ),
+    Case(
+        "distinct",
+        "Law of the distinct values, n = 500, 17 digits",
+        timed(lambda: ef.GeneralizedGamma("6/5", "4/5").distinct_values(500, digits=17)),
+        Baseline("alternating sum", timed(lambda: [baselines.alternating_weight(500, k) for k in (10, 250)]), 250),
+    ),
+    Case(
+        "duality",
+        "Duality over 10,000 points",
+        timed(lambda given: ef.check_duality(*given, top=[9] * 4), lambda: baselines.wright_fisher(ALPHAS)),
+        Baseline("plain SymPy", timed(lambda: baselines.sympy_duality(ALPHAS, [9] * 4, 50)), 200),
+    ),
+    Case("verify", "Verify Fleming-Viot, symbolic theta", timed(lambda: ef.verify(ef.FlemingViot("theta"))), UNIT),
+    Case(
+        "smooth",
+        "Horses: smooth at six times with 95% intervals",
+        timed(lambda d: horse_model().smooth(d, digits=15).summary("0.95"), lambda: ef.read_data(HORSE)),
+        UNIT,
+    ),
+    Case(
+        "fit",
+        "Horses: fit theta and speed",
+        timed(lambda d: horse_model("theta", "speed").fit(d), lambda: ef.read_data(HORSE)),
+        UNIT,
+    ),
+    Case(
+        "gamma",
+        "Dawson-Watanabe likelihood, 100 counts",
+        likelihood(yearly, lambda: yearly().simulate(range(100), seed=1)),
+        UNIT,
+    ),
+    Case(
+        "draws",
+        "Horses: 100,000 predictive draws",
+        timed(lambda d: horse_model().filter(d, digits=15)[-1].sample(1, 100_000, seed=1), lambda: ef.read_data(HORSE)),
+        UNIT,
+    ),
+    Case(
+        "types-2",
+        "Likelihood of `many-types-2`",
+        likelihood(lambda: ef.FlemingViot(60), lambda: data("many-types-2")),
+        UNIT,
+    ),
+    Case(
+        "types-3",
+        "Likelihood of `many-types-3`",
+        likelihood(lambda: ef.FlemingViot(25), lambda: data("many-types-3")),
+        UNIT,
+    ),
+    Case(
+        "long",
+        "Likelihood of `diffuse-long`",
+        likelihood(lambda: ef.FlemingViot(2), lambda: data("diffuse-long")),
+        UNIT,
+    ),
+    Case(
+        "long-10",
+        "The same, ten times as long",
+        likelihood(lambda: ef.FlemingViot(2), lambda: repeated(data("diffuse-long"), 10)),
+        UNIT,
+    ),
+    Case("times", "Likelihood of `three-types-200`", likelihood(three_types, lambda: data("three-types-200")), UNIT),
+    Case("counts", "Likelihood of 6,258 observations of two types", likelihood(moths, moth_counts), UNIT),
+    Case(
+        "means",
+        "All 1,816 means and spreads of `diffuse-long`, 15 digits",
+        timed(lambda d: ef.FlemingViot(2).filter(d, digits=15).summary(), lambda: data("diffuse-long")),
+        UNIT,
+    ),
+    Case(
+        "refresh",
+        "Refresh likelihood, generalized gamma, 1,000 times",
+        likelihood(
+            lambda: ef.Refresh(ef.GeneralizedGamma(1, "1/3"), "1/2"),
+            lambda: {i: [i] * (1 + i % 2) + [-i - 1] for i in range(1000)},
+        ),
+        UNIT,
+    ),
+    Case(
+        "start-up",
+        "Command line: one small transition",
+        command("transition", "--theta=1", "--from=3", "--to=1", "--time=1"),
+        UNIT,
+    ),
+    Case(
+        "command",
+        "Command line: filter the horses",
+        command("filter", HORSE, "--theta=1", "--base=uniform", "--speed=1/5000"),
+        UNIT,
+    ),
+    Case(
+        "rows",
+        "Command line: 50,086 rows of CSV",
+        command("transition", "--theta=1", "--from=315", "--time=1/100", "--format=csv"),
+        UNIT,
+    ),
+]

@@ -1,0 +1,56 @@
+"""Time and peak memory of each job beside its baseline, as a Markdown table.
+
+usage: python benchmarks/run.py [NAME ...]
+
+Every job runs once, in a process of its own, so nothing is cached. Run it on an idle Linux or macOS machine.
+"""
+
+import concurrent.futures
+import functools
+import multiprocessing
+import resource
+import sys
+import time
+
+import sympy
+from cases import CASES, UNIT
+
+BY_NAME = {case.name: case for case in CASES}
+
+
+def measure(name, baseline):
+    case = BY_NAME[name]
+    job = (case.baseline if baseline else case).prepare()
+    sympy.N(sympy.exp(-sympy.Symbol("x") / 3).subs("x", 1) + sympy.log(2))  # SymPy's first use is slow
+    start = time.perf_counter()
+    job()
+    seconds = time.perf_counter() - start
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+@functools.cache
+def isolated(name, baseline=False):
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, name, baseline).result()
+
+
+def line(case):
+    seconds, megabytes = isolated(case.name)
+    shared = next(other for other in CASES if other.baseline is case.baseline)
+    their_seconds, their_megabytes = isolated(shared.name, baseline=True)
+    their_seconds *= case.baseline.scale
+    ratio = (
+        f"{seconds / their_seconds:.2g} units" if case.baseline is UNIT else f"{their_seconds / seconds:,.0f} x faster"
+    )
+    theirs = f"{case.baseline.name}{' (extrapolated)' * (case.baseline.scale > 1)}"
+    written = f"{their_seconds:,.0f}" if their_seconds > 100 else f"{their_seconds:.3g}"
+    return f"| {case.job} | {seconds:.2g} | {megabytes:.0f} | {theirs} | {written} | {their_megabytes:.0f} | {ratio} |"
+
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(BY_NAME):
+        sys.exit(f"unknown: {', '.join(unknown)}. The names are {', '.join(BY_NAME)}")
+    print("| Job | s | MB | Baseline | s | MB | Ratio |\n|---|--:|--:|---|--:|--:|--:|")
+    for name in sys.argv[1:] or BY_NAME:
+        print(line(BY_NAME[name]), flush=True)
