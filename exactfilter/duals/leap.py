@@ -37,7 +37,7 @@ def leap(arithmetic: Arithmetic, weights: Mixture, floors: Integers, cap: int, k
     return result.with_coefficients(values)
 
 
-def _thinned(arithmetic: Arithmetic, weights: Mixture, box: Box, cap: int) -> tuple[Integers, Value, Values]:
+def _thinned(arithmetic: Arithmetic, weights: Mixture, box: Box, cap: int) -> tuple[Integers, Values]:
     """For each point n up to the cap, the sums of weight(m) C(m, n) by the level of m, from the top level down."""
     top, inverse = int(weights.levels.max()), 1 / arithmetic.factorials(int(weights.levels.max()))
     tables = [arithmetic.factorials(top)] * len(weights.labels)
@@ -58,7 +58,7 @@ def _thinned(arithmetic: Arithmetic, weights: Mixture, box: Box, cap: int) -> tu
 
 def _convolved(
     keys: Integers, vectors: Values, box: Box, axis: int, count: int, floors: Integers, cap: int
-) -> tuple[Integers, Value, Values]:
+) -> tuple[Integers, Values]:
     """Multiply by (1 + z)^count along one axis. Keep the points that can still end between floors and cap."""
     points = box.points(keys)
     others = np.delete(np.maximum(points, floors), axis, axis=1).sum(axis=1)

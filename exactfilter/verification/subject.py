@@ -15,8 +15,9 @@ from exactfilter.models.consistency import judge_of
 from exactfilter.models.model import Model
 from exactfilter.parametric import Parametric
 from exactfilter.priors.prior import Prior
-from exactfilter.routes.by_mixture import ByMixture, Inference
+from exactfilter.routes.by_mixture import ByMixture
 from exactfilter.routes.events import Event
+from exactfilter.routes.inference import Inference
 from exactfilter.verification.report import Check, Claim
 
 CELLS = ("A", "B")
