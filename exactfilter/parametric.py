@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import sympy
 
-from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic import parameters, printing
 from exactfilter.errors import ExactFilterError, shown
 
 
@@ -38,7 +38,11 @@ class Parametric:
         return type(self), self._values()
 
     def __repr__(self) -> str:
-        given = (f"{name}={value!r}" for name, value in zip(self._arguments, self._values(), strict=True) if value)
+        given = (
+            f"{name}={printing.text(value) if isinstance(value, sympy.Expr) else repr(value)}"
+            for name, value in zip(self._arguments, self._values(), strict=True)
+            if isinstance(value, sympy.Expr) or value
+        )
         return f"{type(self).__name__}({', '.join(given)})"
 
     def inputs(self) -> Iterator[sympy.Expr]:

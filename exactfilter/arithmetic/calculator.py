@@ -10,7 +10,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.balls import Balls, compiled, enclose
 from exactfilter.arithmetic.base import Arithmetic, Value, Values
 from exactfilter.arithmetic.exact import Exact
-from exactfilter.arithmetic.numbers import ExactNumber, proven_digits
+from exactfilter.arithmetic.numbers import ExactNumber, deepest, proven_digits
 from exactfilter.arithmetic.precision import (
     GUARD_BITS,
     MAX_BITS,
@@ -155,7 +155,7 @@ def evaluate(expression: parameters.Parameter, /, digits: int = 15, **values: pa
     # Balls first: substituting in SymPy is slow, and is needed only for exact zeros and integrals.
     if not form.has(sympy.Integral):
         program, bits = compiled(form), bits_for(wanted)
-        for precision in (bits + GUARD_BITS, 4 * bits, 16 * bits, 64 * bits):
+        for precision in (bits + GUARD_BITS, 4 * bits, deepest(bits) // 8 + 4 * bits, deepest(bits)):
             with working(precision):
                 ball = program({symbol: enclose(numbers[symbol.name]) for symbol in form.free_symbols})
             if accuracy([ball]) >= bits:

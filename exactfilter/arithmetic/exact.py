@@ -206,7 +206,7 @@ class Exact(Arithmetic):
             return self.number(applied)
         return self.remember(("number", applied), lambda: self._factor(applied))
 
-    def whole(self, value: Value) -> Value:
+    def whole(self, value: ExponentialSum) -> ExponentialSum:
         if len(value.terms) <= 1:
             return value
         return self.remember(("whole", frozenset(value.terms.items())), lambda: self._factor(value))
@@ -265,7 +265,10 @@ class Exact(Arithmetic):
         factors = self.field.factors(coefficient)
         if not exponent:
             return _product(factors)
-        return sympy.Mul(*factors, self.remember(("exp", exponent), lambda: self._exponential(exponent)))
+        decay = self.remember(("exp", exponent), lambda: self._exponential(exponent))
+        if len(factors) == 1 and factors[0] != 1:  # a rational: the product is already in SymPy's order
+            return sympy.Mul(*factors, decay, evaluate=False)
+        return sympy.Mul(*factors, decay)
 
     def _exponential(self, exponent: Any) -> sympy.Expr:
         argument = _product(self.field.factors(exponent))

@@ -26,6 +26,8 @@ def parameter(value: Parameter, name: str) -> sympy.Expr:
     """
     if isinstance(value, str):
         return parse(value, name)
+    if type(value) is int or isinstance(value, sympy.Rational):
+        return sympy.Integer(value) if type(value) is int else value
     if isinstance(value, sympy.Expr):
         if not is_finite_and_real(value):
             raise ExactFilterError(f"{name} must be finite and real, not {shown(value)}")
@@ -46,7 +48,7 @@ def _decimal(value: Any, name: str) -> sympy.Rational:
         elif not isinstance(value, gmpy2.mpfr):  # mpmath's own text depends on the caller's precision
             bits = getattr(value, "_prec", max(53, value._mpf_[3]))
             value = double if bits == 53 and double == value else sympy.Float(value, precision=bits)
-    number = from_decimal(decimal.Decimal(str(value), decimal.Context(traps=[])))
+    number = from_decimal(str(value))
     if number is None:
         raise ExactFilterError(f"{name} must be finite, with at most {MAX_NUMBER_DIGITS:,} digits, not {shown(value)}")
     return number

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import gmpy2
 import sympy
 
 from exactfilter.arithmetic.balls import enclose
@@ -23,6 +24,8 @@ _MAX_BITS = MAX_NUMBER_DIGITS * math.log2(10)
 _MAX_ROOT_BITS = 2_000  # SymPy tries to factor whatever stands under a root
 
 _TOKEN = re.compile(r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>[^\W\d]\w*)")
+_SHORT_NUMBER = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99}|/[1-9][0-9]{0,99})?")
+_QUIET = decimal.Context(traps=[])
 _FUNCTIONS = ("exp", "log", "sqrt", "gamma")
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -43,6 +46,8 @@ def parse(source: str, name: str) -> sympy.Expr:
     >>> parse("2*lambda + 0.1", "rate")
     2*lambda + 1/10
     """
+    if _SHORT_NUMBER.fullmatch(source):  # by far the commonest case, and a series has many
+        return _rational(*gmpy2.mpq(source).as_integer_ratio())
     tokens: list[re.Match[str]] = []
 
     def placeholder(token: re.Match[str]) -> str:  # so that `lambda` is a name, and 0.1 is never a float
@@ -65,12 +70,17 @@ def parse(source: str, name: str) -> sympy.Expr:
     raise ExactFilterError(f"cannot read {name} from {shown(source)}: {reason}")
 
 
-def from_decimal(number: decimal.Decimal) -> sympy.Rational | None:
+def _rational(numerator: int, denominator: int) -> sympy.Rational:
+    return sympy.Rational.from_coprime_ints(int(numerator), int(denominator))
+
+
+def from_decimal(text: str) -> sympy.Rational | None:
     """The exact value; None if it is not finite, or too long to write out."""
+    number = decimal.Decimal(text, _QUIET)
     _, digits, exponent = number.as_tuple()
     if not isinstance(exponent, int) or max(len(digits), abs(exponent)) > MAX_NUMBER_DIGITS:
         return None
-    return sympy.Rational(*number.as_integer_ratio())
+    return _rational(*number.as_integer_ratio())
 
 
 def _build(node: ast.expr, tokens: list[re.Match[str]]) -> sympy.Expr:
@@ -93,7 +103,7 @@ def _atom(token: re.Match[str]) -> sympy.Expr:
         if token["name"].lower() in ("nan", "inf", "infinity", "oo"):
             raise _Refused("it must be finite")
         return sympy.Symbol(token["name"])
-    number = from_decimal(decimal.Decimal(token["number"], decimal.Context(traps=[])))
+    number = from_decimal(token["number"])
     if number is None:
         raise _Refused(f"a number may have at most {MAX_NUMBER_DIGITS:,} digits when written out")
     return number

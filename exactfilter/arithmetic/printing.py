@@ -1,11 +1,16 @@
 """Results as text and as LaTeX, however many digits they have."""
 
+import functools
 from typing import Any
 
 import gmpy2
 import sympy
+from mpmath.libmp import prec_to_dps, to_str
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
+
+_LEAST_FIXED = -5  # smaller numbers are written with an exponent
+_SETTINGS = {"full_prec": True, "min": _LEAST_FIXED}
 
 
 class _SlowestTermFirst:
@@ -18,10 +23,14 @@ class _SlowestTermFirst:
         return [term for _, term in sorted(zip(decays, expression.args, strict=True), key=lambda pair: pair[0])]
 
 
-def _decay(term: sympy.Expr) -> sympy.Expr:
-    exponent = sympy.Add(*(part.args[0] for part in sympy.Mul.make_args(term) if isinstance(part, sympy.exp)))
-    at_one = exponent.xreplace(dict.fromkeys(exponent.free_symbols, sympy.S.One))
-    return -at_one if at_one.is_Rational else sympy.S.Zero
+def _decay(term: sympy.Expr) -> Any:
+    return -sum(_at_one(part.args[0]) for part in sympy.Mul.make_args(term) if isinstance(part, sympy.exp))
+
+
+@functools.lru_cache(maxsize=4096)
+def _at_one(exponent: sympy.Expr) -> Any:
+    value = exponent.xreplace(dict.fromkeys(exponent.free_symbols, sympy.S.One))
+    return gmpy2.mpq(value.p, value.q) if value.is_Rational else 0
 
 
 class _Text(_SlowestTermFirst, StrPrinter):
@@ -29,6 +38,23 @@ class _Text(_SlowestTermFirst, StrPrinter):
         return str(gmpy2.mpq(number.p, number.q))  # `str(int)` stops at 4,300 digits
 
     _print_Integer = _print_Rational
+
+    def _print_Add(self, total: sympy.Expr, order: str | None = None) -> str:
+        """Short sums, such as theta + 3, recur in every coefficient."""
+        return _short_sum(total) if len(total.args) == 2 else str(super()._print_Add(total, order))
+
+    def _print_Mul(self, product: sympy.Expr) -> str:
+        """The terms of a numerical result, as SymPy writes them but without sorting their two factors."""
+        match product.args:
+            case (sympy.Rational(p=top, q=bottom), sympy.exp() as decay):
+                scale = {1: "", -1: "-"}.get(top, f"{gmpy2.mpz(top)}*")
+                return f"{scale}{self._print(decay)}{f'/{gmpy2.mpz(bottom)}' if bottom > 1 else ''}"
+        return str(super()._print_Mul(product))
+
+
+@functools.lru_cache(maxsize=1024)
+def _short_sum(total: sympy.Expr) -> str:
+    return str(StrPrinter._print_Add(_Text(_SETTINGS), total))
 
 
 class _Latex(_SlowestTermFirst, LatexPrinter):
@@ -56,12 +82,14 @@ def escape_latex(words: str) -> str:
 
 def text(result: Any) -> str:
     """A result as plain text, with every digit."""
-    return str(_Text({"full_prec": True, "min": -5}).doprint(_bare(result)))
+    if isinstance(result, sympy.Float) and result._prec > 4:  # a table has many, and a printer is slow to set up
+        return str(to_str(result._mpf_, prec_to_dps(result._prec), strip_zeros=False, min_fixed=_LEAST_FIXED))
+    return str(_Text(_SETTINGS).doprint(_bare(result)))
 
 
 def latex(result: Any) -> str:
     """A result as LaTeX for math mode, with every digit."""
-    return str(_Latex({"full_prec": True, "min": -5}).doprint(_bare(result)))
+    return str(_Latex(_SETTINGS).doprint(_bare(result)))
 
 
 def _bare(result: Any) -> sympy.Expr:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from decimal import Context, Decimal
 from typing import Any
 
 import sympy
@@ -77,7 +76,7 @@ class NumberReader:
         raise ExactFilterError(f"{shown(cell)} is not a number; write one such as 12, 0.5, 1/3 or 1e-6")
 
     def _exact(self, text: str) -> sympy.Rational:
-        number = from_decimal(Decimal(text, Context(traps=[])))
+        number = from_decimal(text)
         if number is None:
             raise ExactFilterError(f"{shown(text)} has more than {MAX_NUMBER_DIGITS:,} digits when written out")
         self._digits_read += (number.p.bit_length() + number.q.bit_length()) * 3 // 10

@@ -1,17 +1,16 @@
 """Observed data: for each time, how often each value was seen."""
 
-import collections
 import datetime
 import functools
-import itertools
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
+import gmpy2
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic import parameters, printing
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.errors import ExactFilterError, shown
 
@@ -24,7 +23,7 @@ _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}")
 
 
 def as_label(value: Any) -> Label:
-    label = value.item() if isinstance(value, np.generic) else value
+    label: Label = value.item() if isinstance(value, np.generic) else value
     try:
         hash(label)
     except TypeError:
@@ -42,7 +41,10 @@ def tally(sample: SampleLike) -> dict[Label, int]:
         return {as_label(k): parameters.count(n, f"the count of {shown(k)}") for k, n in sample.items()}
     if isinstance(sample, str | bytes) or not isinstance(sample, Iterable):
         raise ExactFilterError(f"a sample is a list of values or a mapping of values to counts, not {shown(sample)}")
-    return dict(collections.Counter(map(as_label, sample)))
+    counts: dict[Label, int] = {}
+    for label in map(as_label, sample):
+        counts[label] = counts.get(label, 0) + 1
+    return counts
 
 
 def as_sample(sample: SampleLike) -> Sample:
@@ -79,11 +81,13 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
     """
 
     def __init__(self, samples: Mapping[Any, SampleLike] | Iterable[tuple[Any, SampleLike]]) -> None:
-        pooled: dict[sympy.Expr, collections.Counter[Label]] = collections.defaultdict(collections.Counter)
+        pooled: dict[sympy.Expr, dict[Label, int]] = {}
         for time, sample in samples.items() if isinstance(samples, Mapping) else samples:
-            pooled[as_time(time)].update(tally(sample))
+            counts = pooled.setdefault(as_time(time), {})
+            for label, count in tally(sample).items():
+                counts[label] = counts.get(label, 0) + count
         self.times: tuple[sympy.Expr, ...] = _in_order(list(pooled))
-        self._counts = {time: dict(pooled[time]) for time in self.times}
+        self._counts = {time: pooled[time] for time in self.times}
 
     @functools.cached_property
     def labels(self) -> tuple[Label, ...]:
@@ -100,15 +104,23 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
         return len(self.times)
 
     def __repr__(self) -> str:
-        return f"Data({self._counts})"
+        samples = (f"{printing.text(time)}: {counts}" for time, counts in self._counts.items())
+        return f"Data({{{', '.join(samples)}}})"
+
+
+def _compared(early: sympy.Expr, late: sympy.Expr) -> int:
+    return sign(early - late) or 0
 
 
 def _in_order(times: list[sympy.Expr]) -> tuple[sympy.Expr, ...]:
     if all(time.is_Rational for time in times):
-        return tuple(sorted(times))
+        return tuple(sorted(times, key=lambda time: gmpy2.mpq(time.p, time.q)))
     if not any(time.free_symbols for time in times):
-        return tuple(sorted(times, key=functools.cmp_to_key(lambda early, late: sign(early - late) or 0)))
-    for early, late in itertools.combinations(times, 2):
+        return tuple(sorted(times, key=functools.cmp_to_key(_compared)))
+    latest: dict[sympy.Expr, sympy.Expr] = {}  # only times with the same symbolic part can be compared
+    for late in times:
+        symbolic = late.as_independent(sympy.Symbol, as_Add=True)[1]
+        early, latest[symbolic] = latest.get(symbolic, late), late
         if sign(late - early) == -1:
             raise ExactFilterError(
                 f"with symbolic times, list the samples in order: {shown(late)} comes before {shown(early)}"

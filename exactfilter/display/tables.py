@@ -3,12 +3,13 @@
 import csv
 import dataclasses
 import html
-import io
 import json
 import re
+import types
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import gmpy2
 import sympy
 from rich.cells import cell_len
 
@@ -22,7 +23,7 @@ def plain(cell: Any) -> str:
     """A cell with every digit."""
     if isinstance(cell, sympy.Basic):
         return printing.text(cell)
-    return "" if cell is None else str(cell)
+    return "" if cell is None else str(gmpy2.mpz(cell) if type(cell) is int else cell)
 
 
 def printable(words: str) -> str:
@@ -30,16 +31,19 @@ def printable(words: str) -> str:
     return words if words.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in words)
 
 
-def csv_line(cells: Iterable[Any]) -> str:
-    """One record. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    buffer = io.StringIO()
-    csv.writer(buffer).writerow("'" + c if isinstance(c, str) and _FORMULA.match(c) else plain(c) for c in cells)
-    return buffer.getvalue()[:-2] + "\n"
+def _width(words: str) -> int:
+    return len(words) if words.isascii() else cell_len(words)
+
+
+def _csv_cell(cell: Any) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else plain(cell)
 
 
 def json_value(cell: Any) -> Any:
     """Results are strings, since JSON readers would round numbers to doubles."""
-    return cell if cell is None or isinstance(cell, bool | int | str) else plain(cell)
+    fits = cell is None or isinstance(cell, str) or (isinstance(cell, int) and abs(cell) <= 2**53)
+    return cell if fits else plain(cell)
 
 
 def latex_cell(cell: Any) -> str:
@@ -58,9 +62,9 @@ class Table:
 
     def text(self) -> str:
         lines = [[printable(plain(cell)) for cell in row] for row in (self.columns, *self.rows)]
-        widths = [min(max(map(cell_len, column)), 60) for column in zip(*lines, strict=True)]
+        widths = [min(max(map(_width, column)), 60) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
-        padded = ("  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)) for row in lines)
+        padded = ("  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths, strict=True)) for row in lines)
         title = [printable(self.title)] if self.title else []
         return "\n".join([*title, *(line.rstrip() for line in padded)])
 
@@ -78,13 +82,17 @@ class Table:
     __repr__, _repr_html_ = text, html
 
     def csv(self) -> str:
-        return "".join(map(csv_line, (self.columns, *self.rows)))
+        lines: list[str] = []
+        # The usual line end stays until the cells are quoted, since it decides which of them need quotes.
+        writer = csv.writer(types.SimpleNamespace(write=lines.append))
+        writer.writerows(map(_csv_cell, row) for row in (self.columns, *self.rows))
+        return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
     def records(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, map(json_value, row), strict=True)) for row in self.rows]
 
     def json(self) -> str:
-        return "[\n" + ",\n".join(json.dumps(record, ensure_ascii=False) for record in self.records()) + "\n]"
+        return "[\n" + ",\n".join(map(json.JSONEncoder(ensure_ascii=False).encode, self.records())) + "\n]"
 
     def latex(self) -> str:
         def line(cells: Sequence[Any]) -> str:
