@@ -1,9 +1,10 @@
 """Maximum likelihood. The likelihood at the estimate is proven; that it is the maximum is not."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -30,7 +31,9 @@ _CONVERGED = 1e-9
 _NEGLIGIBLE = 1e-6  # a slope of the log-likelihood
 _UNCURVED = 1e-4
 _INVOLVED = 0.05  # the least part that a parameter must have in a direction
-_FAR = 12.0  # how far away a boundary is probed
+_LEVEL = 1e-3  # a change of the log-likelihood that is too small to matter
+_DEEP = 3.0  # a fall beyond which no higher ground is looked for
+_STRIDES = (1, 2, 3, 4, 6, 8, 10, 12, 15, 18, 21, 24)  # how far away a direction without curvature is probed
 
 
 def number(value: Parameter, name: str) -> float:
@@ -50,10 +53,12 @@ class Range:
 
     @classmethod
     def between(cls, lower: Parameter, upper: Parameter | None, name: str) -> "Range":
-        low, high = number(lower, f"a bound on {name}"), math.inf if upper is None else number(upper, "a bound")
+        low, high = number(lower, f"a bound on {name}"), math.inf
+        if upper not in (None, math.inf):
+            high = number(upper, f"a bound on {name}")
         if not low < high:
             raise ExactFilterError(f"the lower bound on {name} must be below the upper one")
-        return cls(low, high, low + 1 if upper is None else (low + high) / 2)
+        return cls(low, high, low + max(1, abs(low)) if high == math.inf else (low + high) / 2)
 
     @classmethod
     def defaults(
@@ -74,6 +79,17 @@ class Range:
         grown = math.exp(coordinate)
         return self.lower + (grown if self.upper == math.inf else (self.upper - self.lower) * grown / (1 + grown))
 
+    def reaches_bound(self, coordinate: float) -> bool:
+        """Whether doubles can hardly tell the value from a bound."""
+        return self.slope(coordinate) < 1e-14 * abs(self.value(coordinate))
+
+    def rounded(self, coordinate: float, digits: int, within: float = 0.1) -> sympy.Rational:
+        """The value to `digits` digits, or to more if it would move too far in its coordinate, as it may at a bound."""
+        value = self.value(coordinate)
+        decimals = (f"{value:.{places}e}" for places in range(digits - 1, 17))
+        close = (text for text in decimals if abs(float(text) - value) <= within * self.slope(coordinate))
+        return parameters.parameter(next(close), "an estimate")
+
     def slope(self, coordinate: float) -> float:
         return (self.value(coordinate) - self.lower) / (1 if self.upper == math.inf else 1 + math.exp(coordinate))
 
@@ -92,6 +108,7 @@ class Fit:
     log_likelihood: sympy.Expr
     model: Any
     _problem: tuple[Any, Data, dict[str, Range], int]
+    _profiles: dict[Any, Table] = dataclasses.field(default_factory=dict, compare=False)
 
     def table(self) -> Table:
         rows = [
@@ -106,20 +123,30 @@ class Fit:
 
     def profile(self, name: str, values: Iterable[Parameter] | None = None) -> Table:
         """The likelihood maximized over the other parameters, at `values` or on a grid around the estimate."""
+        if name not in self.estimates:
+            raise ExactFilterError(f"{shown(name)} is not among the fitted parameters {shown(list(self.estimates))}")
+        given = self._grid(name) if values is None else values
+        key = name, tuple(parameters.parameter(value, name) for value in given)
+        if key not in self._profiles:
+            self._profiles[key] = self._profile(*key)
+        return self._profiles[key]
+
+    def _grid(self, name: str) -> list[sympy.Rational]:
+        """Around an interior estimate; otherwise a wide one around the start, to show the way to the boundary."""
+        known, error = self._problem[2][name], self.standard_errors[name]
+        centre = known.coordinate(float(self.estimates[name]) if error else known.start)
+        spacing = min(1.0, error / known.slope(centre)) / 2 if error else 1.0
+        return [known.rounded(centre + spacing * step, 4, spacing / 10) for step in range(-5, 6)]
+
+    def _profile(self, name: str, values: Sequence[sympy.Expr]) -> Table:
         model, data, ranges, digits = self._problem
-        if name not in ranges:
-            raise ExactFilterError(f"{shown(name)} is not among the fitted parameters {shown(list(ranges))}")
-        if values is None:
-            centre, error = ranges[name].coordinate(float(self.estimates[name])), self.standard_errors[name]
-            width = min(1.0, error / ranges[name].slope(centre)) if error else 1.0
-            values = [_rounded(ranges[name].value(centre + width * step / 2), 4) for step in range(-5, 6)]
         others = {
             key: dataclasses.replace(known, start=float(self.estimates[key])) if self.standard_errors[key] else known
             for key, known in ranges.items()
             if key != name
         }
         rows = []
-        for value in track([parameters.parameter(value, name) for value in values], f"Profiling {name}"):
+        for value in track(values, f"Profiling {name}"):
             inner = fit(model.subs(**{name: value}), data, others, digits)
             shorter = (sympy.Float(x, ESTIMATE_DIGITS) for x in (value, *inner.estimates.values()))
             rows.append([*shorter, inner.log_likelihood])
@@ -129,11 +156,9 @@ class Fit:
         """The profile likelihood of one parameter, by default the first."""
         table = self.profile(name or next(iter(self.estimates)))
         across, up = ([float(row[column]) for row in table.rows] for column in (0, -1))
-        return plots.line(across, up, table.title, (table.columns[0], "log-likelihood"), ax)
-
-
-def _rounded(value: float, digits: int) -> sympy.Rational:
-    return parameters.parameter(f"{value:.{digits - 1}e}", "an estimate")
+        ax = plots.line(across, up, table.title, (table.columns[0], "log-likelihood"), ax)
+        ax.set_xscale("log" if 0 < 20 * across[0] < across[-1] else "linear")
+        return ax
 
 
 class _Surface:
@@ -146,7 +171,7 @@ class _Surface:
 
     def values(self, point: Point, digits: int) -> dict[str, sympy.Rational]:
         pairs = zip(self.ranges.items(), point, strict=True)
-        return {name: _rounded(known.value(coordinate), digits) for (name, known), coordinate in pairs}
+        return {name: known.rounded(coordinate, digits) for (name, known), coordinate in pairs}
 
     def _exactly(self, point: Point) -> sympy.Expr:
         return self.model.subs(**self.values(point, 16)).log_likelihood(self.data, _SEARCH_DIGITS)
@@ -181,10 +206,19 @@ class _Surface:
                 curvature[i, j] = curvature[j, i] = (both - curvature[i, i] - curvature[j, j]) / 2
             return (up - down) / (2 * _DIFFERENCE), curvature / _DIFFERENCE**2
 
-    def stays_level(self, direction: Point) -> bool:
-        """Whether the likelihood holds up far along `direction`, once the small parts of that are dropped."""
+    def explore(self, direction: Point) -> Literal["level", "falls", "climbed"]:
+        """Look far along `direction`, without its small parts. If there is higher ground, go there."""
         direction = np.where(abs(direction) > _INVOLVED, direction, 0)
-        return all(self.rise(direction * distance) > -1e3 * _NEGLIGIBLE for distance in (_FAR / 3, _FAR))
+        lowest = 0.0
+        with contextlib.suppress(TooLargeError):  # far away, the likelihood may be out of reach
+            for step in np.outer(_STRIDES, direction):
+                if lowest < -_DEEP or any(map(Range.reaches_bound, self.ranges.values(), self.point + step)):
+                    break
+                rise = self.rise(step)
+                if rise > _LEVEL and self.climb(step):
+                    return "climbed"
+                lowest = min(lowest, rise)
+        return "falls" if lowest < -_LEVEL else "level"
 
 
 def fit(model: Any, data: Data, ranges: dict[str, Range], digits: int) -> Fit:
@@ -211,19 +245,24 @@ def _maximize(surface: _Surface) -> tuple[list[float | None], list[Status]]:
         step = axes @ np.where((abs(slopes) < _NEGLIGIBLE) & (abs(sizes) < _UNCURVED), 0, moves)
         while abs(step).max() > _CONVERGED and not surface.climb(step):
             step /= 3
-        if abs(step).max() < math.sqrt(_CONVERGED):  # the next step would be about the square of this one
-            return _classified(surface, sizes, axes)
+        settled = abs(step).max() < math.sqrt(_CONVERGED)  # the next step would be about the square of this one
+        if settled and (verdict := _classified(surface, sizes, axes)):
+            return verdict
     return [None] * len(surface.point), ["not converged"] * len(surface.point)
 
 
-def _classified(surface: _Surface, sizes: Point, axes: Any) -> tuple[list[float | None], list[Status]]:
-    """Follow each direction without curvature, to tell a maximum at the boundary from a flat likelihood."""
+def _classified(surface: _Surface, sizes: Point, axes: Any) -> tuple[list[float | None], list[Status]] | None:
+    """Follow each direction without curvature, to tell a maximum at the boundary from a flat likelihood.
+
+    None if that led off a plateau, so that the search goes on.
+    """
     curved = sizes > _UNCURVED
     status: list[Status] = ["interior"] * len(sizes)
     for axis in axes.T[~curved]:
-        ahead, behind = surface.stays_level(axis), surface.stays_level(-axis)
+        if (ahead := surface.explore(axis)) == "climbed" or (behind := surface.explore(-axis)) == "climbed":
+            return None
         for index in np.flatnonzero(abs(axis) > _INVOLVED):
-            rising = ahead == (axis[index] > 0)
+            rising = (ahead == "level") == (axis[index] > 0)
             status[index] = "flat" if ahead == behind else "upper boundary" if rising else "lower boundary"
     errors = np.sqrt((axes[:, curved] ** 2 / sizes[curved]).sum(axis=1))
     return [float(error) if state == "interior" else None for error, state in zip(errors, status, strict=True)], status

@@ -1,0 +1,107 @@
+"""Maximum likelihood, against simulated data and cases that can be solved by hand."""
+
+import math
+
+import pytest
+
+import exactfilter as ef
+
+HALVES = ef.uniform(list("ab"))
+FREE = ef.FlemingViot("theta")
+TIE = {0: ["a", "a", "b"]}  # its likelihood is theta / ((theta + 1) (theta + 2)), largest at sqrt(2)
+
+
+@pytest.mark.parametrize(
+    ("model", "truth", "times", "sizes"),
+    [
+        (ef.FlemingViot("theta", HALVES, "speed"), {"theta": 2, "speed": 0.3}, 50, [6]),
+        (ef.Refresh(ef.Stable("sigma"), "rate"), {"sigma": 0.4, "rate": 0.5}, 25, [8]),
+        (ef.DawsonWatanabe("theta", "beta", {"a": 1}), {"theta": 3, "beta": 1}, 60, []),
+    ],
+    ids=["Fleming-Viot", "refresh", "Dawson-Watanabe"],
+)
+def test_a_fit_recovers_the_parameters_of_simulated_data(model, truth, times, sizes):
+    data = model.subs(**truth).simulate(range(times), *sizes, seed=1)
+    fit = model.fit(data)
+    for name, value in truth.items():
+        assert abs(fit.estimates[name] - value) < 3 * fit.standard_errors[name] < 3 * value
+    assert fit.log_likelihood == fit.model.log_likelihood(data, 15) > model.subs(**truth).log_likelihood(data, 15)
+
+
+@pytest.mark.parametrize("start", [1, "1e-9", "1e12"])
+def test_estimate_and_standard_error_match_the_formulas(start):
+    fit, theta = FREE.fit(TIE, start={"theta": start}), math.sqrt(2)
+    information = theta**-2 - (theta + 1) ** -2 - (theta + 2) ** -2
+    assert float(fit.estimates["theta"]) == pytest.approx(theta, rel=1e-7)
+    assert fit.standard_errors["theta"] == pytest.approx(information**-0.5, rel=1e-4)
+    assert "not proven" in repr(fit)
+
+
+@pytest.mark.parametrize("start", [200, "1e6"])
+def test_a_start_on_a_plateau_does_not_end_there(start):
+    model, data = ef.FlemingViot(1, HALVES, "speed"), dict(enumerate(map(list, ["aaaab", "aaabb", "abbbb"])))
+    fit = model.fit(data, start={"speed": start})
+    assert fit.status == {"speed": "interior"}
+    assert float(fit.estimates["speed"]) == pytest.approx(float(model.fit(data).estimates["speed"]), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "status"),
+    [
+        (FREE, {0: ["a"] * 5}, {"theta": "lower boundary"}),
+        (FREE, {0: list("abcde")}, {"theta": "upper boundary"}),
+        (ef.Refresh(ef.Stable("sigma")), {0: range(200)}, {"sigma": "upper boundary"}),
+        (ef.FlemingViot(1, {"a": "p", "b": "1 - p"}), {0: ["a"] * 50}, {"p": "upper boundary"}),
+        (ef.FlemingViot(1, HALVES, "speed"), {0: ["a"] * 5, 1: ["b"] * 5}, {"speed": "upper boundary"}),
+        (ef.FlemingViot("theta", speed="speed"), TIE, {"speed": "flat", "theta": "interior"}),
+        (ef.FlemingViot("x*y"), TIE, {"x": "flat", "y": "flat"}),
+        (ef.FlemingViot("x + y"), TIE, {"x": "flat", "y": "flat"}),
+    ],
+)
+def test_boundaries_flats_and_ridges_are_reported_without_a_standard_error(model, data, status):
+    fit = model.fit(data)
+    assert fit.status == status
+    assert all((fit.standard_errors[name] is None) == (status[name] != "interior") for name in status)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "estimate", "status"),
+    [
+        ((2, 5), 2, "lower boundary"),
+        ((0, 1), 1, "upper boundary"),
+        ((1000, None), 1000, "lower boundary"),
+        ((1, math.inf), math.sqrt(2), "interior"),
+    ],
+)
+def test_bounds_hold_for_the_estimate_and_its_profile(bounds, estimate, status):
+    fit = FREE.fit(TIE, bounds={"theta": bounds})
+    assert (float(fit.estimates["theta"]), fit.status["theta"]) == (pytest.approx(estimate, rel=1e-4), status)
+    grid = {row[0] for row in fit.profile("theta").rows}
+    assert len(grid) == 11
+    assert all(bounds[0] < value < (bounds[1] or math.inf) for value in grid)
+
+
+def test_a_profile_maximizes_over_the_other_parameters():
+    for x, y, height in ef.FlemingViot("x*y").fit(TIE).profile("x", [1, "1/4"]).rows:
+        assert float(x * y) == pytest.approx(math.sqrt(2), rel=1e-6)
+        assert float(height) == pytest.approx(math.log(3 - 2 * math.sqrt(2)), rel=1e-12)
+
+
+def test_a_profile_rises_towards_a_maximum_on_the_boundary():
+    heights = [row[-1] for row in ef.Refresh(ef.Stable("sigma")).fit({0: list("abcde")}).profile("sigma").rows]
+    assert heights == sorted(set(heights))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"start": {"speed": 1}}, "not among"),
+        ({"start": {"theta": -1}}, "between"),
+        ({"start": {"theta": "x"}}, "must be a number"),
+        ({"bounds": {"theta": (2, 1)}}, "below"),
+        ({"digits": 0}, "digits"),
+    ],
+)
+def test_bad_settings_are_refused(options, cause):
+    with pytest.raises(ef.ExactFilterError, match=cause):
+        FREE.fit(TIE, **options)
