@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import metadata
 
 import cyclopts
@@ -18,9 +18,10 @@ app = cyclopts.App(
     version=lambda: metadata.version("exactfilter"),
     help_format="plaintext",
     default_parameter=cyclopts.Parameter(negative=(), allow_leading_hyphen=False),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-COMMANDS = (
+COMMANDS: tuple[Callable[..., int | None], ...] = (
     filtering.filter_,
     filtering.smooth,
     filtering.likelihood,

@@ -58,6 +58,7 @@ def compare(
     ----------
     data
         The samples, if FILE holds weights: a column of counts for each type, and one of weights.
+        Without a column of times, they are compared with the filter at the last time.
     time
         The time that passes, if FILE holds transition probabilities in columns from, to and probability.
     at
@@ -81,9 +82,12 @@ def compare(
             samples = reading.read(data)
             signal = model.build(samples.labels)
             reference = signal.filter(samples, 15) if at is None else signal.smooth(samples, at, 15)
+            if at is None and values.rows[0].time is None:
+                reference = reference[-1]
         result = ef.compare(values, reference, time=time, complete=not partial)
         passed = require_digits is None or result.meets(require_digits)
-        table = result.table(None if every_row or out.chosen_format != "table" or len(result.rows) <= _SHOWN else _SHOWN)
+        whole = every_row or out.chosen_format != "table" or len(result.rows) <= _SHOWN
+        table = result.table(None if whole else _SHOWN)
         if out.chosen_format == "json":
             worst, distance = ("", result.worst.line), ("", result.total_variation)
             parts = {"summary": ("", result.summary()), "worst_line": worst, "total_variation": distance}
@@ -91,5 +95,7 @@ def compare(
         else:
             out.write_table(table)
         if out.chosen_format == "csv" or not passed:
-            print(result.summary() if passed else f"exactfilter: fewer than {require_digits} digits hold", file=sys.stderr)
+            print(
+                result.summary() if passed else f"exactfilter: fewer than {require_digits} digits hold", file=sys.stderr
+            )
     return 0 if passed else FAILED

@@ -16,7 +16,7 @@ from exactfilter.cli.model_options import ModelOptions, Text
 from exactfilter.cli.output_options import DEFAULT_DIGITS, OutputOptions, save_plot
 from exactfilter.data.samples import as_time
 from exactfilter.display.tables import Table, plain
-from exactfilter.errors import ExactFilterError, TooLargeError
+from exactfilter.errors import ExactFilterError, TooLargeError, shown
 from exactfilter.resources import at_most, roughly
 
 _LISTING_SECONDS = 10
@@ -163,7 +163,10 @@ def fit(
             raise ExactFilterError("a fit is numerical; leave out --exact")
         data = reading.read(file)
         digits = DEFAULT_DIGITS if out.digits is None else out.digits
-        result = model.build(data.labels).fit(data, assignments(start or (), "--start"), digits=digits)
+        signal = model.build(data.labels)
+        if profile is not None and profile not in signal.symbols:
+            raise ExactFilterError(f"--profile takes one of the free parameters {shown(list(signal.symbols))}")
+        result = signal.fit(data, assignments(start or (), "--start"), digits=digits)
         table, caption = result.table(), "Log-likelihood at the estimate (proven)"
         parts = {"estimates": table, "log_likelihood": (caption, result.log_likelihood)}
         parts |= {"profile": result.profile(profile)} if profile else {}
@@ -197,9 +200,10 @@ def simulate(
         if (size is None) != (model.model == "dawson-watanabe"):
             raise ExactFilterError("give --size, except for dawson-watanabe, whose sample sizes are random")
         sizes = [] if size is None else [listed(size) if "," in size else size]
-        data = model.build().simulate(listed(times), *sizes, seed=seed)
+        base = model.read_base(())
+        data = model.build_on(base).simulate(listed(times), *sizes, seed=seed)
         # A time without observations keeps a row of its own: under Dawson-Watanabe it is evidence.
-        absent = {next(iter(data.labels), "none"): 0}
+        absent = {next(iter(data.labels or base or ()), "none"): 0}
         rows = [
             [time, str(label), count] for time, counts in data.items() for label, count in (counts or absent).items()
         ]

@@ -59,7 +59,8 @@ class ModelOptions:
 
     def build_on(self, base: Any, with_prior: bool = True, symbolic: bool = False) -> Any:
         """If `symbolic`, a parameter that was left out stands for itself."""
-        unused = {name: value for name, value in vars(self).items() if value and name not in ("model", "prior", "base")}
+        given = {name: value for name, value in vars(self).items() if value not in (None, False)}
+        unused = {name: value for name, value in given.items() if name not in ("model", "prior", "base")}
 
         def taken(names: str) -> dict[str, Any]:
             for name in names.split():

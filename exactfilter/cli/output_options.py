@@ -63,7 +63,10 @@ class OutputOptions:
                 raise ExactFilterError(f"{shown(str(path))} is an input; write to another file")
         if plot and plot.suffix.lower() not in _PLOT_FORMATS:
             raise ExactFilterError(f"the name of the plot must end in one of {', '.join(_PLOT_FORMATS)}")
+        if plot:
+            plots.axes(window=False)  # refuses if Matplotlib is missing
         log, handler = logging.getLogger("exactfilter"), logging.StreamHandler()
+        level = log.level
         log.setLevel(logging.INFO if self.verbose else logging.WARNING)
         log.addHandler(handler)
         try:
@@ -71,6 +74,7 @@ class OutputOptions:
                 yield
         finally:
             log.removeHandler(handler)
+            log.setLevel(level)
 
     def write(self, text: str) -> None:
         text = text if text.endswith("\n") else text + "\n"

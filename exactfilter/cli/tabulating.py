@@ -43,7 +43,7 @@ class _Job:
     arguments: dict[str, Any]
     digits: int | None
 
-    def model(self, point: dict[str, str]) -> Any:
+    def model(self, point: dict[str, Any]) -> Any:
         options = dataclasses.replace(self.options, **{k: v for k, v in point.items() if k in _MODEL_PARAMETERS})
         return options.build_on(self.base, with_prior=self.quantity != "transition")
 

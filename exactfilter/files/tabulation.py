@@ -1,5 +1,6 @@
 """Reference values over a grid of parameters, on local cores or a cluster."""
 
+import collections
 import concurrent.futures
 import contextlib
 import dataclasses
@@ -48,7 +49,7 @@ def table(
 
     The work goes to `executor`, to the Dask `scheduler` at that address, or to `workers` processes, by default one a
     core. A point that fails has its message in the column `error`. Finished rows are kept in `checkpoint`; `resume`
-    takes them up if the `description` is the same and one of them can be reproduced.
+    takes them up if the `description` is the same and the first, middle and last of them can be reproduced.
     """
     import cloudpickle
 
@@ -88,7 +89,12 @@ def _points(grid: Mapping[str, Iterable[Any]]) -> dict[str, dict[str, Any]]:
     if not 0 < math.prod(map(len, axes)) <= MAX_POINTS:
         raise ExactFilterError(f"the grid must have from 1 to {MAX_POINTS:,} points")
     points = (dict(zip(grid, values, strict=True)) for values in itertools.product(*axes))
-    return {json.dumps({name: [type(v).__name__, plain(v)] for name, v in point.items()}): point for point in points}
+    keyed, repeats = {}, collections.Counter[str]()
+    for point in points:  # values that print alike need not be equal, so each keeps its row
+        key = json.dumps({name: [type(value).__name__, plain(value)] for name, value in point.items()})
+        keyed[f"{key}{repeats[key] or ''}"] = point
+        repeats[key] += 1
+    return keyed
 
 
 @contextlib.contextmanager
@@ -128,7 +134,9 @@ def _client(address: str) -> Any:
 def _resumed(store: Checkpoint, pool: Any, job: bytes, points: dict[str, dict[str, Any]]) -> dict[str, Outcome]:
     """The stored rows that hold values. Failed points are tried again, since the limits may have been raised."""
     done = {key: outcome for key, outcome in store.rows.items() if key in points and "values" in outcome}
-    for key, outcome in _outcomes(pool, job, {key: points[key] for key in itertools.islice(done, 1)}):
+    stored = [key for key in points if key in done]
+    checked = [stored[index] for index in (0, len(stored) // 2, -1) if stored]  # one alone may be a trivial case
+    for key, outcome in _outcomes(pool, job, {key: points[key] for key in checked}):
         if json.dumps(outcome) != json.dumps(done[key]):
             raise store.mismatch()
     return done
