@@ -127,3 +127,9 @@ def test_the_normal_form_uses_only_true_rules():
 def test_refusals(arguments, cause):
     with pytest.raises(ef.ExactFilterError, match=cause):
         ef.check_duality(*arguments)
+
+
+def test_a_count_declared_positive_does_not_hide_the_first_case():
+    x, m = sympy.Symbol("x"), sympy.Symbol("m", positive=True, integer=True)
+    generator = x * (1 - x) * sympy.Function("f")(x).diff(x, 2) / 2
+    assert not ef.check_duality(generator, x**m, {-1: m * (m - 1) / 2 + 7 * sympy.KroneckerDelta(m, 1)}, m).passed

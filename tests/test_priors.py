@@ -64,6 +64,13 @@ def test_reference_values(prior, blocks, expected):
     assert_close(prior.eppf(blocks, digits=40), expected, 40)
 
 
+@pytest.mark.parametrize(("theta", "sigma"), [("1/2", "1/5"), (300, "1/2"), ("1e-6", "9/10"), (1, "1/50")])
+@pytest.mark.parametrize("blocks", [[60], [50, 9, 1], [2] * 20])
+def test_quadrature_agrees_with_the_closed_form(theta, sigma, blocks):
+    prior = ef.GeneralizedGamma(theta, sigma)
+    assert_close(prior.eppf(blocks, digits=30), prior.eppf(blocks))
+
+
 def test_a_tiny_sigma_approaches_the_dirichlet():
     assert_close(ef.GeneralizedGamma(2 * 10**9, "1e-9").eppf([3, 1], digits=20), ef.Dirichlet(2).eppf([3, 1]), 8)
 

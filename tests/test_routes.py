@@ -4,6 +4,7 @@ import logging
 import random
 
 import pytest
+import sympy
 from flint import arb
 from hypothesis import given
 from hypothesis import strategies as st
@@ -174,3 +175,34 @@ def test_limits_can_be_changed(horse_model, horse):
     with ef.limits(seconds=1e-4), pytest.raises(ef.TooLargeError, match="raise the limits"):
         horse_model.log_likelihood(horse, digits=15)
     assert horse_model.log_likelihood(horse, digits=15) < 0
+
+
+HALVES = ef.uniform(["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda: ef.FlemingViot(1, HALVES).likelihood({0: {"a": 10**5, "b": 10**5}}),
+        lambda: ef.FlemingViot("theta").likelihood({0: {"a": 10_000}}),
+        lambda: ef.FlemingViot(1, HALVES).start().moment({"a": 10**5}),
+        lambda: ef.FlemingViot(1, HALVES).log_likelihood({0: {"a": 4 * 10**8}, 1: {"b": 4 * 10**8}}, digits=15),
+        lambda: ef.FlemingViot(1, HALVES).transition_density({"a": "1/2"}, {"a": "1/3"}, "1e-20"),
+        lambda: ef.FlemingViot(1).transition_table(10**6, 1, digits=15),
+    ],
+)
+def test_huge_jobs_are_refused_before_they_start(job):
+    with pytest.raises(ef.TooLargeError):
+        job()
+
+
+def test_a_large_single_sample_is_exact():
+    assert ef.Dirichlet(1).eppf([2500, 1]) == sympy.Rational(1, 2500 * 2501)
+
+
+def test_rates_above_the_data_do_not_matter():
+    model = ef.Model(ef.Dirichlet(2), ef.DeathProcess("n*(n-1)*(n-2)"))
+    assert model.start().update(["a", "b"]).predict(1).size == 1
+    data, n = {0: ["a", "b"], 1: ["a", "c"], 2: ["c", "c"]}, sympy.Symbol("n")
+    model = ef.Model(ef.Dirichlet(2), ef.DeathProcess(sympy.Piecewise((n * (n + 1) / 2, n <= 6), (-1, True))))
+    assert_close(model.log_likelihood(data, 20), ef.FlemingViot(2).log_likelihood(data), 20)

@@ -158,3 +158,22 @@ def test_tied_weights_come_in_a_stable_order(digits):
     law = ef.FlemingViot("1/3").start(digits).update(["a", "b", "c"]).predict(2)
     assert [counts for counts, _ in law.top(8) if len(counts) == 1] == [{"c": 1}, {"b": 1}, {"a": 1}]
     assert all(law.top(count) == law.top(8)[:count] for count in range(8))
+
+
+def test_pruning_keeps_the_rule_on_repeated_values():
+    law = ef.FlemingViot(1).start(15).update(["a", "b"]).predict(1)
+    assert_close(law.prune(count=4).predict(1).update(["a"]).mean("b"), law.predict(1).update(["a"]).mean("b"), 14)
+    with pytest.raises(ef.ExactFilterError, match="prune less"):
+        law.predict(50).prune(count=1).predict(1).update(["a"]).mean("a")
+
+
+@pytest.mark.parametrize("theta", ["1/100", "1/5", 1])
+def test_quantiles_very_near_one(theta):
+    law = ef.FlemingViot(theta, ef.uniform(["a", "b"])).filter({0: ["a"] * 5}, digits=15)[0]
+    for upper, lower in zip(law.interval("a"), reversed(law.interval("b")), strict=True):
+        assert_close(upper, 1 - lower, 14)
+
+
+def test_a_cell_that_holds_everything():
+    law = ef.Refresh(ef.Stable("1/2", ef.uniform(["a", "b"]))).start(15)
+    assert (law.cdf(["a", "b"], "1/2"), law.cdf(["a", "b"], 1), law.density(["a", "b"], "1/2")) == (0, 1, 0)

@@ -13,7 +13,7 @@ from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
 from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.duals.death import DeathProcess
-from exactfilter.resources import Cost
+from exactfilter.resources import Cost, magnitude
 
 INFINITY: Any = math.inf  # as a starting total, in balls
 
@@ -27,6 +27,7 @@ class Kingman(DeathProcess):
 
     _arguments = ("theta", "speed")
     _variable = None
+    _looks_ahead = True
 
     def __init__(self, theta: Parameter, speed: Parameter = 1) -> None:
         self.theta, self.speed = parameters.positive(theta, "theta"), parameters.nonnegative(speed, "the speed")
@@ -126,11 +127,13 @@ class Kingman(DeathProcess):
         return estimate(self.theta), estimate(self.speed) * estimate(gap)
 
     def row_cost(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Cost:
-        terms = start - ends.start + 1
+        terms, width = start - ends.start + 1, ends.stop - ends.start
         if arithmetic.precision:
             time = self._estimates(gap)[1]
-            terms = min(terms, len(ends) + round(1.2 * math.sqrt(arithmetic.precision / time) + 2 / time))
-        return arithmetic.cost(ends.start * 8 + terms * (20 + len(ends)), terms, 1 + terms / 100)
+            terms = min(terms, width + round(1.2 * math.sqrt(arithmetic.precision / time) + 2 / time))
+        return arithmetic.cost(
+            magnitude(ends.start * 8 + terms * (20 + width)), magnitude(terms), 1 + magnitude(terms) / 100
+        )
 
 
 def _finite_start(theta: Value, start: int, k: int) -> Value:

@@ -8,7 +8,7 @@ second a convolution along each axis. Both carry one vector at each point, with 
 import operator
 
 import numpy as np
-from flint import arb_mat, arb_poly
+from flint import arb, arb_mat, arb_poly
 
 from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values, array
 from exactfilter.duals.kernel import Kernel
@@ -64,7 +64,7 @@ def _convolved(
     others = np.delete(np.maximum(points, floors), axis, axis=1).sum(axis=1)
     least, most = floors[axis] - points[:, axis], cap - others - points[:, axis]
     moves = [(step, np.flatnonzero((least <= step) & (step <= most))) for step in range(min(count, cap) + 1)]
-    binomials = (arb_poly([1, 1]) ** count).coeffs()
+    binomials = [arb.bin_uiui(count, step) for step, _ in moves]
     targets = [keys[rows] + step * box.strides[axis] for step, rows in moves]
     new_keys = np.unique(np.concatenate(targets))
     sums = array([arb_poly()] * len(new_keys))

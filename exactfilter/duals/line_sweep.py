@@ -18,7 +18,7 @@ from exactfilter.mixture import Box, Mixture
 
 _FEWEST_COMPONENTS = 5000
 _SHORTEST_LINE = 9
-_SPARE_BITS = 10  # of the working precision, which dropped sources may use up
+_SPARE_BITS = 13  # of the working precision, which dropped sources may use up
 
 
 def suits(sources: Mixture, kernel: Kernel) -> bool:

@@ -126,14 +126,15 @@ class Posterior(Components):
     def cdf(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The probability that the mass is at most x. At 0 it is the probability that the value has died out."""
         labels, point = self._cell(cell, share), parameters.parameter(x, "x")
-        if sign(point) == -1 or not labels:
-            return sympy.Integer(int(sign(point) != -1))
+        certain = self._certain(labels)
+        if sign(point) == -1 or certain is not None:
+            return sympy.Integer(int(sign(point - (certain or 0)) != -1)) if point.is_number else 1 - certain
         return self._value(lambda arithmetic: self._marginal(arithmetic, labels).cdf(point), labels, point)
 
     def density(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The density of the mass at an interior point x. An atom at zero is not part of it; see `cdf`."""
         labels, point = self._cell(cell, share), parameters.parameter(x, "x")
-        if sign(point) == -1 or not labels:
+        if sign(point) == -1 or self._certain(labels) is not None:
             return sympy.S.Zero
         return self._value(lambda arithmetic: self._marginal(arithmetic, labels).density(point), labels, point)
 

@@ -2,19 +2,22 @@
 
 import bisect
 import functools
+import itertools
 import math
+import operator
 from collections.abc import Iterator
 
 import numpy as np
 import sympy
 from flint import arb, arb_mat
 
-from exactfilter.arithmetic.balls import Balls
+from exactfilter.arithmetic.balls import Balls, enclose
 from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.precision import accuracy, refine, up_to, working
 from exactfilter.priors.quadrature import trapezoid
 
+_CHUNK = 24
 _BLOCK = 64
 _SINGLE_ROWS = 6  # after this many requests, more are to be expected, and whole blocks are computed
 
@@ -87,68 +90,83 @@ class _Quadrature:
         w = exp(n (x - L) - beta expm1(sigma L)),    z = exp(sigma L)
 
     Each integrand is log-concave, so beyond its mode the omitted nodes are bounded by a geometric series.
+
+    With few groups a longer step will do. Along Im x = d the modulus is at most the integrand for beta cos(d)^2,
+    shifted, and V(n, k) (1 - sigma)_(n - k) <= 1 for every beta. That gives the rule for size 2 k an absolute error.
     """
 
     def __init__(self, sigma: sympy.Expr, beta: sympy.Expr, size: int, groups: range, precision: int) -> None:
         self.size, self.groups, self.precision = size, groups, precision
-        balls = Balls(precision)
-        self.sigma, self.beta, self.rule = balls.number(sigma), balls.number(beta), trapezoid(size, precision)
-        self._estimates = estimate(sigma), float(self.beta.log())
-        self._centre = self._mode(groups[0])
-        sigma_, log_beta = self._estimates
-        far = float(np.logaddexp(0, math.log(precision + 2 * groups[-1]) - log_beta)) / sigma_
-        self.nodes = (
-            100 + abs(far - (self._centre * self.rule.step if groups[0] * sigma_ > 0.01 else 0)) / self.rule.step
-        )
-        self.nodes = min(
-            self.nodes, 100 + (self._mode(groups[-1]) - self._centre) + precision / sigma_ / self.rule.step
-        )
+        self.sigma, self.beta = enclose(sigma), enclose(beta)
+        self._sigma, self._log_beta = estimate(sigma), float(self.beta.log())
+        self.rule, self._ceiling, mode = trapezoid(size, precision), None, self._mode(groups[0])
+        if len(groups) == 1 and 8 * groups[0] < size:
+            self._try_longer_step(groups[0], arb(mode))
+        self._centre = round(mode / self.rule.step)
+        far = float(np.logaddexp(0, math.log(precision + 2 * groups[-1]) - self._log_beta)) / self._sigma
+        self.nodes = 100 + (max(far, self._mode(groups[-1])) - min(mode, 0)) / self.rule.step
 
-    def _mode(self, k: int) -> int:
-        sigma, log_beta = self._estimates
+    def _try_longer_step(self, k: int, mode: Value) -> None:
+        softplus, ceiling = mode.exp().log1p(), 1 / (1 - self.sigma).rising(self.size - k)
+        peak = self.size * (mode - softplus) + k * self.sigma * softplus - self.beta * (self.sigma * softplus).expm1()
+        likely = peak + k * (self.sigma * self.beta).log() - arb(self.size + 1).lgamma()
+        shortfall = float(ceiling.log() - likely) / math.log(2)
+        if (
+            shortfall < self.size
+            and (rule := trapezoid(2 * k, self.precision + max(0, round(shortfall)))).step > self.rule.step
+        ):
+            self.rule, self._ceiling = rule, ceiling
 
+    def _mode(self, k: int) -> float:
         def falling(index: int) -> bool:  # the slope of the logarithm, divided by e^x / (1 + e^x)
-            x = index * self.rule.step
-            rising = np.logaddexp(math.log(self.size) - x, math.log(k * sigma))
-            return bool(rising < log_beta + math.log(sigma) + sigma * np.logaddexp(0, x))
+            x = index / 1024
+            rising = np.logaddexp(math.log(self.size) - x, math.log(k * self._sigma))
+            return bool(rising < self._log_beta + math.log(self._sigma) + self._sigma * np.logaddexp(0, x))
 
-        return bisect.bisect_left(range(-(2**60), 2**60), True, key=falling) - 2**60
+        return (bisect.bisect_left(range(-(2**40), 2**40), True, key=falling) - 2**40) / 1024
 
-    def _node(self, index: int) -> tuple[Value, Value]:
-        x = arb(self.rule.step) * index
-        excess = (-x).exp().log1p()  # L - x
-        grown = (self.sigma * (x + excess if index > 0 else x.exp().log1p())).expm1()
-        return (-self.size * excess - self.beta * grown).exp(), grown + 1
+    def _nodes(self, start: int, direction: int) -> tuple[Values, Values]:
+        """w and z at the next nodes."""
+        step = arb(self.rule.step)
+        u = np.multiply.accumulate(array([(step * start).exp(), *[(step * direction).exp()] * (_CHUNK - 1)]))
+        excess = np.log1p(1 / u)  # L - x
+        positions = array(step * index for index in range(start, start + direction * _CHUNK, direction))
+        grown = np.expm1((positions + excess if start > _CHUNK else np.log1p(u)) * self.sigma)
+        return np.exp(excess * -self.size - grown * self.beta), grown + 1
 
-    def _walk(self, start: int, direction: int, k: int) -> Iterator[tuple[Value, Value]]:
-        """Nodes until the integrand for k has fallen, past its peak, below rounding error."""
-        peak, negligible = arb(0), arb(2) ** (-self.precision - 10)
-        while True:
-            for _ in range(8):
-                yield (node := self._node(start))
-                start += direction
-            height = (node[0] * node[1] ** k).mid()
-            if height < peak * negligible:
+    def _walk(self, start: int, direction: int, k: int) -> Iterator[tuple[Values, Values]]:
+        """Nodes in increasing order, until the integrand for k has fallen, past its peak, below rounding error."""
+        peak, negligible = arb(0), arb(2) ** (-self.precision - 4)
+        for first in itertools.count(start, direction * _CHUNK):
+            w, z = self._nodes(first, direction)
+            yield w[::direction], z[::direction]
+            peak = peak.max((w[0] * z[0] ** k).mid())
+            if w[-1] * z[-1] ** k < peak * negligible:
                 return
-            peak = peak.max(height)
 
     def row(self) -> Values:
         groups = self.groups
-        left = list(self._walk(self._centre - 1, -1, groups[0]))
-        nodes = left[::-1] + list(self._walk(self._centre, 1, groups[-1]))
-        w, z = (array(column) for column in zip(*nodes, strict=True))
+        chunks = [*list(self._walk(self._centre - 1, -1, groups[0]))[::-1], *self._walk(self._centre, 1, groups[-1])]
+        w, z = map(np.concatenate, zip(*chunks, strict=True))
+        nodes = [(w[index], z[index]) for index in (0, 1, -2, -1)]
         # With k = first + a * width + b, all the sums are one matrix product.
         width = math.isqrt(len(groups))
-        small = np.multiply.accumulate([np.ones(len(z), object), *[z] * (width - 1)])
-        large = np.multiply.accumulate([w * z ** groups[0], *[small[-1] * z] * ((len(groups) - 1) // width)])
-        sums = (arb_mat(large.tolist()) * arb_mat(small.tolist()).transpose()).entries()
-        scale = self.rule.uncertainty * self.rule.step / arb.fac_ui(self.size - 1)
-        return array(
+        small = list(itertools.accumulate([z] * (width - 1), operator.mul, initial=array([arb(1)] * len(z))))
+        strides = [small[-1] * z] * ((len(groups) - 1) // width) if len(groups) > 1 else []
+        large = itertools.accumulate(strides, operator.mul, initial=w * z ** groups[0])
+        left, right = (arb_mat([powers.tolist() for powers in part]) for part in (large, small))
+        sums = (left * right.transpose()).entries()
+        scale = self.rule.step / arb.fac_ui(self.size - 1)
+        weights = array(
             (total + _tail(nodes[0], nodes[1], k) + _tail(nodes[-1], nodes[-2], k))
             * (self.sigma * self.beta) ** k
             * scale
             for k, total in zip(groups, sums, strict=False)
         )
+        enclosures: Values = (
+            weights * self.rule.uncertainty if self._ceiling is None else weights + self.rule.error * self._ceiling
+        )
+        return enclosures
 
 
 def _tail(last: tuple[Value, Value], previous: tuple[Value, Value], k: int) -> Value:

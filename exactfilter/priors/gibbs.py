@@ -49,7 +49,7 @@ class GibbsPrior(Prior):
         if not size:
             return arithmetic.one
         seen = [(mass, count) for mass, count in zip(masses, counts, strict=True) if count]
-        ways = functools.reduce(arithmetic.convolve, (self._jumps(arithmetic, *a) for a in seen), [arithmetic.one])
+        ways = functools.reduce(arithmetic.convolve, [self._jumps(arithmetic, *a) for a in seen] or [[arithmetic.one]])
         fewest = distinct + len(seen)
         weights = self.gibbs_weights(arithmetic, size, range(fewest, fewest + len(ways)))
         return arithmetic.whole(arithmetic.dot(ways, weights))
@@ -59,7 +59,8 @@ class GibbsPrior(Prior):
         rows = arithmetic.remember(("jumps", self.sigma, mass), lambda: [array([arithmetic.number(mass)])])
         while len(rows) < count:
             rows.append(self._next_stirling_row(arithmetic, rows[-1], rows[0][0]))
-        return list(rows[count - 1])
+        jumps: list[Value] = rows[count - 1].tolist()
+        return jumps
 
     def _next_stirling_row(self, arithmetic: Arithmetic, row: Values, mass: Value) -> Values:
         """S(n + 1, k) = (n - k sigma) S(n, k) + S(n, k - 1), with `mass` for each group."""

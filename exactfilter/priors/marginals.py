@@ -45,7 +45,9 @@ class Marginal(abc.ABC):
 
     def quantile(self, p: sympy.Expr) -> Value:
         """A ball at whose ends the distribution function is proven to lie below and above p."""
-        level = self.arithmetic.number(p)
+        precision, level = self.arithmetic.precision, self.arithmetic.number(p)
+        if precision is None:
+            raise ExactFilterError("a quantile has no closed form")
         if p == 0 or level <= self.at_zero:
             return arb(0)
         if p == 1 and not self.bounded:
@@ -53,8 +55,10 @@ class Marginal(abc.ABC):
         if p == 1 or level > 1 - self.at_one:
             return arb(1)
         if level > self.at_zero and level < 1 - self.at_one:
+            if self.bounded and self._cdf(almost_one := 1 - arb(2) ** (18 - precision)) < level:
+                return almost_one.union(arb(1))
             position = self._solve(level)
-            for bits in range((self.arithmetic.precision or 0) - 16, 0, -12):
+            for bits in range(precision - 16, -12, -6):
                 low, high = (self._point(position + side * arb(2) ** -bits) for side in (-1, 1))
                 if self._cdf(low) < level < self._cdf(high):
                     return low.union(high)
@@ -137,8 +141,10 @@ class BetaFamily:
             return below
         if (self.alpha + self.top).is_zero():
             return self.total
-        arguments = self.alpha + self.top, self.beta, self.arithmetic.zero, x
-        return below + self.total * self.arithmetic.apply(sympy.betainc_regularized, *arguments)
+        first, incomplete = self.alpha + self.top, functools.partial(self.arithmetic.apply, sympy.betainc_regularized)
+        if self.arithmetic.precision and x * (first + self.beta + 2) > first + 1:  # Arb is slow this near to 1
+            return below + self.total * (1 - incomplete(self.beta, first, self.arithmetic.zero, 1 - x))
+        return below + self.total * incomplete(first, self.beta, self.arithmetic.zero, x)
 
     def density(self, x: Value) -> Value:
         return self._polynomial(self._heights, x) / (x * (1 - x))

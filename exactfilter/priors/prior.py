@@ -94,7 +94,9 @@ class Prior(Parametric, abc.ABC):
 
     def cost(self, arithmetic: Arithmetic, size: int) -> Cost:
         """The cost of preparing for samples of up to `size` observations."""
-        return arithmetic.cost(10 * size, 5 * size, size // 4)
+        digits = size * math.log10(size + 1) / 500  # the length of a factorial, counted in terms
+        symbolic = not all(value.is_Rational for value in self.inputs())
+        return arithmetic.cost(10 * size, 5 * size, size / 4 * (1 + digits / 5) if symbolic else digits)
 
     def evaluation_cost(self, arithmetic: Arithmetic, rows: float, size: int) -> Cost:
         """What `expectation` costs beyond a few operations for each row."""

@@ -10,11 +10,17 @@ from typing import NamedTuple
 from flint import arb
 
 from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.precision import up_to
 
 
 class Rule(NamedTuple):
     step: float
-    uncertainty: Value  # a ball around 1; times it, the infinite sum encloses the integral
+    error: Value  # the bound above, as a ball around zero
+
+    @property
+    def uncertainty(self) -> Value:
+        """Times this, the infinite sum encloses the integral."""
+        return 1 / (1 + self.error)
 
 
 def trapezoid(size: int, precision: int) -> Rule:
@@ -27,4 +33,4 @@ def trapezoid(size: int, precision: int) -> Rule:
     mantissa, exponent = math.frexp(longest(depth))
     step = math.ldexp(math.floor(mantissa * 256), exponent - 8)  # short, so that every node is exact
     error = 2 / arb(depth).cos() ** size / (2 * arb.pi() * depth / step).expm1()
-    return Rule(step, 1 / arb(1, error.abs_upper()))
+    return Rule(step, up_to(error))

@@ -32,6 +32,7 @@ class TwoCells(Marginal):
         self, arithmetic: Arithmetic, prior: Prior, beta: sympy.Expr, mixture: Mixture, labels: Collection[Label]
     ) -> None:
         super().__init__(arithmetic)
+        self._units: dict[int, tuple[Value, Value]] = {}
         self._beta = arithmetic.number(beta)
         self._mass = arithmetic.number(sympy.Add(*map(prior.base.mass, labels)))
         inside = mixture.columns(labels).sum(axis=1)
@@ -52,27 +53,50 @@ class TwoCells(Marginal):
         return height * sum(coefficient * x**i * rest**j for coefficient, i, j in self._terms)
 
     def _cdf(self, x: Value) -> Value:
-        """Gauss-Legendre panels in the logit, from the point leftwards until the tail is negligible."""
+        """Integrate over the logit one unit at a time, away from zero: each is then needed less accurately."""
         precision = self.arithmetic.precision
         if precision is None:
             raise ExactFilterError("this distribution function has no closed form; ask for digits")
-        points = precision // 2
+        each = 40 + 6 * len(self._terms) if self._beta.is_zero() else 15 * precision
+        self.arithmetic.cost(precision**2 * each, precision).require(
+            "This distribution function", "Ask for fewer digits"
+        )
+        end, negligible = (x / (1 - x)).log(), arb(2) ** (8 - precision)
+        if not end.rad() < 0.01:
+            return arb(0, 1)
+        whole = int(end.lower().floor().unique_fmpz())
+        total = self._between(arb(whole), end, self._at(end) * negligible) if whole < 0 else arb(0)
+        for left in range(min(whole, 0) - 1, min(whole, 0) - _MAX_PANELS, -1):
+            total += self._unit(left, total * negligible)
+            if (tail := self._tail(arb(left))) < negligible * total:
+                break
+        else:
+            raise TooLargeError("this distribution function needs too many nodes so far out in its tail")
+        for left in range(whole):
+            total += self._unit(left, total * negligible)
+        return total + up_to(tail) + (self._between(arb(whole), end, total * negligible) if whole >= 0 else 0)
+
+    def _unit(self, left: int, tolerance: Value) -> Value:
+        """The integral from one whole logit to the next, kept for the other points of a search."""
+        if left not in self._units or self._units[left][1] > 64 * tolerance:
+            self._units[left] = self._between(arb(left), arb(left + 1), tolerance), tolerance
+        return self._units[left][0]
+
+    def _between(self, start: Value, end: Value, tolerance: Value, depth: int = 0) -> Value:
+        """Gauss-Legendre. On the ellipse with semi-axes 1.42 and 1 times the radius, rho exceeds 2.41."""
+        precision = self.arithmetic.precision or 0
+        points, centre, radius = precision // 2, (start + end) / 2, (end - start) / 2
+        bound = self._bound(centre, radius.abs_upper())
+        if 2 * radius * bound < tolerance:
+            return up_to(2 * radius * bound)
+        error = 64 * radius * bound / (15 * 4.8 * arb(2.41) ** (2 * points - 2))
+        if depth < 30 and error > tolerance.max(self._at(centre) * radius * arb(2) ** -precision):
+            nearer = self._between(centre, end, tolerance, depth + 1)
+            return nearer + self._between(start, centre, tolerance.max(nearer * arb(2) ** -precision), depth + 1)
         rule = self.arithmetic.remember(
             ("Gauss", points), lambda: [arb.legendre_p_root(points, k, weight=True) for k in range(points)]
         )
-        end, radius, total, negligible = (x / (1 - x)).log(), arb(1), arb(0), arb(2) ** (8 - precision)
-        for _ in range(_MAX_PANELS):
-            # On the ellipse with these foci and semi-axes 1.42 and 1 times the radius, rho exceeds 2.41.
-            centre = end - radius
-            error = 64 * radius * self._bound(centre, radius) / (15 * 4.8 * arb(2.41) ** (2 * points - 2))
-            if not error < negligible * total.max(self._at(centre) * radius) and radius > 2**-40:
-                radius /= 2
-                continue
-            total += radius * sum(weight * self._at(centre + radius * node) for node, weight in rule) + up_to(error)
-            end, radius = centre - radius, (2 * radius).min(arb(1))
-            if end < 0 and (tail := self._tail(end)) < negligible * total:
-                return total + up_to(tail)
-        raise TooLargeError("this distribution function needs too many nodes so far out in its tail")
+        return radius * sum(weight * self._at(centre + radius * node) for node, weight in rule) + up_to(error)
 
     def _at(self, logit: Value) -> Value:
         return self._height(1 / (1 + (-logit).exp()), 1 / (1 + logit.exp()))

@@ -53,12 +53,13 @@ class ByTypes:
             if isinstance(event, sympy.Expr):
                 pending += event
             elif event is None or event:
-                if pending != 0 and not dual.frozen and (samples[-1] or self.gaps or event):
+                if pending != 0 and (samples[-1] or self.gaps or event):
                     samples.append(collections.Counter())
                     self.gaps.append(pending)
                 pending = sympy.S.Zero
                 self.now = len(self.gaps) if event is None else self.now
                 samples[-1].update(dict(event) if isinstance(event, tuple) else {})
+        self._others: tuple[Any, Any] = None, None
         self.sizes = tuple(sample.total() for sample in samples)
         labels = dict.fromkeys(itertools.chain.from_iterable(samples))
         self.counts = {label: tuple(sample[label] for sample in samples) for label in labels}
@@ -83,6 +84,7 @@ class ByTypes:
             magnitude(math.prod(n + 1 for n in itertools.accumulate(c[:-1]))) for c in set(self.counts.values())
         )
         cost = Cost(entries * bits * 1e-8 + paths * 1e-6, entries * bits * 2)
+        cost += self.prior.cost(self.arithmetic, tops[-1]) + Cost(bits * 3e-8)
         for index, gap in enumerate(self.gaps):
             width = self._cap(tops[index], gap) + 1 if index == 0 else tops[index]
             cost += self.dual.row_cost(self.arithmetic, tops[index], gap, range(max(1, width)))
@@ -101,9 +103,13 @@ class ByTypes:
         new = tuple(self._type(label, counts) for label, counts in changed.items())
 
         def total() -> Value:
-            product = self.arithmetic.remember((self, strides), lambda: _product(self._types, strides))
-            for kind in old:
-                product = product // _polynomial(kind, strides)
+            whole = self.arithmetic.remember((self, strides), lambda: _product(self._types, strides))
+            if self._others[0] != (old, strides):  # a mean and a variance divide by the same factor
+                self._others = (
+                    (old, strides),
+                    functools.reduce(operator.floordiv, (_polynomial(k, strides) for k in old), whole),
+                )
+            product = self._others[1]
             for kind in new:
                 product = product * _polynomial(kind, strides)
             weights = self.arithmetic.remember((self, "levels", sizes), lambda: self._level_weights(sizes))
@@ -210,10 +216,18 @@ def _polynomial(kind: _Type, strides: tuple[int, ...]) -> Any:
 def _risings(numerator: int, denominator: int, length: int, most: int) -> list[Any]:
     """denominator^length (alpha + a)_length for a from 0 to `most`."""
     start = numerator + denominator * most
-    values = [math.prod(range(start, start + denominator * length, denominator), start=fmpz(1))]
+    values = [_progression(start, denominator, length)]
     for first in range(start - denominator, numerator - 1, -denominator):
         values.append(values[-1] * first // (first + denominator * length) if length else values[-1])
     return values[::-1]
+
+
+def _progression(start: int, step: int, length: int) -> Any:
+    """The product of an arithmetic progression, by halves."""
+    if length < 16:
+        return math.prod(range(start, start + step * length, step), start=fmpz(1))
+    half = length // 2
+    return _progression(start, step, half) * _progression(start + step * half, step, length - half)
 
 
 @functools.lru_cache(maxsize=512)

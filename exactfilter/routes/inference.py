@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import sympy
+
 from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.death import DeathProcess
@@ -19,7 +21,7 @@ from exactfilter.priors.prior import Prior
 from exactfilter.resources import roughly
 from exactfilter.routes.by_mixture import ByMixture
 from exactfilter.routes.by_types import ByTypes
-from exactfilter.routes.events import Event, Origin, Viewpoint, labels_in, labels_of
+from exactfilter.routes.events import Event, Origin, Viewpoint, labels_in, labels_of, size_of
 from exactfilter.routes.plan import Method, Plan
 from exactfilter.routes.pullback import MAX_POWER, Pullback
 
@@ -34,6 +36,9 @@ class Inference:
     """A prior, a dual and a history. It holds no results; those are cached with the arithmetic."""
 
     def __init__(self, prior: Prior, dual: Dual, events: tuple[Event, ...]) -> None:
+        self._size = size_of(events)
+        if dual.frozen or all(not any(dual.jumps([total]).values()) for total in range(1, self._size + 1)):
+            events = tuple(sympy.S.Zero if isinstance(event, sympy.Expr) else event for event in events)
         self.prior, self.dual, self.events = prior, dual, events
         self.end = Viewpoint(len(events))
         self._first_sighting: dict[Label, int] = {}
@@ -54,7 +59,9 @@ class Inference:
 
     def likelihoods(self, arithmetic: Arithmetic, at: Viewpoint, extras: Sequence[Sample]) -> list[Value]:
         """The probability of the conditioning data with each of `extras` observed at the viewpoint too."""
-        labels = labels_in(extras)
+        labels, added = labels_in(extras), max(size_of([extra]) for extra in extras)
+        if added > MAX_POWER:
+            self.prior.cost(arithmetic, self._size + added).require("So large a sample", "Use smaller counts")
         pullback = self._pullback(arithmetic, at, extras)
         if pullback and not pullback.cost.seconds:
             return pullback.likelihoods(extras)
@@ -108,7 +115,7 @@ class Inference:
 
     def _widths(self, events: Sequence[Event], needed: frozenset[Label]) -> dict[Label, int]:
         """For each label, its largest count after `events` less its smallest."""
-        gaps = [i for i, e in enumerate(events) if not isinstance(e, tuple) and e != 0 and not self.dual.frozen]
+        gaps = [i for i, e in enumerate(events) if not isinstance(e, tuple) and e != 0]
         cut = max(gaps, default=0)
         earlier: collections.Counter[Label] = collections.Counter()
         for event in events[:cut]:

@@ -67,7 +67,7 @@ class Plan:
             elif isinstance(event, tuple):
                 step = Observe(event, tuple(label for label in labels if label in awaited), self._lumpable(finished))
                 cost = shape.observe(event, step.required, step.lumped)
-            elif event == 0 or dual.frozen:
+            elif event == 0:
                 cost = Cost()
             else:
                 survivors = frozenset(awaited if method.conditioned else ())

@@ -106,11 +106,12 @@ class Shape:
         self.size = math.comb(self.top + cells - 1, cells - 1)
         slab = magnitude(math.comb(widest + cells - 1, cells - 1))
         down = magnitude(math.comb(widest + cells, cells)) + slab * (top - widest)
-        operations = (cells - 0.5) * down + (cells + 3) * magnitude(math.comb(self.top + cells, cells))
+        kept = magnitude(math.comb(self.top + cells, cells))
+        operations = (cells - 0.5) * down + (cells + 3) * kept
         row = self.dual.row_cost(self.arithmetic, top, wait.gap, range(self.top + 1))
         row = row if self._tables.get(wait.gap) != top else Cost()
         self._tables[wait.gap] = top
-        return row + self._cost(operations, 2 * operations / (cells + 3), 1 + top / 4)
+        return row + self._cost(operations, 3 * slab + 2 * kept, 1 + top / 4)
 
     def _table(self, wait: Wait, first: int, top: int) -> Cost:
         if top <= self._tables.get(wait.gap, -1) and first < 30:
@@ -124,11 +125,11 @@ class Shape:
     def _sweep(self, wait: Wait) -> Cost:
         floors, cap = self._floors(wait), self.top if wait.cap is None else wait.cap
         targets, visited = (magnitude(self._points(floors, level)) for level in (cap, self.top))
-        slots = (cap - len(wait.survivors) + 1) * (0.5 if wait.cap is None else 0.8)
+        slots = max(1, cap - len(wait.survivors) + 1) * (0.5 if wait.cap is None else 0.8)
         if self.arithmetic.precision and wait.cap is None and sorted([0, 0, *self.high.values()])[-2] > 8:
             slots = min(slots, sum(self.low.values()) + self.arithmetic.precision / 4)  # far sources are dropped
         operations = visited * (self._edges(floors) + 1.5) * (1 + slots / 4) + 6 * (magnitude(self.size) + targets)
-        widest_level = min(visited, visited * (1 + len(self.high)) / (1 + self.top - len(wait.survivors)))
+        widest_level = min(visited, visited * (1 + len(self.high)) / max(1, 1 + self.top - len(wait.survivors)))
         return self._cost(operations, 4 * targets + 1.5 * slots * widest_level, 1 + self.top / 8)
 
     def _leap(self, wait: Wait) -> Cost:

@@ -89,7 +89,8 @@ class Conjecture:
     def faces(self) -> list[list[Any]]:
         """For each count: the values at which some jump is impossible, and a symbol for all the others."""
         reaches = [max([0, *(-step[j] for step in self.jumps)]) for j in range(len(self.counts))]
-        return [[*range(reach), count + reach] for count, reach in zip(self.counts, reaches, strict=True)]
+        # Fresh symbols: one that the user declared positive would leave out the first count above the boundary.
+        return [[*range(reach), sympy.Dummy(integer=True, nonnegative=True) + reach] for reach in reaches]
 
     def holds_for_all_counts(self) -> bool:
         """True is a proof. The counts stay symbols, except on the boundary."""
