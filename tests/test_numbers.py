@@ -109,6 +109,12 @@ def test_printed_forms_read_back_as_themselves(theta, time):
         assert sympy.expand(sympy.sympify(ef.text(result)) - getattr(result, "expression", result)) == 0
 
 
+def test_exact_results_have_the_form_that_sympy_gives_them():
+    for result in MODEL.transition_table(5, 2).values():
+        form = getattr(result, "expression", result)
+        assert form == sympy.sympify(ef.text(form))
+
+
 @pytest.mark.parametrize("text", ["0.5", "-0.001", "1e-7", "123456.", "-1e40"])
 @pytest.mark.parametrize("digits", [1, 2, 15])
 def test_floats_print_as_sympy_prints_them(text, digits):

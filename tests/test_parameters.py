@@ -102,7 +102,7 @@ def test_what_is_no_parameter_is_refused_in_one_short_line(value):
     assert str(refusal.value).isprintable()
 
 
-ATOMS = ["0", "1", "2", "-1", "1/3", "0.5", "99", "1e-30", "1e30", "1e4000", "1e-4000", "x", "lambda"]
+ATOMS = ["0", "1", "2", "-1", "1/3", "0.5", "99", "1e-30", "1e30", "1e4000+1", "1e-4000", "x", "lambda"]
 
 
 def random_formula(rng, depth):

@@ -73,3 +73,5 @@ def test_commands_save_pictures(tmp_path, command, suffix, start):
 def test_symbols_cannot_be_drawn(ax):
     with pytest.raises(ef.ExactFilterError, match="needs numbers"):
         ef.FlemingViot("theta").filter(DATA).plot(ax=ax)
+    with pytest.raises(ef.ExactFilterError, match="number"):
+        MODEL.plot("s", ax)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy.core.add import _unevaluated_Add
 
 from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.arithmetic.rational_functions import field_of
@@ -256,8 +257,9 @@ class Exact(Arithmetic):
         groups = defaultdict(list)
         for (exponent, factors), coefficient in value.terms.items():
             groups[factors].append(self._term(coefficient, exponent))
+        total = sympy.Add if self.field.generators else _unevaluated_Add  # numerical terms need only be sorted
         return sympy.Add(*(
-            sympy.Mul(sympy.Add(*terms), *(_raised(self._written(index), power) for index, power in factors))
+            sympy.Mul(total(*terms), *(_raised(self._written(index), power) for index, power in factors))
             for factors, terms in groups.items()
         ))  # fmt: skip
 

@@ -29,7 +29,10 @@ def proven_ball(expression: sympy.Expr, bits: int, most: int = MAX_BITS // 4) ->
         most = min(most, deepest(start))
 
     def attempt(precision: int) -> tuple[Value, int]:
-        ball = program({})
+        try:
+            ball = program({})
+        except KeyError as missing:
+            raise ExactFilterError(f"a number is needed here; give {shown(missing.args[0])} a value") from None
         if precision == 4 * start and ball.contains(0) and _is_identically_zero(expression):
             ball = type(ball)(0)
         if precision >= min(most, 64 * start) and not ball.is_finite():

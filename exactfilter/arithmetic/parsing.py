@@ -86,9 +86,9 @@ def from_decimal(text: str) -> sympy.Rational | None:
 def _build(node: ast.expr, tokens: list[re.Match[str]]) -> sympy.Expr:
     match node:
         case ast.Name(id=placeholder):
-            return _atom(tokens[int(placeholder[1:])])
+            return _signed(_atom(tokens[int(placeholder[1:])]))
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-            return _build(operand, tokens) * (-1 if isinstance(sign, ast.USub) else 1)
+            return _signed(_build(operand, tokens) * (-1 if isinstance(sign, ast.USub) else 1))
         case ast.BinOp(left=left, op=ast.Pow(), right=right):
             return _moderate(_power(_build(left, tokens), _build(right, tokens)))
         case ast.BinOp(left=left, op=operation, right=right) if type(operation) in _OPERATORS:
@@ -164,4 +164,11 @@ def _moderate(expression: sympy.Expr) -> sympy.Expr:
         raise _Refused("it is too large or too small")
     if not expression.is_Rational and expression.is_number and _size(expression) > _MAX_BITS:
         raise _Refused("it is too large")
+    return _signed(expression)
+
+
+def _signed(expression: sympy.Expr) -> sympy.Expr:
+    """Let its integers learn their signs directly. Asked in another way, SymPy may first test them for primality."""
+    for integer in expression.atoms(sympy.Integer):
+        _ = integer.is_extended_positive, integer.is_extended_negative
     return expression

@@ -41,7 +41,12 @@ class _Text(_SlowestTermFirst, StrPrinter):
 
     def _print_Add(self, total: sympy.Expr, order: str | None = None) -> str:
         """Short sums, such as theta + 3, recur in every coefficient."""
-        return _short_sum(total) if len(total.args) == 2 else str(super()._print_Add(total, order))
+        return _short_sum(total) if len(total.args) == 2 else self.joined(total)
+
+    def joined(self, total: sympy.Expr) -> str:
+        """A sum as SymPy writes it, but without its slow inquiry into the sign of each term."""
+        first, *others = (f"({self._print(t)})" if t.is_Add else self._print(t) for t in self._as_ordered_terms(total))
+        return "".join([first, *(f" - {term[1:]}" if term.startswith("-") else f" + {term}" for term in others)])
 
     def _print_Mul(self, product: sympy.Expr) -> str:
         """The terms of a numerical result, as SymPy writes them but without sorting their two factors."""
@@ -54,7 +59,7 @@ class _Text(_SlowestTermFirst, StrPrinter):
 
 @functools.lru_cache(maxsize=1024)
 def _short_sum(total: sympy.Expr) -> str:
-    return str(StrPrinter._print_Add(_Text(_SETTINGS), total))
+    return _Text(_SETTINGS).joined(total)
 
 
 class _Latex(_SlowestTermFirst, LatexPrinter):
