@@ -128,6 +128,8 @@ def test_a_base_may_be_uniform_listed_or_a_file(run):
         ("transition --theta 1 --from 3,2 --time 1", "--to"),
         ("transition --theta 1 --from 1000000 --time 1", "--max-seconds"),
         ("correlation --model dawson-watanabe --theta 1 --beta 1", "--model"),
+        ("filter samples.csv --theta 1 --plot out.svg --output out.svg", "same file"),
+        ("simulate --theta 1 --times 0,sqrt(2) --size 1", "fractions"),
         ("fit samples.csv --theta 1", "names"),
         ("fit samples.csv --theta theta --profile speed", "--profile"),
         ("fit samples.csv --theta theta --start theta", "name=value"),

@@ -81,6 +81,12 @@ def test_bounds_hold_for_the_estimate_and_its_profile(bounds, estimate, status):
     assert all(bounds[0] < value < (bounds[1] or math.inf) for value in grid)
 
 
+def test_a_search_that_is_stopped_by_the_total_mass_says_so():
+    fit = ef.FlemingViot(1, {"a": "p", "b": "q"}).fit(TIE)
+    assert set(fit.status.values()) == {"not converged"}
+    assert "1 - p - q" in repr(fit)
+
+
 def test_a_profile_maximizes_over_the_other_parameters():
     for x, y, height in ef.FlemingViot("x*y").fit(TIE).profile("x", [1, "1/4"]).rows:
         assert float(x * y) == pytest.approx(math.sqrt(2), rel=1e-6)

@@ -102,6 +102,28 @@ def test_the_command_resumes_the_same_job_only(expected, interrupt_once, tmp_pat
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], expected.csv())
 
 
+def test_an_interrupted_run_leaves_no_work_with_the_callers_executor(interrupt_once):
+    futures = []
+
+    class Stalling(concurrent.futures.Executor):
+        def submit(self, function, *arguments):
+            futures.append(concurrent.futures.Future())
+            if len(futures) <= 4:
+                futures[-1].set_result(function(*arguments))
+            return futures[-1]
+
+    with pytest.raises(KeyboardInterrupt):
+        ef.table(transition(), GRID, executor=Stalling())
+    assert [future.cancelled() for future in futures] == [False] * 4 + [True] * 2
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_our_own_workers_stop_quietly(interrupt_once):
+    with pytest.raises(KeyboardInterrupt) as interrupted:
+        ef.table(transition(), {"theta": range(1, 200), "time": [1]}, workers=1)
+    assert len(interrupted.value.table.rows) == 4
+
+
 STORED = r"""{"format": 1, "job": "halves"}
 ["{\"n\": [\"int\", \"1\"]}", {"values": {"value": ["Rational", "0x1", "0x2"]}}]
 ["{\"n\": [\"int\", \"2\"]}", {"values": {"value": ["Float", "0x0", "0x3", "-0x2", "0x2", "0x35"]}}]

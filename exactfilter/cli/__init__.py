@@ -1,5 +1,6 @@
 """The command line. Answers go to standard output; progress and messages to standard error."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -41,6 +42,8 @@ REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 def main(words: Sequence[str] | None = None) -> int:
     """The exit status: 0, or 1 if a check failed, or 2 if the input was refused."""
+    if words is None:  # the process is ours, and need not comb the imported libraries for garbage, even at exit
+        gc.freeze()
     try:
         status = app(words, exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -200,6 +200,8 @@ def simulate(
         if (size is None) != (model.model == "dawson-watanabe"):
             raise ExactFilterError("give --size, except for dawson-watanabe, whose sample sizes are random")
         sizes = [] if size is None else [listed(size) if "," in size else size]
+        if not all(as_time(time).is_Rational for time in listed(times)):
+            raise ExactFilterError("a data file holds times as decimals or fractions; write --times so")
         base = model.read_base(())
         data = model.build_on(base).simulate(listed(times), *sizes, seed=seed)
         # A time without observations keeps a row of its own: under Dawson-Watanabe it is evidence.

@@ -61,6 +61,8 @@ class OutputOptions:
             check_writable(path)
             if any(name and Path(name).resolve() == path.resolve() for name in inputs):
                 raise ExactFilterError(f"{shown(str(path))} is an input; write to another file")
+        if plot and self.output and plot.resolve() == self.output.resolve():
+            raise ExactFilterError("--plot and --output name the same file; give each its own")
         if plot and plot.suffix.lower() not in _PLOT_FORMATS:
             raise ExactFilterError(f"the name of the plot must end in one of {', '.join(_PLOT_FORMATS)}")
         if plot:

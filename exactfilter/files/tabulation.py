@@ -10,6 +10,7 @@ import math
 import os
 import pickle
 import signal
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from queue import SimpleQueue
@@ -26,6 +27,7 @@ _IN_FLIGHT = 1000
 _CONNECT_SECONDS = 10
 
 Outcome = dict[str, Any]  # {"values": {column: encoded result}} or {"error": message}
+Submit = Callable[..., concurrent.futures.Future[Outcome]]
 
 
 class TableInterrupted(KeyboardInterrupt):
@@ -60,12 +62,12 @@ def table(
         job = cloudpickle.dumps(function)
     except (pickle.PicklingError, TypeError) as error:
         raise ExactFilterError(f"the function cannot be sent to workers: {error}") from error
-    with _executor(executor, scheduler, workers, len(points)) as pool:
+    with _executor(executor, scheduler, workers, len(points)) as submit:
         store = None if checkpoint is None else Checkpoint(Path(checkpoint), description, resume)
-        done = _resumed(store, pool, job, points) if store else {}
+        done = _resumed(store, submit, job, points) if store else {}
         try:
             waiting = [key for key in points if key not in done]
-            outcomes = _outcomes(pool, job, {key: points[key] for key in waiting})
+            outcomes = _outcomes(submit, job, {key: points[key] for key in waiting})
             for _ in track(waiting, "Tabulating"):
                 key, done[key] = next(outcomes)
                 if store:
@@ -98,12 +100,12 @@ def _points(grid: Mapping[str, Iterable[Any]]) -> dict[str, dict[str, Any]]:
 
 
 @contextlib.contextmanager
-def _executor(given: Any, scheduler: str | None, workers: int | None, points: int) -> Iterator[Any]:
+def _executor(given: Any, scheduler: str | None, workers: int | None, points: int) -> Iterator[Submit]:
     if given is not None:
-        yield given
+        yield from _borrowed(given)
     elif scheduler is not None:
         with _client(scheduler) as client:
-            yield client.get_executor(pure=False)
+            yield from _borrowed(client.get_executor(pure=False))
     elif workers is not None and (not isinstance(workers, int) or workers < 1):
         raise ExactFilterError(f"workers must be a positive whole number, not {shown(workers)}")
     else:
@@ -111,9 +113,24 @@ def _executor(given: Any, scheduler: str | None, workers: int | None, points: in
 
         pool = loky.ProcessPoolExecutor(min(points, workers or loky.cpu_count()), initializer=_ignore_interrupts)
         try:
-            yield pool
+            yield pool.submit
         finally:
-            pool.shutdown(kill_workers=True)
+            pool.shutdown(kill_workers=True)  # this would trip over cancelled futures, so none is cancelled
+
+
+def _borrowed(executor: concurrent.futures.Executor) -> Iterator[Submit]:
+    """The executor goes on running afterwards, so whatever we leave unfinished is cancelled."""
+    futures = weakref.WeakSet[concurrent.futures.Future[Outcome]]()
+
+    def submit(*call: Any) -> concurrent.futures.Future[Outcome]:
+        futures.add(future := executor.submit(*call))
+        return future
+
+    try:
+        yield submit
+    finally:
+        for future in list(futures):
+            future.cancel()
 
 
 def _ignore_interrupts() -> None:
@@ -131,33 +148,30 @@ def _client(address: str) -> Any:
         raise ExactFilterError(f"cannot reach a Dask scheduler at {shown(address)}: {error}") from error
 
 
-def _resumed(store: Checkpoint, pool: Any, job: bytes, points: dict[str, dict[str, Any]]) -> dict[str, Outcome]:
+def _resumed(store: Checkpoint, submit: Submit, job: bytes, points: dict[str, dict[str, Any]]) -> dict[str, Outcome]:
     """The stored rows that hold values. Failed points are tried again, since the limits may have been raised."""
     done = {key: outcome for key, outcome in store.rows.items() if key in points and "values" in outcome}
     stored = [key for key in points if key in done]
     checked = [stored[index] for index in (0, len(stored) // 2, -1) if stored]  # one alone may be a trivial case
-    for key, outcome in _outcomes(pool, job, {key: points[key] for key in checked}):
+    for key, outcome in _outcomes(submit, job, {key: points[key] for key in checked}):
         if json.dumps(outcome) != json.dumps(done[key]):
             raise store.mismatch()
     return done
 
 
-def _outcomes(pool: Any, job: bytes, points: dict[str, dict[str, Any]]) -> Iterator[tuple[str, Outcome]]:
+def _outcomes(submit: Submit, job: bytes, points: dict[str, dict[str, Any]]) -> Iterator[tuple[str, Outcome]]:
     queue, running = iter(points.items()), dict[concurrent.futures.Future[Outcome], str]()
     finished: SimpleQueue[concurrent.futures.Future[Outcome]] = SimpleQueue()
     try:
         for _ in points:
             for key, point in itertools.islice(queue, _IN_FLIGHT - len(running)):
-                future = pool.submit(_evaluate, job, point, current_limits())
+                future = submit(_evaluate, job, point, current_limits())
                 running[future] = key
                 future.add_done_callback(finished.put)
             future = finished.get()
             yield running.pop(future), future.result()
     except concurrent.futures.BrokenExecutor as error:
         raise ExactFilterError("a worker died, perhaps out of memory; rows in a checkpoint are kept") from error
-    finally:
-        for future in running:
-            future.cancel()
 
 
 def _evaluate(job: bytes, point: dict[str, Any], allowed: Limits) -> Outcome:

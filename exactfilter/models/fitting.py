@@ -116,6 +116,8 @@ class Fit:
             for (name, value), error in zip(self.estimates.items(), self.standard_errors.values(), strict=True)
         ]
         title = "Maximum likelihood, found numerically: not proven, and not known to be the global maximum"
+        if "not converged" in self.status.values():
+            title = "No maximum was found. Try another start; if masses add up to 1, write the last as 1 - p - q"
         return Table(["parameter", "estimate", "standard error", "status"], rows, title)
 
     def __repr__(self) -> str:
