@@ -11,6 +11,7 @@ from sympy.utilities.iterables import multiset_partitions
 from tolerances import assert_close
 
 import exactfilter as ef
+from exactfilter.routes import inference
 
 DATA = {0: ["a", "b"], "1/2": ["c"], 2: ["c", "d"], 3: ["e"]}
 RATE = sympy.Rational(2, 3)
@@ -72,6 +73,17 @@ def test_weights_are_those_of_the_last_redraw():
     law = ef.Refresh(ef.Stable("1/2")).filter({0: ["a"], "t": ["b"]})[-1]
     assert law.size == 2
     assert sympy.simplify(law.weight(["a", "b"]) - (q / 2) / (q / 2 + 1 - q)) == 0
+
+
+@pytest.mark.parametrize("base", BASES, ids=["non-atomic", "mixed"])
+@pytest.mark.parametrize("prior", PRIORS[:3], ids=repr)
+def test_both_ways_of_listing_agree(monkeypatch, prior, base):
+    data, listings = {-1: [], **DATA, 4: [], 5: ["f", "e"], 6: ["g"], 7: []}, []
+    for seconds in (0, 1000):
+        monkeypatch.setattr(inference, "_QUICK_LISTING_SECONDS", seconds)
+        run = ef.Refresh(prior.with_base(base), RATE).filter(data, digits=30)
+        listings.append([[(counts, sympy.N(weight, 25)) for counts, weight in law.items()] for law in run])
+    assert listings[0] == listings[1]
 
 
 def test_symbolic_generalized_gamma():

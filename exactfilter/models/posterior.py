@@ -126,9 +126,10 @@ class Posterior(Components):
     def cdf(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The probability that the mass is at most x. At 0 it is the probability that the value has died out."""
         labels, point = self._cell(cell, share), parameters.parameter(x, "x")
-        certain = self._certain(labels)
-        if sign(point) == -1 or certain is not None:
-            return sympy.Integer(int(sign(point - (certain or 0)) != -1)) if point.is_number else 1 - certain
+        if (certain := self._certain(labels)) is not None:  # a symbolic x is taken to be an interior point
+            return sympy.Integer(int(sign(point - certain) != -1)) if point.is_number else 1 - certain
+        if sign(point) == -1:
+            return sympy.S.Zero
         return self._value(lambda arithmetic: self._marginal(arithmetic, labels).cdf(point), labels, point)
 
     def density(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar, overload
 
 import sympy
 
+from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
@@ -83,7 +84,7 @@ class Run(Sequence[L], Generic[L]):
         try:
             with at_most(_INTERVAL_SECONDS):
                 bands = [[tuple(map(float, law.interval(label, level))) for law in laws] for label in chosen]
-            band_name = f"{100 * float(sympy.Rational(str(level))):g}% credible intervals"
+            band_name = f"{100 * float(parameters.proportion(level, 'the level')):g}% credible intervals"
         except TooLargeError:
             bands = [[_two_deviations(law, label) for law in laws] for label in chosen]
             band_name = "two standard deviations"

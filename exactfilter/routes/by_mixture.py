@@ -55,7 +55,8 @@ class ByMixture:
         dense = sum(sizes) * 2.0 ** min(plan.dimensions[position], 100)
         if isinstance(plan.dual, DeathProcess) and dense < 1e3 * sum(sizes) and plan.arithmetic.precision:
             return plan.arithmetic.cost(math.prod(sizes) / 8 + 10 * dense, 4 * dense)
-        return plan.arithmetic.cost(
+        columns = sum(plan.dimensions[position] for plan, position in self.passes)
+        return Cost(math.prod(sizes) * columns * 3e-8, math.prod(sizes) * columns * 16) + plan.arithmetic.cost(
             4 * math.prod(sizes), 2 * math.prod(sizes), math.prod(p.terms for p, _ in self.passes)
         )
 

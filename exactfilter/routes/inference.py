@@ -15,11 +15,13 @@ from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.death import DeathProcess
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
+from exactfilter.duals.redraw import Redraw
 from exactfilter.mixture import Mixture
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import roughly
 from exactfilter.routes.by_mixture import ByMixture
+from exactfilter.routes.by_redraws import ByRedraws
 from exactfilter.routes.by_types import ByTypes
 from exactfilter.routes.events import Event, Origin, Viewpoint, labels_in, labels_of, size_of
 from exactfilter.routes.plan import Method, Plan
@@ -28,6 +30,7 @@ from exactfilter.routes.pullback import MAX_POWER, Pullback
 log = logging.getLogger("exactfilter")
 
 _QUICK_SECONDS = 0.003  # not worth planning another route for
+_QUICK_LISTING_SECONDS = 0.05
 _MAX_EVENTS_BY_TYPES = 15
 _MANY_LABELS = 8  # from here on, work that serves all labels counts for a share of its cost
 
@@ -47,11 +50,8 @@ class Inference:
             for label in labels_of(event):
                 self._first_sighting.setdefault(label, index)
                 self._last_sighting[label] = index
-        self._fleming_viot = (
-            isinstance(prior, Dirichlet)
-            and isinstance(dual, Kingman)
-            and not any(isinstance(event, Origin) for event in events)
-        )
+        self._pruned = any(isinstance(event, Origin) for event in events)
+        self._fleming_viot = isinstance(prior, Dirichlet) and isinstance(dual, Kingman) and not self._pruned
 
     def labels(self, at: Viewpoint) -> tuple[Label, ...]:
         """The labels in the conditioning data, in order of first sighting."""
@@ -96,14 +96,17 @@ class Inference:
 
     def listing_route(self, arithmetic: Arithmetic, at: Viewpoint) -> ByMixture:
         shared = self._route(arithmetic, at, Method(conditioned=at.smoothed), shared=True)
-        if at.smoothed or shared.cost.seconds < 0.05:
+        if at.smoothed or shared.cost.seconds < _QUICK_LISTING_SECONDS:
             return shared
+        if isinstance(self.dual, Redraw) and not self._pruned:
+            lumped = self._route(arithmetic, at, Method(frozenset()), shared=True)
+            return ByRedraws(lumped.passes, lumped.known)
         own = self._route(arithmetic, at, Method(conditioned=True), shared=False)
         return own if 2 * own.cost.seconds < shared.cost.seconds or not shared.cost.affordable else shared
 
     def size(self, at: Viewpoint) -> int | None:
         """The number of components of positive weight, if that is known without listing them: they fill a box."""
-        if not isinstance(self.dual, DeathProcess) or any(isinstance(event, Origin) for event in self.events):
+        if not isinstance(self.dual, DeathProcess) or self._pruned:
             return None
         past, future = self._sides(at)
         sides = [past, future[::-1]]

@@ -21,6 +21,7 @@ from exactfilter.routes.events import Origin
 
 _STEP_SECONDS = 1.5e-4  # NumPy's overhead, for each step and for each level of a sweep
 _LEVEL_SECONDS = 4e-5
+_COLUMN_SECONDS = 5e-6
 
 
 class Shape:
@@ -45,7 +46,8 @@ class Shape:
     def reading(self) -> Cost:
         """The cost of one pass over the components."""
         size = magnitude(self.size)
-        return self._cost(size * (2 + min(len(self.high), 10) / 2), 3 * size)
+        columns = Cost(len(self.high) * (_COLUMN_SECONDS + size * 1e-8))
+        return columns + self._cost(size * (2 + min(len(self.high), 10) / 2), 3 * size)
 
     def start(self, origin: Origin) -> Cost:
         columns = dict(zip(origin.labels, zip(*origin.rows, strict=True), strict=True))
