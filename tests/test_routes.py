@@ -171,6 +171,11 @@ def test_no_affordable_route_is_refused_with_advice():
         ef.FlemingViot(20).log_likelihood(many_types(12), digits=30)
 
 
+def test_an_unaffordable_summary_is_refused_before_its_cheap_first_times():
+    with pytest.raises(ef.TooLargeError, match="means and spreads"):
+        ef.FlemingViot(20).filter(many_types(12), digits=15).summary()
+
+
 def test_limits_can_be_changed(horse_model, horse):
     with ef.limits(seconds=1e-4), pytest.raises(ef.TooLargeError, match="raise the limits"):
         horse_model.log_likelihood(horse, digits=15)

@@ -38,8 +38,7 @@ class ReportOptions:
         if self.components:
             out.write_table(run[-1].table())
         else:
-            heaviest = self._heaviest(run)
-            summary, likelihood = run.summary(self.level), run.log_likelihood
+            summary, heaviest, likelihood = run.summary(self.level), self._heaviest(run), run.log_likelihood
             parts = {"summary": summary, "components": heaviest, "log_likelihood": ("Log-likelihood", likelihood)}
             out.write_report(parts, lambda: _flat(run.times[-1], summary, heaviest, likelihood))
         save_plot(self.plot, lambda ax: run.plot(level=self.level or "0.95", ax=ax))

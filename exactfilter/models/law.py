@@ -60,6 +60,18 @@ class Law(Posterior):
             return arithmetic.total(listing.weights)
         return self._likelihood(arithmetic)
 
+    def _check_summary(self, labels: Sequence[Label], times: int) -> None:
+        def check(arithmetic: Arithmetic) -> list[Value]:
+            self._inference.summary_cost(arithmetic, self._at, filter(self._cell, labels), times).require(
+                "At the least, the means and spreads of these types at all times",
+                "Ask for the likelihood alone or for fewer digits, pool types or use fewer times"
+                if arithmetic.precision
+                else "Ask for digits",
+            )
+            return []
+
+        self._calculator.values(check)
+
     def _moments(self, arithmetic: Arithmetic, powers: Sequence[Sample]) -> list[Value]:
         total, *joint = self._inference.likelihoods(arithmetic, self._at, [(), *powers])
         return [arithmetic.whole(value / total) for value in joint]

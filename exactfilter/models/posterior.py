@@ -41,6 +41,9 @@ class Posterior(Components):
         """The same, where the caller may go on to read weights."""
         return self._likelihood(arithmetic)
 
+    def _check_summary(self, labels: Sequence[Label], times: int) -> None:
+        """Refuse at once a summary at so many times that would be refused, or run for hours, step by step."""
+
     def _observed(self, counts: dict[Label, int], label: Label) -> float:
         """What one sample alone says of the label's mass."""
         return counts.get(label, 0) / (sum(counts.values()) or math.nan)

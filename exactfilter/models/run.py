@@ -61,7 +61,9 @@ class Run(Sequence[L], Generic[L]):
         A value of a non-atomic base has no row before it is first seen, since its mass is then zero.
         """
         rows: list[list[list[Any]]] = [[] for _ in self._laws]
-        pairs = [(label, index) for label in (self.labels if labels is None else labels) for index in range(len(self))]
+        chosen = self.labels if labels is None else labels
+        self._laws[max(0, len(self) - 2)]._check_summary(chosen, len(self))  # the last time has a cheaper plan
+        pairs = [(label, index) for label in chosen for index in range(len(self))]
         for label, index in track(pairs, "Summarizing"):  # type by type: its times share one pass of the filter
             law = self._laws[index]
             if law._cell(label):

@@ -5,7 +5,7 @@ import functools
 import itertools
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import sympy
@@ -19,7 +19,7 @@ from exactfilter.duals.redraw import Redraw
 from exactfilter.mixture import Mixture
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
-from exactfilter.resources import roughly
+from exactfilter.resources import Cost, roughly
 from exactfilter.routes.by_mixture import ByMixture
 from exactfilter.routes.by_redraws import ByRedraws
 from exactfilter.routes.by_types import ByTypes
@@ -59,17 +59,32 @@ class Inference:
 
     def likelihoods(self, arithmetic: Arithmetic, at: Viewpoint, extras: Sequence[Sample]) -> list[Value]:
         """The probability of the conditioning data with each of `extras` observed at the viewpoint too."""
-        labels, added = labels_in(extras), max(size_of([extra]) for extra in extras)
+        added = max(size_of([extra]) for extra in extras)
         if added > MAX_POWER:
             self.prior.cost(arithmetic, self._size + added).require("So large a sample", "Use smaller counts")
-        pullback = self._pullback(arithmetic, at, extras)
+        values: list[Value] = self._cheapest(arithmetic, self._routes(arithmetic, at, extras)).likelihoods(extras)
+        return values
+
+    def summary_cost(self, arithmetic: Arithmetic, at: Viewpoint, labels: Iterable[Label], times: int) -> Cost:
+        """Roughly, the cost of the variances of `labels` at so many times, of which `at` is among the latest."""
+        total, chosen = Cost(), list[Any]()
+        for label in labels:
+            route = min(self._routes(arithmetic, at, [((label, MAX_POWER),)]), key=_rank)
+            if not any(route is other for other in chosen):
+                chosen.append(route)
+                total += Cost(route.cost.seconds * (times / 2 if isinstance(route, Pullback) else 1), route.cost.bytes)
+            if not total.affordable:
+                break
+        return total
+
+    def _routes(self, arithmetic: Arithmetic, at: Viewpoint, extras: Sequence[Sample]) -> list[Any]:
+        labels, pullback = labels_in(extras), self._pullback(arithmetic, at, extras)
         if pullback and not pullback.cost.seconds:
-            return pullback.likelihoods(extras)
+            return [pullback]
         routes = [*self._mixture_routes(arithmetic, at, labels), *filter(None, [pullback])]
         if routes[0].cost.seconds > _QUICK_SECONDS:
             routes.extend(self._by_types(arithmetic, at, labels))
-        values: list[Value] = self._cheapest(arithmetic, routes).likelihoods(extras)
-        return values
+        return routes
 
     def marginal(self, arithmetic: Arithmetic, at: Viewpoint, labels: frozenset[Label]) -> tuple[Prior, Mixture]:
         """A mixture with the right law for the masses of `labels`, and the prior to read it with."""
