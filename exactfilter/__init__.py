@@ -19,7 +19,7 @@ from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
 from exactfilter.files.comparing import compare
-from exactfilter.files.reading import read_base, read_data
+from exactfilter.files.reading import read_base, read_data, read_values
 from exactfilter.files.tabulation import table
 from exactfilter.lattice import Lattice
 from exactfilter.models.dawson_watanabe import DawsonWatanabe
@@ -72,6 +72,7 @@ __all__ = [
     "limits",
     "read_base",
     "read_data",
+    "read_values",
     "table",
     "text",
     "uniform",

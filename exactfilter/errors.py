@@ -11,6 +11,10 @@ class TooLargeError(ExactFilterError):
     """The job is estimated to pass one of the `limits`."""
 
 
+class NotExplicitError(ExactFilterError):
+    """This law has moments, but no known distribution function."""
+
+
 class PrecisionError(ExactFilterError):
     """The digits asked for could not be proven."""
 

@@ -57,7 +57,9 @@ def test_every_command_writes_every_format(run, command):
     assert json.loads(outcomes["json"].out)
     header, *rows = csv.reader(io.StringIO(outcomes["csv"].out))
     assert {len(row) for row in rows} == {len(header)}
-    assert outcomes["latex"].out.count(r"\begin{") == outcomes["latex"].out.count(r"\end{")
+    latex = outcomes["latex"].out
+    assert latex.count(r"\begin{") == latex.count(r"\end{")
+    assert r"\begin{tabular}" in latex or latex.startswith(outcomes["table"].out[:10])
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -192,3 +194,20 @@ def test_the_summary_says_when_components_are_too_many(run):
     status, out, _ = run("filter many.csv --theta 1")
     assert status == 0
     assert all(words in out for words in ("t39", "too many to list", "Log-likelihood: -"))
+
+
+def test_a_grid_over_a_symbol_and_a_symbolic_table(run):
+    over_symbol = run("table correlation --theta 2*x --lag 0 --grid x=1/2,2 --digits 3 --format csv --workers 1")
+    assert over_symbol.out.splitlines()[1:] == ["1/2,0.500,", "2,0.200,"]
+    assert "1/(theta + 1)" in run("table correlation --theta theta --grid lag=0 --workers 1").out
+
+
+def test_an_exponent_implies_its_prior(run):
+    assert run("correlation --model refresh --laplace-exponent sqrt(u) --digits 5").out == "0.50000\n"
+
+
+def test_a_base_file_gets_the_reading_options(run, tmp_path):
+    (tmp_path / "d.txt").write_text("time~type\n0~a\n")
+    (tmp_path / "b.txt").write_text("type~mass\na~1/4\n")
+    outcome = run(f"likelihood {tmp_path / 'd.txt'} --base {tmp_path / 'b.txt'} --delimiter ~ --theta 1 --digits 5")
+    assert outcome.out == "-1.3863\n"

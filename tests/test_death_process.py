@@ -8,7 +8,7 @@ import sympy
 
 import exactfilter as ef
 from exactfilter.arithmetic.balls import enclose
-from exactfilter.arithmetic.precision import to_rational, working
+from exactfilter.arithmetic.precision import working
 
 TOP = 5
 RATES = {
@@ -32,7 +32,11 @@ def matrix_exponential(dual, time):
         for total in range(1, TOP + 1):
             rates[total, total - 1] = enclose(dual.rate.subs("n", total) * sympy.Rational(time))
             rates[total, total] = -rates[total, total - 1]
-        return {(m, n): to_rational(entry) for m, row in enumerate(rates.exp().tolist()) for n, entry in enumerate(row)}
+        return {
+            (m, n): sympy.Rational(str(entry.mid().fmpq()))
+            for m, row in enumerate(rates.exp().tolist())
+            for n, entry in enumerate(row)
+        }
 
 
 def agrees(number, truth, digits=30):

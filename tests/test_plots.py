@@ -75,3 +75,10 @@ def test_symbols_cannot_be_drawn(ax):
         ef.FlemingViot("theta").filter(DATA).plot(ax=ax)
     with pytest.raises(ef.ExactFilterError, match="number"):
         MODEL.plot("s", ax)
+
+
+def test_without_an_explicit_marginal_the_bands_are_standard_deviations():
+    run = ef.Refresh(ef.GeneralizedGamma(1, "1/3")).filter({0: ["ab", "ab"], 1: ["c"]}, digits=6)
+    axes = run.plot("ab", ax=plots.axes(window=False))
+    assert "two standard deviations" in axes.get_title()
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["ab", "observed"]

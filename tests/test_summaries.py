@@ -177,3 +177,17 @@ def test_quantiles_very_near_one(theta):
 def test_a_cell_that_holds_everything():
     law = ef.Refresh(ef.Stable("1/2", ef.uniform(["a", "b"]))).start(15)
     assert (law.cdf(["a", "b"], "1/2"), law.cdf(["a", "b"], 1), law.density(["a", "b"], "1/2")) == (0, 1, 0)
+
+
+def test_moments_of_sets(law):
+    assert law.mean(("a", "b")) == law.mean(["a", "b"])
+    second = law.variance(["a", "b"], "1/2") + law.mean(["a", "b"], "1/2") ** 2
+    assert_close(law.moment({("a", "b"): 2}, share="1/2"), second, 27)
+    expanded = law.moment({"a": 2, "c": 1}) + 2 * law.moment({"a": 1, "b": 1, "c": 1}) + law.moment({"b": 2, "c": 1})
+    assert_close(law.moment({("a", "b"): 2, "c": 1}), expanded, 27)
+    assert_close(law.covariance(["a", "b"], "c", share=1), -law.variance("c"), 27)
+
+
+def test_a_law_is_immutable(law):
+    with pytest.raises(AttributeError, match="immutable"):
+        law.labels = ("a",)

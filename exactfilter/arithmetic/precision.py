@@ -87,12 +87,6 @@ def to_float(ball: Value, digits: int) -> sympy.Expr:
     return sympy.Float._new(from_man_exp(mantissa, exponent, bits, round_nearest), bits, zero=False)
 
 
-def to_rational(ball: Value) -> sympy.Rational:
-    """The midpoint, exactly."""
-    mantissa, exponent = map(int, ball.mid().man_exp())
-    return sympy.Integer(mantissa) * sympy.Integer(2) ** exponent
-
-
 def log2(ball: Value) -> float:
     """The logarithm of the midpoint's size, for estimates. Unlike `float(ball)` it does not underflow."""
     mantissa, exponent = ball.mid().man_exp()

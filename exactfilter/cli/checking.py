@@ -16,7 +16,9 @@ FAILED = 1
 _SHOWN = 20
 
 
-def verify(*, size: int = 4, model: ModelOptions = ModelOptions(), out: OutputOptions = OutputOptions()) -> int:
+def verify(
+    *, size: int = 4, cells: int = 3, model: ModelOptions = ModelOptions(), out: OutputOptions = OutputOptions()
+) -> int:
     """Check the paper's assumptions and results for a model. Exits with 1 if one is refuted.
 
     If theta, sigma or beta is left out, it stays symbolic.
@@ -27,9 +29,11 @@ def verify(*, size: int = 4, model: ModelOptions = ModelOptions(), out: OutputOp
     ----------
     size
         The largest number of observations to check with.
+    cells
+        The number of cells in which the Wright-Fisher duality is proved for all counts.
     """
     with out.session(model.base):
-        report = ef.verify(model.build_on(model.read_base(()), symbolic=True), size=size)
+        report = ef.verify(model.build_on(model.read_base(()), symbolic=True), size, cells)
         writers = {"table": report.text, "json": report.json, "latex": report.latex, "csv": report.table().csv}
         out.write(writers[out.chosen_format]())
     return 0 if report.passed else FAILED
@@ -80,7 +84,7 @@ def compare(
             reference = model.build(with_prior=False)
         else:
             samples = reading.read(data)
-            signal = model.build(samples.labels)
+            signal = model.build(samples.labels, reading)
             reference = signal.filter(samples, 15) if at is None else signal.smooth(samples, at, 15)
             if at is None and values.rows[0].time is None:
                 reference = reference[-1]

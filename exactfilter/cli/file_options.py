@@ -37,3 +37,12 @@ class FileOptions:
     def read(self, file: str) -> ef.Data:
         columns = {"time": self.time_column, "type": self.type_column, "count": self.count_column}
         return ef.read_data(file, layout=self.layout, **columns, **self.dialect)
+
+    def read_base(self, file: str) -> Any:
+        """The options describe the data file, so a base file gets them only if it needs help too."""
+        try:
+            return ef.read_base(file)
+        except ef.ExactFilterError:
+            if file == "-" or not any(self.dialect.values()):
+                raise
+            return ef.read_base(file, **self.dialect)

@@ -1,74 +1,19 @@
 """Commands that read or make data."""
 
-import contextlib
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import sympy
 from cyclopts import Parameter
 
-import exactfilter as ef
-from exactfilter.arithmetic import parameters
 from exactfilter.cli.file_options import File, FileOptions
 from exactfilter.cli.lists import assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Text
-from exactfilter.cli.output_options import DEFAULT_DIGITS, OutputOptions, save_plot
+from exactfilter.cli.output_options import OutputOptions, save_plot
+from exactfilter.cli.report_options import ReportOptions
 from exactfilter.data.samples import as_time
 from exactfilter.display.tables import Table, plain
-from exactfilter.errors import ExactFilterError, TooLargeError, shown
-from exactfilter.resources import at_most, roughly
-
-_LISTING_SECONDS = 10
-
-
-@Parameter(name="*", group="Report")
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class ReportOptions:
-    top: int = 5
-    """How many of the heaviest components to show, at the last time."""
-    components: bool = False
-    """In place of the summary, list every component at the last time."""
-    level: str | None = None
-    """Add credible intervals of this level, such as 0.95."""
-    plot: Path | None = None
-    """Draw the means and their bands in this file (.png, .pdf or .svg)."""
-
-    def write(self, run: ef.Run[Any], out: OutputOptions) -> None:
-        if self.components:
-            out.write_table(run[-1].table())
-        else:
-            summary, heaviest, likelihood = run.summary(self.level), self._heaviest(run), run.log_likelihood
-            parts = {"summary": summary, "components": heaviest, "log_likelihood": ("Log-likelihood", likelihood)}
-            out.write_report(parts, lambda: _flat(run.times[-1], summary, heaviest, likelihood))
-        save_plot(self.plot, lambda ax: run.plot(level=self.level or "0.95", ax=ax))
-
-    def _heaviest(self, run: ef.Run[Any]) -> Any:
-        when, top = f"At time {plain(run.times[-1])}", parameters.count(self.top, "--top")
-        try:
-            with at_most(_LISTING_SECONDS):
-                table = run[-1].table(top)
-        except TooLargeError:
-            with contextlib.suppress(TooLargeError), at_most(1):
-                return when, f"{roughly(run[-1].size)} components, too many to list here"
-            return when, "the components are too many to list here"
-        return dataclasses.replace(table, title=f"{when}: {table.title}")
-
-
-def _flat(time: sympy.Expr, summary: Table, heaviest: Any, likelihood: sympy.Expr) -> Table:
-    """The report as one table, a value to a row."""
-    rows = [
-        [name, *row[:2], value]
-        for row in summary.rows
-        for name, value in zip(summary.columns[2:], row[2:], strict=True)
-    ]
-    if isinstance(heaviest, Table):
-        for *counts, weight in heaviest.rows:
-            named = " ".join(f"{label}={n}" for label, n in zip(heaviest.columns, counts, strict=False) if n)
-            rows.append(["weight", time, named, weight])
-    else:
-        rows.append(["note", time, None, heaviest[1]])
-    return Table(["quantity", "time", "type", "value"], [*rows, ["log_likelihood", None, None, likelihood]])
+from exactfilter.errors import ExactFilterError, shown
 
 
 def filter_(
@@ -86,7 +31,7 @@ def filter_(
     """
     with out.session(file, model.base, plot=report.plot):
         data = reading.read(file)
-        signal = model.build(data.labels)
+        signal = model.build(data.labels, reading)
         report.write(signal.filter(data, out.digits_for(signal)), out)
 
 
@@ -111,7 +56,7 @@ def smooth(
     """
     with out.session(file, model.base, plot=report.plot):
         data = reading.read(file)
-        signal, times = model.build(data.labels), data.times if at is None else list(map(as_time, listed(at)))
+        signal, times = model.build(data.labels, reading), data.times if at is None else list(map(as_time, listed(at)))
         report.write(signal.smooth(data, times, out.digits_for(signal, *times)), out)
 
 
@@ -129,7 +74,7 @@ def likelihood(
     """
     with out.session(file, model.base):
         data = reading.read(file)
-        signal = model.build(data.labels)
+        signal = model.build(data.labels, reading)
         out.write_value("log_likelihood", signal.log_likelihood(data, out.digits_for(signal)))
 
 
@@ -138,13 +83,14 @@ def fit(
     /,
     *,
     start: list[str] | None = None,
+    bounds: list[str] | None = None,
     profile: str | None = None,
     plot: Path | None = None,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
 ) -> None:
-    """Maximum likelihood for the parameters that are given as names.
+    """Maximum likelihood for the parameters that are given as names, and for theta, sigma or beta if left out.
 
     Example: exactfilter fit examples/horse-asip.csv --theta theta --speed speed --base uniform
 
@@ -152,6 +98,8 @@ def fit(
     ----------
     start
         A starting value, as in --start theta=2. May be repeated.
+    bounds
+        As in --bounds theta=1,10 or --bounds theta=1, for no upper bound. May be repeated.
     profile
         Add the profile likelihood of this parameter.
     plot
@@ -161,16 +109,24 @@ def fit(
         if out.exact:
             raise ExactFilterError("a fit is numerical; leave out --exact")
         data = reading.read(file)
-        digits = DEFAULT_DIGITS if out.digits is None else out.digits
-        signal = model.build(data.labels)
+        signal = model.build_on(model.read_base(data.labels, reading), symbolic=True)
         if profile is not None and profile not in signal.symbols:
             raise ExactFilterError(f"--profile takes one of the free parameters {shown(list(signal.symbols))}")
-        result = signal.fit(data, assignments(start or (), "--start"), digits=digits)
+        limits = {
+            name: [end or None for end in ends.split(",")]
+            for name, ends in assignments(bounds or (), "--bounds").items()
+        }
+        result = signal.fit(data, assignments(start or (), "--start"), limits, out.digits_for())
         table, caption = result.table(), "Log-likelihood at the estimate (proven)"
         parts = {"estimates": table, "log_likelihood": (caption, result.log_likelihood)}
         parts |= {"profile": result.profile(profile)} if profile else {}
-        flat = Table(table.columns, [*table.rows, ["log_likelihood", result.log_likelihood, None, "proven"]])
-        out.write_report(parts, lambda: parts.get("profile", flat))
+        rows = [*table.rows, ["log_likelihood", result.log_likelihood, None, "proven"]]
+        rows += (
+            [[f"profile at {profile}={plain(row[0])}", row[-1], None, "profile"] for row in parts["profile"].rows]
+            if profile
+            else []
+        )
+        out.write_report(parts, lambda: Table(table.columns, rows))
         save_plot(plot, lambda ax: result.plot(profile, ax))
 
 

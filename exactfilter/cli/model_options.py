@@ -3,12 +3,12 @@
 import dataclasses
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import exactfilter as ef
+from exactfilter.cli.file_options import FileOptions
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
 
@@ -22,6 +22,12 @@ _PRIORS: dict[str, tuple[Any, str]] = {
     "generalized-gamma": (ef.GeneralizedGamma, "theta sigma [tau]"),
     "pitman-yor": (ef.PitmanYor, "theta sigma"),
     "nrmi": (ef.NRMI, "[laplace_exponent] [levy_density] [assume_bernstein]"),
+}
+_PRIOR_HOME = "it goes with --model refresh and a --prior that has it"
+_HOMES = {
+    "rate": "it goes with --model refresh or --model death",
+    "beta": "it goes with --model dawson-watanabe, and the rate of redraws is --rate",
+    "speed": "it goes with fleming-viot and dawson-watanabe, and the other models have --rate",
 }
 
 
@@ -53,9 +59,9 @@ class ModelOptions:
     assume_bernstein: bool = False
     """Take the exponent to be a Bernstein function on your word."""
 
-    def build(self, labels: Sequence[Label] = (), with_prior: bool = True) -> Any:
+    def build(self, labels: Sequence[Label] = (), reading: FileOptions = FileOptions(), with_prior: bool = True) -> Any:
         """The model; or, if not `with_prior`, something with its transition probabilities."""
-        return self.build_on(self.read_base(labels), with_prior)
+        return self.build_on(self.read_base(labels, reading), with_prior)
 
     def build_on(self, base: Any, with_prior: bool = True, symbolic: bool = False) -> Any:
         """If `symbolic`, a parameter that was left out stands for itself."""
@@ -80,15 +86,18 @@ class ModelOptions:
             redraws = self.model == "refresh"
             model = ef.Redraw(**taken("[rate]")) if redraws else ef.DeathProcess(**taken("rate"))
             if with_prior or unused:
-                prior = _PRIORS[self.prior][0](**taken(_PRIORS[self.prior][1]), base=base)
+                own = self.prior == "dirichlet" and (self.laplace_exponent or self.levy_density)
+                kind, names = _PRIORS["nrmi" if own else self.prior]
+                prior = kind(**taken(names), base=base)
                 model = ef.Refresh(prior, model.rate) if redraws else ef.Model(prior, model)
         if unused:
+            name = next(iter(unused))
             raise ExactFilterError(
-                f"--{next(iter(unused)).replace('_', '-')} is no parameter of this model; leave it out"
+                f"--{name.replace('_', '-')} is no parameter of this model; {_HOMES.get(name, _PRIOR_HOME)}"
             )
         return model
 
-    def read_base(self, labels: Sequence[Label]) -> Any:
+    def read_base(self, labels: Sequence[Label], reading: FileOptions = FileOptions()) -> Any:
         if self.base is None:
             return None
         if self.base == "uniform":
@@ -96,7 +105,7 @@ class ModelOptions:
                 raise ExactFilterError("--base uniform needs a data file; list the atoms, as in --base a=1/2,b=1/2")
             return ef.uniform(labels)
         if "=" not in self.base or os.path.isfile(self.base):
-            return ef.read_base(Path(self.base))
+            return reading.read_base(self.base)
         pairs = [item.rpartition("=") for item in self.base.split(",")]
         masses = {label.strip(): mass for label, _, mass in pairs}
         if "" in masses or len(masses) < len(pairs):

@@ -48,10 +48,12 @@ class OutputOptions:
         suffix = self.output.suffix.lower() if self.output else ""
         return self.format or {".csv": "csv", ".json": "json", ".tex": "latex"}.get(suffix, "table")
 
-    def digits_for(self, model: Any, *others: sympy.Expr) -> int | None:
+    def __post_init__(self) -> None:
         if self.exact and self.digits is not None:
             raise ExactFilterError("choose one of --digits and --exact")
-        symbolic = model.symbols or any(expression.free_symbols for expression in others)
+
+    def digits_for(self, model: Any = None, *others: sympy.Expr) -> int | None:
+        symbolic = (model is not None and model.symbols) or any(expression.free_symbols for expression in others)
         return self.digits if self.exact or symbolic or self.digits is not None else DEFAULT_DIGITS
 
     @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,10 +10,11 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import exactfilter as ef
+from exactfilter.arithmetic.parameters import parameter
 from exactfilter.cli.file_options import FileOptions
 from exactfilter.cli.lists import assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Text, needing
-from exactfilter.cli.output_options import DEFAULT_DIGITS, OutputOptions
+from exactfilter.cli.output_options import OutputOptions
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.files.tabulation import TableInterrupted
 
@@ -41,14 +43,18 @@ class _Job:
     options: ModelOptions
     base: Any
     arguments: dict[str, Any]
-    digits: int | None
+    out: OutputOptions
 
     def model(self, point: dict[str, Any]) -> Any:
         options = dataclasses.replace(self.options, **{k: v for k, v in point.items() if k in _MODEL_PARAMETERS})
-        return options.build_on(self.base, with_prior=self.quantity != "transition")
+        model = options.build_on(self.base, with_prior=self.quantity != "transition")
+        return model.subs(**{k: v for k, v in point.items() if k not in (*_MODEL_PARAMETERS, *_NEEDS[self.quantity])})
 
     def __call__(self, /, **point: str) -> Any:
-        model, given, digits = self.model(point), self.arguments | point, self.digits
+        model, given = self.model(point), self.arguments | point
+        digits = self.out.digits_for(
+            model, *(parameter(given[name], name) for name in ("time", "lag") if name in given)
+        )
         arguments = [given[name] for name in _NEEDS[self.quantity]]
         if self.quantity in ("mean", "variance", "new-value"):
             method = self.quantity.replace("new-value", "new_value_probability")
@@ -89,7 +95,7 @@ def table(
     file
         The data, for likelihood, mean, variance and new-value.
     grid
-        An option and its values, as in theta=1,2,5 or to=0..20 or 'from=3,2;4,1'. May be repeated.
+        An option or a symbol with its values, as in theta=1,2,5 or to=0..20 or 'from=3,2;4,1'. May be repeated.
     start
         For transition.
     end
@@ -114,11 +120,11 @@ def table(
         data = None if file is None else reading.read(file)
         given = {"from": start, "to": end, "time": time, "lag": lag, "counts": counts, "type": label, "data": data}
         given = {name: value for name, value in given.items() if value is not None}
+        base = model.read_base(data.labels if data else (), reading)
         _check_names(quantity, axes, given, model)
-        if (resume and out.output is None) or (out.exact and out.digits is not None):
-            raise ExactFilterError("--resume needs --output" if resume else "choose one of --digits and --exact")
-        digits = None if out.exact else DEFAULT_DIGITS if out.digits is None else out.digits
-        job = _Job(quantity, model, model.read_base(data.labels if data else ()), given, digits)
+        if resume and out.output is None:
+            raise ExactFilterError("--resume needs --output")
+        job = _Job(quantity, model, base, given, OutputOptions(digits=out.digits, exact=out.exact))
         kept = (
             Path(f"{out.output}.partial") if out.output and (out.output.is_file() or not out.output.exists()) else None
         )
@@ -141,8 +147,10 @@ def table(
 
 def _check_names(quantity: str, axes: dict[str, list[str]], given: dict[str, Any], model: ModelOptions) -> None:
     needs = _NEEDS[quantity]
+    written = " ".join(getattr(model, name) or "" for name in (*_MODEL_PARAMETERS, "base"))
+    symbols = re.findall(r"[^\W\d]\w*", written)  # a grid may also name a symbol in the model's parameters
     for name in (*axes, *given):
-        if name not in (*needs, *_MODEL_PARAMETERS) or (name == "data" and name in axes):
+        if name not in (*needs, *_MODEL_PARAMETERS, *symbols) or (name == "data" and name in axes):
             raise ExactFilterError(
                 f"{quantity} does not depend on {shown(name)}; it takes {', '.join(needs) or 'a model'}"
             )

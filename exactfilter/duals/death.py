@@ -20,7 +20,7 @@ from exactfilter.duals.kernel import Kernel
 from exactfilter.errors import ExactFilterError, PrecisionError, shown
 from exactfilter.mixture import Mixture
 from exactfilter.priors.prior import Prior
-from exactfilter.resources import Cost
+from exactfilter.resources import Cost, track
 
 MAX_USER_TOTAL = 5_000
 TOTAL = sympy.Symbol("n")
@@ -103,7 +103,7 @@ class DeathProcess(Dual):
         top = starts[-1]
         rates, rows = self.rates(arithmetic, top), {}
         row = self.row(arithmetic, top, gap, range(min(top, widest + len(starts) - 1) + 1))
-        for start in reversed(starts[1:]):
+        for start in track(starts[:0:-1], "Filling the table"):
             rows[start], width = row[: widest + 1], len(row) - 1
             if rates[start].is_zero():
                 row = self.row(arithmetic, start - 1, gap, range(width))
@@ -148,7 +148,7 @@ class DeathProcess(Dual):
         decays = functools.cache(lambda name: arithmetic.exp(-rates[name] * time))
         row = dict.fromkeys(ends, arithmetic.zero)
         terms: dict[int, list[Value]] = {names[start]: [arithmetic.one]}  # by rate, the coefficients of t^k
-        for total in range(start, ends.start - 1, -1):
+        for total in track(range(start, ends.start - 1, -1), "Summing the series"):
             if total in ends:
                 row[total] = arithmetic.total(
                     arithmetic.horner(polynomial, time) * decays(n) for n, polynomial in terms.items()

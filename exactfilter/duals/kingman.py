@@ -13,7 +13,7 @@ from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
 from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.duals.death import DeathProcess
-from exactfilter.resources import Cost, magnitude
+from exactfilter.resources import Cost, magnitude, track
 
 INFINITY: Any = math.inf  # as a starting total, in balls
 
@@ -57,7 +57,7 @@ class Kingman(DeathProcess):
         if last < start:
             terms[-1] *= arb(0.5, 0.5)  # the remainder of an alternating series lies between 0 and its first term
         rates, scale, row = self.rates(arithmetic, last), arithmetic.one, [arithmetic.total(terms)]
-        for end in ends[1:]:
+        for end in track(ends[1:], "Summing the series"):
             terms = terms[1:] * (rates[end:] - rates[end - 1])
             scale = -scale / rates[end]
             row.append(arithmetic.total(terms) * scale)

@@ -9,8 +9,6 @@ import json
 import math
 import os
 import pickle
-import signal
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from queue import SimpleQueue
@@ -18,16 +16,15 @@ from typing import Any
 
 from exactfilter.arithmetic.parameters import parameter
 from exactfilter.display.tables import Table, headings, plain
-from exactfilter.errors import ExactFilterError, shown
+from exactfilter.errors import ExactFilterError
 from exactfilter.files.checkpoint import Checkpoint, decoded, encoded
+from exactfilter.files.executors import Submit, submitter
 from exactfilter.resources import Limits, current_limits, limits, track
 
 MAX_POINTS = 1_000_000
 _IN_FLIGHT = 1000
-_CONNECT_SECONDS = 10
 
 Outcome = dict[str, Any]  # {"values": {column: encoded result}} or {"error": message}
-Submit = Callable[..., concurrent.futures.Future[Outcome]]
 
 
 class TableInterrupted(KeyboardInterrupt):
@@ -62,7 +59,7 @@ def table(
         job = cloudpickle.dumps(function)
     except (pickle.PicklingError, TypeError) as error:
         raise ExactFilterError(f"the function cannot be sent to workers: {error}") from error
-    with _executor(executor, scheduler, workers, len(points)) as submit:
+    with submitter(executor, scheduler, workers, len(points)) as submit:
         store = None if checkpoint is None else Checkpoint(Path(checkpoint), description, resume)
         done = _resumed(store, submit, job, points) if store else {}
         try:
@@ -97,55 +94,6 @@ def _points(grid: Mapping[str, Iterable[Any]]) -> dict[str, dict[str, Any]]:
         keyed[f"{key}{repeats[key] or ''}"] = point
         repeats[key] += 1
     return keyed
-
-
-@contextlib.contextmanager
-def _executor(given: Any, scheduler: str | None, workers: int | None, points: int) -> Iterator[Submit]:
-    if given is not None:
-        yield from _borrowed(given)
-    elif scheduler is not None:
-        with _client(scheduler) as client:
-            yield from _borrowed(client.get_executor(pure=False))
-    elif workers is not None and (not isinstance(workers, int) or workers < 1):
-        raise ExactFilterError(f"workers must be a positive whole number, not {shown(workers)}")
-    else:
-        import loky  # unlike the standard pool, it needs no `if __name__ == "__main__"` and works in notebooks
-
-        pool = loky.ProcessPoolExecutor(min(points, workers or loky.cpu_count()), initializer=_ignore_interrupts)
-        try:
-            yield pool.submit
-        finally:
-            pool.shutdown(kill_workers=True)  # this would trip over cancelled futures, so none is cancelled
-
-
-def _borrowed(executor: concurrent.futures.Executor) -> Iterator[Submit]:
-    """The executor goes on running afterwards, so whatever we leave unfinished is cancelled."""
-    futures = weakref.WeakSet[concurrent.futures.Future[Outcome]]()
-
-    def submit(*call: Any) -> concurrent.futures.Future[Outcome]:
-        futures.add(future := executor.submit(*call))
-        return future
-
-    try:
-        yield submit
-    finally:
-        for future in list(futures):
-            future.cancel()
-
-
-def _ignore_interrupts() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ExactFilterError("a scheduler needs Dask; install the extra `dask`") from None
-    try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ExactFilterError(f"cannot reach a Dask scheduler at {shown(address)}: {error}") from error
 
 
 def _resumed(store: Checkpoint, submit: Submit, job: bytes, points: dict[str, dict[str, Any]]) -> dict[str, Outcome]:

@@ -59,6 +59,11 @@ class Components(abc.ABC):
         """The number of proven digits in every result; None if results are exact."""
         return self._calculator.digits
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") and hasattr(self, name):
+            raise AttributeError(f"a law is immutable; {name} cannot be set")
+        super().__setattr__(name, value)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_listing"}
 

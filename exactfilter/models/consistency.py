@@ -1,10 +1,9 @@
-"""Identities that every model satisfies, and the check before a user's pair filters.
+"""Identities that every model satisfies.
 
 By A3 and A4 the probability of one sample now and another later does not depend on their order. Differentiated at a
 gap of zero, that involves only the prior's probabilities and the dual's rates.
 """
 
-import functools
 import itertools
 import math
 from collections import Counter
@@ -13,23 +12,18 @@ from typing import Any
 
 import sympy
 
-from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.base import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.data.samples import Sample
 from exactfilter.display.tables import headings
 from exactfilter.duals.death import TOTAL, DeathProcess
 from exactfilter.duals.dual import Dual
-from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
-from exactfilter.errors import ExactFilterError, shown
 from exactfilter.judge import DIGITS, Equation, Judge, lifted
 from exactfilter.mixture import Mixture
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
-
-_FULL_SIZE = 4  # before filtering, every pair of samples up to this total is tried
 
 
 def judge_of(prior: Prior, dual: Dual) -> Judge:
@@ -124,41 +118,3 @@ def rates_are_forced_ones(prior: Prior, dual: Dual) -> bool:
     """Whether `forced_rates` cancels for a symbolic total, and so holds at every level."""
     left, right = lifted(*next(forced_rates(prior, dual, [sympy.Dummy()]))[1:])
     return bool(left.arithmetic.to_sympy(left - right) == 0)
-
-
-def require_consistent(prior: Prior, dual: Dual, level: int) -> None:
-    """Refuse a pair that the rates up to `level` refute. A variance adds two observations, so level 1 counts as 2."""
-    fleming_viot = type(prior) is Dirichlet and type(dual) is Kingman and prior.theta == dual.theta
-    if not level or fleming_viot or type(dual) is Redraw or dual.frozen or prior.base.degenerate:
-        return
-    passed = _levels_passed(prior, dual)
-    levels = range(passed[-1] + 1, max(level, 2) + 1)
-    if not levels:
-        return
-    if has_forced_rates(prior, dual) and rates_are_forced_ones(prior, dual):
-        passed.append(parameters.MAX_COUNT)
-        return
-    _, fault = judge_of(prior, dual).settle(_conditions(with_few_atoms(prior), dual, levels))
-    if fault:
-        raise ExactFilterError(
-            f"{shown(prior)} and {shown(dual)} cannot be a model. These should be equal: {fault.case}. They are "
-            f"{shown(fault.left)} and {shown(fault.right)}. Change the prior or the rates; ef.verify(model) says more."
-        )
-    passed.append(levels[-1])
-
-
-@functools.lru_cache(maxsize=256)
-def _levels_passed(prior: Prior, dual: Dual) -> list[int]:
-    return [1]
-
-
-def _conditions(prior: Prior, dual: Dual, levels: range) -> Iterator[Equation]:
-    """All small pairs of samples, and above them one pair for each level."""
-    if has_forced_rates(prior, dual):
-        yield from forced_rates(prior, dual, levels)
-        return
-    exact, label = Exact([*prior.inputs(), *dual.inputs_up_to(levels[-1])]), next(iter(prior.base.atoms), "a")
-    if levels.start < _FULL_SIZE:
-        yield from reversibility(exact, prior, dual, histories(prior.base, 2, min(levels.stop, _FULL_SIZE)))
-    prior.cost(exact, levels.stop).require("Checking this pair", "Use FlemingViot or Refresh, which need no check")
-    yield from reversibility(exact, prior, dual, ((((label, n),), ((label, 1),)) for n in levels if n >= _FULL_SIZE))

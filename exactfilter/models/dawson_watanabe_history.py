@@ -17,7 +17,7 @@ from exactfilter.arithmetic.rational_functions import generators_of
 from exactfilter.data.samples import Label
 from exactfilter.models.dawson_watanabe_cell import Polynomial, Thinning
 from exactfilter.priors.dirichlet import Dirichlet
-from exactfilter.resources import Cost, magnitude
+from exactfilter.resources import Cost, magnitude, track
 from exactfilter.routes.events import Event, Viewpoint, gaps_of
 
 _NEVER_TRIMMED = 40  # terms
@@ -133,7 +133,7 @@ class History:
                 whole = self.start.history._joined(arithmetic, label, self.start.at, trim=False)
                 known[0] = whole.within(self._kept[label][0], self._kept[label][-1])
         exposures = self._exposures(arithmetic, position)
-        for index in range(first + len(known) - 1, position):
+        for index in track(range(first + len(known) - 1, position), "Filtering"):
             polynomial, (exposure, thinning) = known[-1], exposures[index + 1]
             if thinning:
                 polynomial = polynomial.thinned(arithmetic, self._moments(arithmetic, label, polynomial), thinning)

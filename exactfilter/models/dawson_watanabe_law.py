@@ -193,7 +193,7 @@ class GammaLaw(Posterior):
         kept = {}
         for label in self.labels:
             alone = copy.copy(self)
-            alone.labels = (label,)
+            vars(alone)["labels"] = (label,)
             counts = alone._kept(count, mass, threshold).counts
             kept[label] = range(counts.min(), counts.max() + 1)  # the weights are log-concave
 

@@ -85,16 +85,25 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
                 "a fit needs numerical times, and names for the parameters to estimate, as in "
                 "FlemingViot('theta', speed='speed') or --theta theta"
             )
+        start, bounds = (_by_name(given) for given in (start, bounds))
         typical_gap = float((samples.times[-1] - samples.times[0]) / max(1, len(samples) - 1)) or 1.0
         special = self._ranges(typical_gap)
         ranges = {name: special.get(name, fitting.Range()) for name in self.symbols}
-        if unknown := [name for name in (*(start or ()), *(bounds or ())) if name not in ranges]:
+        if unknown := [name for name in (*start, *bounds) if name not in ranges]:
             raise ExactFilterError(f"{shown(unknown[0])} is not among the free parameters {shown(list(ranges))}")
-        for name, (lower, upper) in (bounds or {}).items():
-            ranges[name] = fitting.Range.between(lower, upper, name)
-        for name, value in (start or {}).items():
+        for name, ends in bounds.items():
+            if not isinstance(ends, tuple | list) or len(ends) != 2:
+                raise ExactFilterError(f"the bounds on {name} must be a pair such as (0, 10), not {shown(ends)}")
+            ranges[name] = fitting.Range.between(ends[0], ends[1], name)
+        for name, value in start.items():
             ranges[name] = dataclasses.replace(ranges[name], start=fitting.number(value, f"the start for {name}"))
         return fitting.fit(self, samples, ranges, digits)
+
+
+def _by_name(values: Any) -> dict[str, Any]:
+    if values is not None and not isinstance(values, Mapping):
+        raise ExactFilterError(f"start and bounds go by name, as in {{'theta': 2}}, not {shown(values)}")
+    return {str(name): value for name, value in (values or {}).items()}
 
 
 def _nonempty(data: Any) -> Data:

@@ -23,7 +23,7 @@ from exactfilter.sampling.measures import measures
 from exactfilter.sampling.randomness import Seed, generator, number_of
 from exactfilter.sampling.urn import observations
 
-_LISTING_SECONDS = 3  # a listing this quick is likely to be asked for, so the likelihood shares it
+_SHARED_LISTING_SECONDS = 3  # a listing this quick is likely to be asked for, so the likelihood shares it
 
 
 class Law(Posterior):
@@ -55,7 +55,7 @@ class Law(Posterior):
 
     def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
         listing = self._inference.listing_route(arithmetic, self._at)
-        quick = listing.cost.affordable and listing.cost.seconds < _LISTING_SECONDS
+        quick = listing.cost.affordable and listing.cost.seconds < _SHARED_LISTING_SECONDS
         if arithmetic.precision and quick and not self._base.degenerate:
             return arithmetic.total(listing.weights)
         return self._likelihood(arithmetic)
@@ -85,7 +85,7 @@ class Law(Posterior):
 
     def _certain(self, labels: tuple[Label, ...]) -> sympy.Expr | None:
         diffuse = self._base.diffuse == 0 or Share(sympy.S.One) in labels
-        if diffuse and {*self._base.atoms, *self.labels} <= set(labels):
+        if diffuse and self._known <= set(labels):
             return sympy.S.One
         return super()._certain(labels)
 

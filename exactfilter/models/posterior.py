@@ -2,6 +2,7 @@
 
 import abc
 import collections
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -18,9 +19,10 @@ from exactfilter.errors import ExactFilterError
 from exactfilter.models.components import Components
 from exactfilter.priors.base_measure import BaseMeasure, Share
 from exactfilter.priors.marginals import Marginal
+from exactfilter.resources import Cost, magnitude
 from exactfilter.routes.events import Event, Viewpoint
 
-Cell: TypeAlias = Any  # a label, or a list or set of labels
+Cell: TypeAlias = Any  # a label, or a list, set or tuple of labels
 
 
 class Posterior(Components):
@@ -66,12 +68,16 @@ class Posterior(Components):
             raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
         return self._followed_by(parameters.nonnegative(time, "the time"))
 
+    @functools.cached_property
+    def _known(self) -> frozenset[Label]:
+        return frozenset([*self.labels, *self._base.atoms])
+
     def _cell(self, cell: Cell, share: Parameter = 0) -> tuple[Label, ...]:
         """The labels in `cell` that can have mass."""
-        given = (
-            sorted(cell, key=repr) if isinstance(cell, set | frozenset) else cell if isinstance(cell, list) else [cell]
-        )
-        labels = tuple(x for x in dict.fromkeys(map(as_label, given)) if x in self._base.atoms or x in self.labels)
+        known = self._known.__contains__
+        several = isinstance(cell, list | set | frozenset) or (isinstance(cell, tuple) and not known(as_label(cell)))
+        given = [cell] if not several else cell if isinstance(cell, list | tuple) else sorted(cell, key=repr)
+        labels = tuple(filter(known, dict.fromkeys(map(as_label, given))))
         fraction = parameters.proportion(share, "the share")
         return labels if fraction == 0 or self._base.diffuse == 0 else (*labels, Share(fraction))
 
@@ -81,12 +87,9 @@ class Posterior(Components):
         shares = (label.fraction for label in labels if isinstance(label, Share))
         return self._calculator.including(*shares, *inputs).value(formula)
 
-    def _products(self, arithmetic: Arithmetic, *products: Sequence[tuple[Label, ...]]) -> list[Value]:
-        """For each list of cells, the expected product of their masses."""
-        expansions = [
-            collections.Counter(frozenset(collections.Counter(picks).items()) for picks in itertools.product(*cells))
-            for cells in products
-        ]
+    def _products(self, arithmetic: Arithmetic, *products: Sequence[tuple[tuple[Label, ...], int]]) -> list[Value]:
+        """For each list of cells and powers, the expected product of the cells' masses to those powers."""
+        expansions = list(map(_expanded, products))
         monomials = list(dict.fromkeys(itertools.chain.from_iterable(expansions)))
         moments = dict(zip(monomials, self._moments(arithmetic, list(map(tuple, monomials))), strict=True))
         return [arithmetic.total(moments[term] * times for term, times in terms.items()) for terms in expansions]
@@ -95,7 +98,7 @@ class Posterior(Components):
         labels = self._cell(cell, share)
         if (certain := self._certain(labels)) is not None:
             return certain
-        return self._value(lambda arithmetic: self._products(arithmetic, [labels])[0], labels)
+        return self._value(lambda arithmetic: self._products(arithmetic, [(labels, 1)])[0], labels)
 
     def variance(self, cell: Cell, share: Parameter = 0) -> sympy.Expr:
         labels = self._cell(cell, share)
@@ -106,25 +109,30 @@ class Posterior(Components):
         labels, half = self._cell(cell, share), sympy.S.Half
         return self._value(lambda a: a.apply(sympy.Pow, self._covariance(a, labels, labels), a.number(half)), labels)
 
-    def covariance(self, first: Cell, second: Cell) -> sympy.Expr:
-        return self._calculator.value(lambda a: self._covariance(a, self._cell(first), self._cell(second)))
+    def covariance(self, first: Cell, second: Cell, share: Parameter = 0) -> sympy.Expr:
+        """Between the masses of two cells. The `share` goes with the first."""
+        one, other = self._cell(first, share), self._cell(second)
+        return self._value(lambda arithmetic: self._covariance(arithmetic, one, other), one)
 
     def _covariance(self, arithmetic: Arithmetic, first: tuple[Label, ...], second: tuple[Label, ...]) -> Value:
         if self._certain(first) is not None or self._certain(second) is not None:
             return arithmetic.zero
-        joint, one, other = self._products(arithmetic, [first, second], [first], [second])
+        joint, one, other = self._products(arithmetic, [(first, 1), (second, 1)], [(first, 1)], [(second, 1)])
         return joint - one * other
 
     def _certain(self, labels: tuple[Label, ...]) -> sympy.Expr | None:
         """The cell's mass, if it is not random."""
         return None if labels else sympy.S.Zero
 
-    def moment(self, powers: SampleLike) -> sympy.Expr:
-        """A mixed moment: for {"a": 2, "b": 1}, the expectation of X({a})^2 X({b})."""
-        sample = as_sample(powers)
-        if not all(self._cell(label) for label, _ in sample):
+    def moment(self, powers: SampleLike, share: Parameter = 0) -> sympy.Expr:
+        """A mixed moment: for {"a": 2, ("b", "c"): 1}, the expectation of X({a})^2 X({b, c}).
+
+        The `share` goes with the first cell.
+        """
+        cells = [(self._cell(cell, 0 if index else share), n) for index, (cell, n) in enumerate(as_sample(powers))]
+        if not all(labels for labels, _ in cells):
             return sympy.S.Zero
-        return self._calculator.value(lambda arithmetic: self._moments(arithmetic, [sample])[0])
+        return self._value(lambda arithmetic: self._products(arithmetic, cells)[0], cells[0][0] if cells else ())
 
     def cdf(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The probability that the mass is at most x. At 0 it is the probability that the value has died out."""
@@ -155,3 +163,17 @@ class Posterior(Components):
         """The credible interval with equal tails."""
         tail = (1 - parameters.proportion(level, "the level", strict=True)) / 2
         return self.quantile(cell, tail, share), self.quantile(cell, 1 - tail, share)
+
+
+def _expanded(cells: Sequence[tuple[tuple[Label, ...], int]]) -> collections.Counter[frozenset[tuple[Label, int]]]:
+    """The monomials in single labels, and their coefficients, of a product of powers of sums."""
+    count = math.prod(math.comb(len(labels) + power - 1, power) for labels, power in cells)
+    Cost(1e-3 * magnitude(count)).require("This moment of so many labels", "Pool them into one type")
+    terms = collections.Counter([frozenset[tuple[Label, int]]()])
+    for labels, power in cells:
+        repeats, step = (1, power) if len(labels) == 1 else (power, 1)
+        for _ in range(repeats):
+            before, terms = terms, collections.Counter()
+            for (term, times), label in itertools.product(before.items(), labels):
+                terms[frozenset((dict(term) | {label: dict(term).get(label, 0) + step}).items())] += times
+    return terms

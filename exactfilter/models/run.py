@@ -11,7 +11,7 @@ from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
 from exactfilter.display.tables import Table
-from exactfilter.errors import TooLargeError
+from exactfilter.errors import NotExplicitError, TooLargeError
 from exactfilter.models.posterior import Posterior
 from exactfilter.resources import at_most, track
 
@@ -61,7 +61,7 @@ class Run(Sequence[L], Generic[L]):
         A value of a non-atomic base has no row before it is first seen, since its mass is then zero.
         """
         rows: list[list[list[Any]]] = [[] for _ in self._laws]
-        chosen = self.labels if labels is None else labels
+        chosen = self.labels if labels is None else _listed(labels)
         self._laws[max(0, len(self) - 2)]._check_summary(chosen, len(self))  # the last time has a cheaper plan
         pairs = [(label, index) for label in chosen for index in range(len(self))]
         for label, index in track(pairs, "Summarizing"):  # type by type: its times share one pass of the filter
@@ -80,14 +80,14 @@ class Run(Sequence[L], Generic[L]):
         self._last._calculator.require_numbers("a plot")
         counts = list(self.data.values())
         commonest = sorted(self.labels, key=lambda label: -sum(sample.get(label, 0) for sample in counts))
-        chosen = commonest[:MAX_PLOTTED] if labels is None else list(labels)
+        chosen = commonest[:MAX_PLOTTED] if labels is None else _listed(labels)
         laws = [law._with(self._last._calculator.numerical) for law in self._laws]
         means = [[float(law.mean(label)) for law in laws] for label in chosen]
         try:
             with at_most(_INTERVAL_SECONDS):
                 bands = [[tuple(map(float, law.interval(label, level))) for law in laws] for label in chosen]
             band_name = f"{100 * float(parameters.proportion(level, 'the level')):g}% credible intervals"
-        except TooLargeError:
+        except (TooLargeError, NotExplicitError):
             bands = [[_two_deviations(law, label) for law in laws] for label in chosen]
             band_name = "two standard deviations"
         curves = [
@@ -97,6 +97,10 @@ class Run(Sequence[L], Generic[L]):
         title = f"{'Smoothed' if self.smoothed else 'Filtered'} means, with {band_name}"
         times, sampled = (list(map(float, some)) for some in (self.times, self.data.times))
         return plots.trajectories(times, sampled, curves, title, self._last.quantity, ax)
+
+
+def _listed(labels: Sequence[Label]) -> list[Label]:
+    return [labels] if isinstance(labels, str) else list(labels)
 
 
 def _two_deviations(law: Posterior, label: Label) -> tuple[float, ...]:

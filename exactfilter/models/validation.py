@@ -1,16 +1,32 @@
 """Checks a history against a model at once, before anything is computed."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 
 import sympy
 
+from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.parameters import MAX_COUNT
 from exactfilter.duals.dual import Dual
+from exactfilter.duals.kingman import Kingman
+from exactfilter.duals.redraw import Redraw
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.models.consistency import require_consistent
+from exactfilter.judge import Equation
+from exactfilter.models.consistency import (
+    forced_rates,
+    has_forced_rates,
+    histories,
+    judge_of,
+    rates_are_forced_ones,
+    reversibility,
+    with_few_atoms,
+)
 from exactfilter.priors.base_measure import BaseMeasure
+from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
 from exactfilter.routes.events import Event, gaps_of, labels_of, size_of
+
+_FULL_SIZE = 4  # every pair of samples up to this total is tried
 
 
 def check_labels(base: BaseMeasure, events: Sequence[Event]) -> None:
@@ -31,3 +47,41 @@ def check_history(prior: Prior, dual: Dual, events: Sequence[Event]) -> list[sym
     inputs = [*prior.inputs(), *dual.inputs_up_to(size_of(events)), *gaps_of(events)]
     require_consistent(prior, dual, size_of(events))
     return inputs
+
+
+def require_consistent(prior: Prior, dual: Dual, level: int) -> None:
+    """Refuse a pair that the rates up to `level` refute. A variance adds two observations, so level 1 counts as 2."""
+    fleming_viot = type(prior) is Dirichlet and type(dual) is Kingman and prior.theta == dual.theta
+    if not level or fleming_viot or type(dual) is Redraw or dual.frozen or prior.base.degenerate:
+        return
+    passed = _levels_passed(prior, dual)
+    levels = range(passed[-1] + 1, max(level, 2) + 1)
+    if not levels:
+        return
+    if has_forced_rates(prior, dual) and rates_are_forced_ones(prior, dual):
+        passed.append(MAX_COUNT)
+        return
+    _, fault = judge_of(prior, dual).settle(_conditions(with_few_atoms(prior), dual, levels))
+    if fault:
+        raise ExactFilterError(
+            f"{shown(prior)} and {shown(dual)} cannot be a model. These should be equal: {fault.case}. They are "
+            f"{shown(fault.left)} and {shown(fault.right)}. Change the prior or the rates; ef.verify(model) says more."
+        )
+    passed.append(levels[-1])
+
+
+@functools.lru_cache(maxsize=256)
+def _levels_passed(prior: Prior, dual: Dual) -> list[int]:
+    return [1]
+
+
+def _conditions(prior: Prior, dual: Dual, levels: range) -> Iterator[Equation]:
+    """All small pairs of samples, and above them one pair for each level."""
+    if has_forced_rates(prior, dual):
+        yield from forced_rates(prior, dual, levels)
+        return
+    exact, label = Exact([*prior.inputs(), *dual.inputs_up_to(levels[-1])]), next(iter(prior.base.atoms), "a")
+    if levels.start < _FULL_SIZE:
+        yield from reversibility(exact, prior, dual, histories(prior.base, 2, min(levels.stop, _FULL_SIZE)))
+    prior.cost(exact, levels.stop).require("Checking this pair", "Use FlemingViot or Refresh, which need no check")
+    yield from reversibility(exact, prior, dual, ((((label, n),), ((label, 1),)) for n in levels if n >= _FULL_SIZE))

@@ -15,7 +15,7 @@ from exactfilter.arithmetic.calculator import Calculator, Results
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import up_to
 from exactfilter.data.samples import Label
-from exactfilter.errors import ExactFilterError
+from exactfilter.errors import ExactFilterError, NotExplicitError
 from exactfilter.mixture import Mixture
 from exactfilter.parametric import Parametric
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
@@ -73,7 +73,7 @@ class Prior(Parametric, abc.ABC):
 
     def marginal(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Marginal:
         """The law, under the mixture, of the total mass of `labels`."""
-        raise ExactFilterError(
+        raise NotExplicitError(
             f"the law of this mass is not explicit under {type(self).__name__}; its moments are. It is explicit for "
             "the Dirichlet prior, for non-atomic values under the stable and Pitman-Yor priors, and for the inverse "
             "Gaussian and 1/2-stable priors with two types."

@@ -26,7 +26,7 @@ from exactfilter.arithmetic.precision import up_to
 from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.kingman import Kingman
 from exactfilter.priors.dirichlet import Dirichlet
-from exactfilter.resources import Cost, magnitude
+from exactfilter.resources import Cost, magnitude, track
 from exactfilter.routes import capping
 from exactfilter.routes.events import Event
 
@@ -186,7 +186,7 @@ def _product(kinds: tuple[_Type, ...], strides: tuple[int, ...]) -> Any:
     powers = (_polynomial(kind, strides) ** times for kind, times in collections.Counter(kinds).items())
     heap = [(factor.degree(), index, factor) for index, factor in enumerate([fmpz_poly([1]), *powers])]
     heapq.heapify(heap)
-    while len(heap) > 1:
+    for _ in track(range(len(heap) - 1), "Multiplying the types"):
         (_, index, first), (_, _, second) = heapq.heappop(heap), heapq.heappop(heap)
         product = first * second
         heapq.heappush(heap, (product.degree(), index, product))

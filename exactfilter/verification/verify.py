@@ -1,12 +1,12 @@
 """Checks each statement of the paper for one model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from exactfilter.arithmetic import parameters
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.model import Model
-from exactfilter.resources import Cost
+from exactfilter.resources import Cost, track
 from exactfilter.verification.of_dual import DualChecks
 from exactfilter.verification.of_gamma_measure import GammaChecks
 from exactfilter.verification.of_pair import PairChecks
@@ -38,10 +38,14 @@ def verify(model: Model | DawsonWatanabe, size: int = 4, cells: int = 3) -> Repo
 def _checks(model: Model, size: int, cells: int) -> Iterator[Check]:
     subject = Subject(model, size)
     pair = PairChecks(subject)
-    yield from prior_checks(subject)
-    yield from pair
-    yield from signal_checks(subject, pair.reversible, cells)
-    yield from DualChecks(subject)
+    groups: list[Callable[[], Iterable[Check]]] = [
+        lambda: prior_checks(subject),
+        lambda: pair,
+        lambda: signal_checks(subject, pair.reversible, cells),
+        lambda: DualChecks(subject),
+    ]
+    for group in track(groups, "Verifying"):
+        yield from group()
 
 
 def _cost(model: Model | DawsonWatanabe, size: int, cells: int) -> Cost:
