@@ -175,7 +175,8 @@ class Box:
         axes, parents = np.nonzero((points > self.low).T)
         keys = np.concatenate([keys[parents] - self.strides[axes], more_keys])
         order, starts = groups(keys)
-        keys, values = keys[order[starts]], np.concatenate([values[parents], more_values])[order]
+        origins = np.concatenate([parents, np.arange(len(values), len(values) + len(more_values))])[order]
+        keys, values = keys[order[starts]], np.concatenate([values, more_values])[origins]
         return keys, self.points(keys), np.add.reduceat(values, starts)
 
 

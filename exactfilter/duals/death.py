@@ -37,7 +37,6 @@ class DeathProcess(Dual):
 
     _arguments: tuple[str, ...] = ("rate",)
     _variable: str | None = "n"
-    _looks_ahead = False  # a rate of the user's own need not make sense above the data's level
     rate: sympy.Expr
 
     def __init__(self, rate: Parameter | Callable[[sympy.Symbol], Parameter]) -> None:
@@ -87,9 +86,11 @@ class DeathProcess(Dual):
         for kernel in known:
             if kernel.covers(starts, widest):
                 return kernel
-        if known and arithmetic.precision and self._looks_ahead:  # a growing series: look ahead, to build few tables
-            starts = range(min(starts.start, *known[-1].rows), starts.stop + min(starts.stop // 2, 45))
-            widest = widest * 3 // 2
+        if arithmetic.precision and wait.reach > starts[-1]:  # a growing series: look ahead, to build few tables
+            starts = range(
+                min([starts.start, *(known[-1].rows if known else ())]), min(wait.reach, 2 * starts.stop + 50) + 1
+            )
+            widest = starts[-1] if wait.cap is None else widest * 3 // 2
         known[:] = [*known[-3:], Kernel(arithmetic, self.table(arithmetic, starts, gap, widest), widest)]
         return known[-1]
 

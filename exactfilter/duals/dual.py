@@ -31,6 +31,7 @@ class Wait:
     survivors: frozenset[Label] = frozenset()  # values that are seen again, so components without them are idle
     cap: int | None = None  # levels above it go into the radius; such a mixture has the right law, not the weights
     leap: bool = False  # whether to reach the cap by `leap`, and not level by level
+    reach: int = dataclasses.field(default=0, compare=False)  # the highest level of any step with this gap
 
 
 class TransitionTable(Mapping[tuple[int, int], sympy.Expr]):

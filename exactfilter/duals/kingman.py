@@ -27,7 +27,6 @@ class Kingman(DeathProcess):
 
     _arguments = ("theta", "speed")
     _variable = None
-    _looks_ahead = True
 
     def __init__(self, theta: Parameter, speed: Parameter = 1) -> None:
         self.theta, self.speed = parameters.positive(theta, "theta"), parameters.nonnegative(speed, "the speed")

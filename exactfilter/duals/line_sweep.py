@@ -7,6 +7,7 @@ source level that still matters to it, so Arb works on whole lines at a time.
 import functools
 import itertools
 import operator
+from collections.abc import Callable
 
 import numpy as np
 from flint import arb, arb_poly
@@ -36,12 +37,15 @@ def sweep(precision: int, sources: Mixture, floors: Integers, kernel: Kernel) ->
     box = Box(floors[axes], sources.counts.max(axis=0)[axes])
     length, depth = box.sides[-2:].tolist()
     first, top, bottom = int(sources.levels.min()), int(box.high.sum()), int(floors.sum())
-    values = array([arb(0)] * box.size)  # each entry is read as a source, and then overwritten as a target
+    zeros = [arb(0)] * length
+    values = np.full(box.size, arb(0), object)  # each entry is read as a source, and then overwritten as a target
     values[box.keys(sources.counts[:, axes])] = sources.coefficients
     offsets, heights, parents = _lines(Box(box.low[:-2], box.high[:-2]), length * depth)
     negligible, state = arb(2) ** (_SPARE_BITS - precision), [list[Vector]() for _ in offsets]
     for level in range(top, bottom - 1, -1):
         column = [kernel.rows[source][level] for source in range(max(level, first), top + 1)]
+        constants = [arb_poly([entry]) for entry in column]  # converted once, not for every line
+        ratio = functools.cache(functools.partial(_ratio, column))
         previous, state = state, [[] for _ in offsets]
         for line, (offset, height) in enumerate(zip(offsets, heights, strict=True)):
             room = level - bottom - height
@@ -51,12 +55,13 @@ def sweep(precision: int, sources: Mixture, floors: Integers, kernel: Kernel) ->
             parts = _removed_one(previous[line], [previous[parent] for parent in parents[line]], room)
             cells = slice(offset + room + low * (depth - 1), offset + room + high * (depth - 1) + 1, depth - 1)
             if level >= first:
-                parts.insert(0, arb_poly([0] * low + values[cells].tolist()))
-            total = functools.reduce(operator.add, map(operator.mul, parts, column)).coeffs()
+                parts.insert(0, arb_poly(zeros[:low] + values[cells].tolist()))
+            total = functools.reduce(operator.add, map(operator.mul, parts, constants)).coeffs()
             values[cells] = array(total[low : high + 1])
-            _fold(parts, column, [(end, total[end] * negligible) for end in (low, high)])
+            _fold(parts, column, ratio, [(end, total[end] * negligible) for end in (low, high)])
             state[line] = parts
-    return Mixture(sources.labels, box.points(np.arange(box.size))[:, np.argsort(axes)], values)
+    points = np.indices(box.sides.tolist(), np.int32).reshape(len(axes), -1).T + box.low
+    return Mixture(sources.labels, points[:, np.argsort(axes)], values)
 
 
 def _lines(rest: Box, cells: int) -> tuple[list[int], list[int], list[list[int]]]:
@@ -77,7 +82,13 @@ def _removed_one(own: list[Vector], neighbours: list[list[Vector]], room: int) -
     return parts
 
 
-def _fold(parts: list[Vector], column: list[Value], limits: list[tuple[int, Value]]) -> None:
+def _ratio(column: list[Value], far: int) -> Vector:
+    return arb_poly([up_to(column[far] / column[far - 1])])
+
+
+def _fold(
+    parts: list[Vector], column: list[Value], ratio: Callable[[int], Vector], limits: list[tuple[int, Value]]
+) -> None:
     """Move the farthest sources into the radius of the next, while they add less than the `limits` at the line's ends.
 
     A death process is totally positive: for L' > L, the ratio c(L', l) / c(L, l) falls as l does. So its value at this
@@ -88,4 +99,4 @@ def _fold(parts: list[Vector], column: list[Value], limits: list[tuple[int, Valu
         part, weight = parts[far], column[far]
         if not (part[low] * weight < low_limit and part[high] * weight < high_limit):
             return
-        parts[far - 1] += parts.pop() * up_to(weight / column[far - 1])
+        parts[far - 1] += parts.pop() * ratio(far)

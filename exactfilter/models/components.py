@@ -4,7 +4,6 @@ import abc
 import bisect
 import copy
 import functools
-import heapq
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -138,11 +137,11 @@ class Components(abc.ABC):
             return [0][:count]
         balls = self._numerical()[1].values
         with working(self._bits):
-            middles = list(map(arb.mid, balls))
-            threshold = heapq.nlargest(count, middles)[-1] * (1 - arb(2) ** -6)
-            candidates = [index for index, middle in enumerate(middles) if middle > threshold]
+            rough = np.fromiter(map(float, balls), float, len(balls))  # a weight that underflows stays a candidate
+            least = np.sort(rough)[-min(count, len(rough))]
+            candidates = np.flatnonzero(rough >= (0.98 * least if least > 1e-300 else 0)).tolist()
             ties: list[list[int]] = []
-            for index in sorted(candidates, key=middles.__getitem__, reverse=True):
+            for index in sorted(candidates, key=lambda index: balls[index].mid(), reverse=True):
                 if not ties or not balls[index].overlaps(balls[ties[-1][0]]):
                     ties.append([])
                 ties[-1].append(index)

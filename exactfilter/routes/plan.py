@@ -54,6 +54,7 @@ class Plan:
         self.arithmetic, self.prior, self.dual, self.method = arithmetic, prior, dual, method
         self.steps: list[Step] = []
         self.costs, self.sizes, self.dimensions = [prior.cost(arithmetic, size_of(events))], [1], [0]
+        self._reach: dict[object, int] = {}
         self._states: _States = arithmetic.remember("states", _States)
         self._names = [self._states.name((prior, dual, method.one_level))]
         last_sighting = {label: index for index, event in enumerate(events) for label in labels_of(event)}
@@ -70,6 +71,7 @@ class Plan:
             elif event == 0:
                 cost = Cost()
             else:
+                self._reach[event] = max(self._reach.get(event, 0), shape.top)
                 survivors = frozenset(awaited if method.conditioned else ())
                 step = Wait(event, survivors, shape.cap(event, survivors) if method.capped else None)
                 if method.leaps and shape.leap_is_cheaper(step):
@@ -110,8 +112,10 @@ class Plan:
 
     def _apply(self, step: Step, mixture: Mixture) -> Mixture:
         arithmetic, prior, dual = self.arithmetic, self.prior, self.dual
-        if isinstance(step, Wait) and step.survivors:  # only a pruned start can lack them
-            mixture = _possible(mixture.rows(mixture.has(step.survivors)))
+        if isinstance(step, Wait):
+            step = dataclasses.replace(step, reach=self._reach[step.gap])
+            if step.survivors:  # only a pruned start can lack them
+                mixture = _possible(mixture.rows(mixture.has(step.survivors)))
         match step:
             case Origin():
                 return step.mixture(arithmetic)
