@@ -135,13 +135,13 @@ class Components(abc.ABC):
     def _ranking(self, count: int) -> list[int]:
         if self.size == 1 or not count:
             return [0][:count]
-        balls = self._numerical()[1].values
+        balls: Any = self._numerical()[1].values
         with working(self._bits):
             rough = np.fromiter(map(float, balls), float, len(balls))  # a weight that underflows stays a candidate
             least = np.sort(rough)[-min(count, len(rough))]
             candidates = np.flatnonzero(rough >= (0.98 * least if least > 1e-300 else 0)).tolist()
             ties: list[list[int]] = []
-            for index in sorted(candidates, key=lambda index: balls[index].mid(), reverse=True):
+            for index in sorted(candidates, key=lambda index: arb.mid(balls[index]), reverse=True):
                 if not ties or not balls[index].overlaps(balls[ties[-1][0]]):
                     ties.append([])
                 ties[-1].append(index)

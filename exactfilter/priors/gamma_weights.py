@@ -17,6 +17,7 @@ from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.precision import accuracy, refine, up_to, working
 from exactfilter.priors.quadrature import trapezoid
 
+_NODES_AN_INTEGRAL = 300  # what one exponential integral of the closed form costs
 _CHUNK = 24
 _BLOCK = 64
 _SINGLE_ROWS = 6  # after this many requests, more are to be expected, and whole blocks are computed
@@ -55,7 +56,7 @@ class Weights:
         By beta F(p) = 1 - p F(p + 1) it is written in the F(1 + i / sigma) alone, so that identities cancel exactly.
         """
         sigma, beta = arithmetic.number(self.sigma), arithmetic.number(self.beta)
-        orders = array(i / sigma + 1 for i in range(size))
+        orders = array(arithmetic.number(i / self.sigma + 1) for i in range(size))  # a whole order stays exact
         integrals = (arithmetic.apply(sympy.expint, order, beta) * arithmetic.exp(beta) for order in orders[1:])
         terms = array([arithmetic.zero, *integrals])  # F(1) is multiplied by zero
         signed, row = [(-1) ** i * math.comb(size - 1, i) for i in range(size)], []
@@ -70,8 +71,10 @@ class Weights:
         guarded = precision + size.bit_length() + 8
         with working(guarded):
             rule = _Quadrature(self.sigma, self.beta, size, groups, precision)
-            if rule.nodes < 20_000 + 5 * size**2:
-                cost = self.arithmetic.cost(rule.nodes * (60 + len(groups) / 8), rule.nodes * (4 + len(groups) ** 0.5))
+            if rule.nodes < size * (_NODES_AN_INTEGRAL + groups.stop / 5) * (1 + size / precision):
+                cost = self.arithmetic.cost(
+                    rule.nodes * (60 + precision / 20 + len(groups) / 8), rule.nodes * (4 + len(groups) ** 0.5)
+                )
                 cost.require("The quadrature for so small a sigma", "Use a larger sigma, or fewer digits")
                 return rule.row()
 
@@ -104,7 +107,7 @@ class _Quadrature:
             self._try_longer_step(groups[0], arb(mode))
         self._centre = round(mode / self.rule.step)
         far = float(np.logaddexp(0, math.log(precision + 2 * groups[-1]) - self._log_beta)) / self._sigma
-        self.nodes = 100 + (max(far, self._mode(groups[-1])) - min(mode, 0)) / self.rule.step
+        self.nodes = 100 + (max(far, self._mode(groups[-1])) - min(mode, 0) + precision / size) / self.rule.step
 
     def _try_longer_step(self, k: int, mode: Value) -> None:
         softplus, ceiling = mode.exp().log1p(), 1 / (1 - self.sigma).rising(self.size - k)
