@@ -1,7 +1,7 @@
 """Objects that are fully described by their constructor's arguments: priors, duals and models."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import sympy
@@ -58,8 +58,11 @@ class Parametric:
         """The parameters that have no value, by name."""
         return parameters.symbols_of(self.inputs())
 
-    def subs(self, /, **values: parameters.Parameter) -> Self:
-        """The same object with values for some of its symbols."""
+    def subs(self, mapping: Mapping[Any, parameters.Parameter] | None = None, /, **named: parameters.Parameter) -> Self:
+        """The same object with values for some of its symbols, given by keyword or in a mapping."""
+        if not isinstance(mapping, Mapping | None):
+            raise ExactFilterError(f"give values by name, as in subs(theta=1), not as {shown(mapping)}")
+        values = {str(symbol): value for symbol, value in (mapping or {}).items()} | named
         if unknown := [name for name in values if name not in self.symbols]:
             raise ExactFilterError(f"there is no symbol {shown(unknown[0])} in {self}")
         return self._substituted({name: parameters.parameter(value, name) for name, value in values.items()})

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pytest
 
 import exactfilter as ef
-from exactfilter.cli import main
+from exactfilter.cli import main, progress
 
 HORSE = "examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000"
 DATA = {0: ["a", "a", "b"], "1/2": ["a", "c"]}
@@ -211,3 +211,14 @@ def test_a_base_file_gets_the_reading_options(run, tmp_path):
     (tmp_path / "b.txt").write_text("type~mass\na~1/4\n")
     outcome = run(f"likelihood {tmp_path / 'd.txt'} --base {tmp_path / 'b.txt'} --delimiter ~ --theta 1 --digits 5")
     assert outcome.out == "-1.3863\n"
+
+
+def test_long_work_shows_a_bar_on_a_terminal_only(run, monkeypatch):
+    words = "transition --theta 1 --from 30 --time 1 --format csv"
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", 0)
+    quiet = run(words)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    shown = run(words)
+    assert (quiet.err, quiet.out) == ("", shown.out)
+    assert "Filling the table" in shown.err

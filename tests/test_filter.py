@@ -131,3 +131,8 @@ def test_dataframe():
     frame = law.to_dataframe()
     assert list(frame.columns) == ["weight_", "a", "weight"]
     assert list(frame["weight"]) == [weight for _, weight in law.items()]
+
+
+def test_a_model_takes_values_for_its_symbols():
+    model = ef.FlemingViot("theta", {"a": "p"})
+    assert model.subs({sympy.Symbol("theta"): 2}, p="1/2") == ef.FlemingViot(2, {"a": "1/2"})

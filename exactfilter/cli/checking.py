@@ -32,7 +32,7 @@ def verify(
     cells
         The number of cells in which the Wright-Fisher duality is proved for all counts.
     """
-    with out.session(model.base):
+    with out.running(model.base):
         report = ef.verify(model.build_on(model.read_base(()), symbolic=True), size, cells)
         writers = {"table": report.text, "json": report.json, "latex": report.latex, "csv": report.table().csv}
         out.write(writers[out.chosen_format]())
@@ -76,7 +76,7 @@ def compare(
     every_row
         In a table, show all rows and not only the worst. CSV and JSON always have all.
     """
-    with out.session(file, data, model.base):
+    with out.running(file, data, model.base):
         values = read_values(file, value=value_column, **reading.dialect)
         if data is None:
             if at is not None:

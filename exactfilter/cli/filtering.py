@@ -29,7 +29,7 @@ def filter_(
 
     Example: exactfilter filter examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000
     """
-    with out.session(file, model.base, plot=report.plot):
+    with out.running(file, model.base, plot=report.plot):
         data = reading.read(file)
         signal = model.build(data.labels, reading)
         report.write(signal.filter(data, out.digits_for(signal)), out)
@@ -54,7 +54,7 @@ def smooth(
     at
         Times or dates, separated by commas: before, between, at or after the samples. By default the sample times.
     """
-    with out.session(file, model.base, plot=report.plot):
+    with out.running(file, model.base, plot=report.plot):
         data = reading.read(file)
         signal, times = model.build(data.labels, reading), data.times if at is None else list(map(as_time, listed(at)))
         report.write(signal.smooth(data, times, out.digits_for(signal, *times)), out)
@@ -72,7 +72,7 @@ def likelihood(
 
     Example: exactfilter likelihood examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000 --digits 50
     """
-    with out.session(file, model.base):
+    with out.running(file, model.base):
         data = reading.read(file)
         signal = model.build(data.labels, reading)
         out.write_value("log_likelihood", signal.log_likelihood(data, out.digits_for(signal)))
@@ -105,7 +105,7 @@ def fit(
     plot
         Draw a profile likelihood in this file.
     """
-    with out.session(file, model.base, plot=plot):
+    with out.running(file, model.base, plot=plot):
         if out.exact:
             raise ExactFilterError("a fit is numerical; leave out --exact")
         data = reading.read(file)
@@ -151,7 +151,7 @@ def simulate(
     seed
         Makes the draw repeatable.
     """
-    with out.session(model.base):
+    with out.running(model.base):
         if (size is None) != (model.model == "dawson-watanabe"):
             raise ExactFilterError("give --size, except for dawson-watanabe, whose sample sizes are random")
         sizes = [] if size is None else [listed(size) if "," in size else size]

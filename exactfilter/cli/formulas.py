@@ -33,7 +33,7 @@ def transition(
     end
         The counts at the end. Without it, the whole table between the totals up to --from.
     """
-    with out.session(model.base):
+    with out.running(model.base):
         process, gap = model.build(with_prior=False), parameters.nonnegative(time, "the time")
         digits = out.digits_for(process, gap)
         if end is not None:
@@ -63,7 +63,7 @@ def correlation(
     plot
         Draw the correlation against the lag in this file.
     """
-    with out.session(model.base, plot=plot):
+    with out.running(model.base, plot=plot):
         signal, gap = model.build(), parameters.nonnegative(lag, "the lag")
         out.write_value("correlation", needing(signal, "correlation")(gap, out.digits_for(signal, gap)))
         save_plot(plot, lambda ax: signal.plot(gap if gap != 0 else None, ax))

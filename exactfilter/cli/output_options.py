@@ -57,7 +57,7 @@ class OutputOptions:
         return self.digits if self.exact or symbolic or self.digits is not None else DEFAULT_DIGITS
 
     @contextlib.contextmanager
-    def session(self, *inputs: str | None, plot: Path | None = None) -> Iterator[None]:
+    def running(self, *inputs: str | None, plot: Path | None = None) -> Iterator[None]:
         """Check the destinations first; then apply the limits, the progress bars and the log."""
         for path in filter(None, (self.output, plot)):
             check_writable(path)

@@ -115,7 +115,7 @@ def table(
     resume
         Take up an interrupted run. With --output FILE, finished rows are kept in FILE.partial until the end.
     """
-    with out.session(file, model.base):
+    with out.running(file, model.base):
         axes = {name.replace("-", "_"): listed(values) for name, values in assignments(grid, "--grid").items()}
         data = None if file is None else reading.read(file)
         given = {"from": start, "to": end, "time": time, "lag": lag, "counts": counts, "type": label, "data": data}
