@@ -43,7 +43,7 @@ class Redraw(Dual):
         stay = self._staying(arithmetic, wait.gap)
         kept = mixture.rows(mixture.levels > 0)
         if wait.survivors:
-            return Mixture(kept.labels, kept.counts, kept.coefficients * stay)
+            return kept.with_coefficients(kept.coefficients * stay)
         redrawn = prior.expectation(arithmetic, kept) * (1 - stay)
         redrawn += arithmetic.total(mixture.coefficients[mixture.levels == 0])
         counts = np.vstack([kept.counts, np.zeros((1, len(kept.labels)), np.int32)])

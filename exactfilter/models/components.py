@@ -105,8 +105,6 @@ class Components(abc.ABC):
 
     def _numerical(self) -> tuple[Integers, Results]:
         """The listing with balls for weights."""
-        if self.digits is not None:
-            return self._list(self._calculator)
         self._calculator.require_numbers("ordering or drawing components")
         return self._list(self._calculator.numerical)
 

@@ -54,10 +54,10 @@ class Law(Posterior):
         return self._inference.likelihoods(arithmetic, self._at, [()])[0]
 
     def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
-        listing = self._inference.listing_route(arithmetic, self._at)
-        quick = listing.cost.affordable and listing.cost.seconds < _SHARED_LISTING_SECONDS
-        if arithmetic.precision and quick and not self._base.degenerate:
-            return arithmetic.total(listing.weights)
+        if arithmetic.precision and not self._base.degenerate:
+            listing = self._inference.listing_route(arithmetic, self._at)
+            if (cost := listing.cost).affordable and cost.seconds < _SHARED_LISTING_SECONDS:
+                return arithmetic.total(listing.weights)
         return self._likelihood(arithmetic)
 
     def _check_summary(self, labels: Sequence[Label], times: int) -> None:

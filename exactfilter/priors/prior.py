@@ -132,9 +132,12 @@ class Prior(Parametric, abc.ABC):
         """Given groups of these sizes, the probability that the next value joins each, and last that it is new."""
         blocks, prior = group_sizes(counts), self.with_base(None)
         grown = [(*blocks[:j], blocks[j] + 1, *blocks[j + 1 :]) for j in range(len(blocks))] + [(*blocks, 1)]
-        return Calculator(prior.inputs(), digits).values(
-            lambda arithmetic: [prior.partition(arithmetic, b) / prior.partition(arithmetic, blocks) for b in grown]
-        )
+
+        def weights(arithmetic: Arithmetic) -> list[Value]:
+            before = prior.partition(arithmetic, blocks)
+            return [prior.partition(arithmetic, after) / before for after in grown]
+
+        return Calculator(prior.inputs(), digits).values(weights)
 
     def distinct_values(self, size: int, digits: int | None = None) -> Results:
         """The law of the number of distinct jumps in a sample: entry k is P(K_size = k), for k from 0 to `size`."""

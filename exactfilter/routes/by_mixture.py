@@ -23,11 +23,15 @@ class ByMixture:
     known: frozenset[Label]
 
     def __str__(self) -> str:
-        return str(self.passes[0][0].method)
+        return str(self.forward.method)
+
+    @property
+    def forward(self) -> Plan:
+        return self.passes[0][0]
 
     @property
     def prior(self) -> Prior:
-        return self.passes[0][0].prior
+        return self.forward.prior
 
     @property
     def size(self) -> int:
@@ -63,20 +67,20 @@ class ByMixture:
     @functools.cached_property
     def mixture(self) -> Mixture:
         first, *others = (plan.state(position) for plan, position in self.passes)
-        return first.times(self.passes[0][0].arithmetic, others[0]) if others else first
+        return first.times(self.forward.arithmetic, others[0]) if others else first
 
     @functools.cached_property
     def weights(self) -> Values:
-        return self.prior.weights(self.passes[0][0].arithmetic, self.mixture)
+        return self.prior.weights(self.forward.arithmetic, self.mixture)
 
     def marginal(self, labels: frozenset[Label]) -> Mixture:
         """The mixture with all other labels lumped."""
         others = [label for label in self.mixture.labels if label not in labels]
-        return self.prior.lumped(self.passes[0][0].arithmetic, self.mixture, others)
+        return self.prior.lumped(self.forward.arithmetic, self.mixture, others)
 
     def likelihoods(self, extras: Sequence[Sample]) -> list[Value]:
         """The probability of the history with each of `extras` observed at the viewpoint."""
-        arithmetic, labels = self.passes[0][0].arithmetic, labels_in(extras)
+        arithmetic, labels = self.forward.arithmetic, labels_in(extras)
         mixture = self.marginal(labels) if len(extras) > 1 and len(self.mixture) > 200 else self.mixture
         repeats = {label for label in labels & self.known if self.prior.base.mass(label) is None}
         return [

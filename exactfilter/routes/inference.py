@@ -124,10 +124,9 @@ class Inference:
         if not isinstance(self.dual, DeathProcess) or self._pruned:
             return None
         past, future = self._sides(at)
-        sides = [past, future[::-1]]
-        shared = labels_in(sides[0]) & labels_in(sides[-1])
+        shared = labels_in(past) & labels_in(future)
         widths: collections.Counter[Label] = collections.Counter()
-        for side in sides:
+        for side in (past, future[::-1]):
             widths.update(self._widths(side, shared))
         return math.prod(width + 1 for width in widths.values())
 
@@ -196,7 +195,7 @@ class Inference:
         repeats = min(len(self._first_sighting), 4) if keep else 1
 
         def rank(route: ByMixture) -> tuple[bool, float]:
-            serves_all = route.passes[0][0].method.keep is None
+            serves_all = route.forward.method.keep is None
             return not route.cost.affordable, route.whole_cost.seconds * (1 if serves_all else repeats)
 
         return min(routes, key=rank)

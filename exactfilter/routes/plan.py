@@ -29,7 +29,13 @@ class Observe:
     lumped: tuple[Label, ...]  # labels that are not needed afterwards
 
 
-Step: TypeAlias = Observe | Wait | Origin | None
+@dataclasses.dataclass(frozen=True)
+class Start:
+    origin: Origin
+    required: tuple[Label, ...]  # values that are seen again, if the plan is conditioned on that
+
+
+Step: TypeAlias = Start | Observe | Wait | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +70,8 @@ class Plan:
             finished = [label for label in labels if last_sighting[label] == index]
             step: Step = None
             if isinstance(event, Origin):
-                step, cost = event, shape.start(event)
+                again = (x for x in labels if x not in finished and prior.base.mass(x) is None)
+                step, cost = Start(event, tuple(again) if method.conditioned else ()), shape.start(event)
             elif isinstance(event, tuple):
                 step = Observe(event, tuple(label for label in labels if label in awaited), self._lumpable(finished))
                 cost = shape.observe(event, step.required, step.lumped)
@@ -114,11 +121,9 @@ class Plan:
         arithmetic, prior, dual = self.arithmetic, self.prior, self.dual
         if isinstance(step, Wait):
             step = dataclasses.replace(step, reach=self._reach[step.gap])
-            if step.survivors:  # only a pruned start can lack them
-                mixture = _possible(mixture.rows(mixture.has(step.survivors)))
         match step:
-            case Origin():
-                return step.mixture(arithmetic)
+            case Start(origin, required):
+                return _possible(origin.mixture(arithmetic).observed((), required))
             case Observe(sample, required, lumped):
                 mixture = _possible(mixture.observed(sample, required))
                 return prior.lumped(arithmetic, mixture, lumped) if lumped else mixture
