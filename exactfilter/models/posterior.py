@@ -168,7 +168,9 @@ class Posterior(Components):
 def _expanded(cells: Sequence[tuple[tuple[Label, ...], int]]) -> collections.Counter[frozenset[tuple[Label, int]]]:
     """The monomials in single labels, and their coefficients, of a product of powers of sums."""
     count = math.prod(math.comb(len(labels) + power - 1, power) for labels, power in cells)
-    Cost(1e-3 * magnitude(count)).require("This moment of so many labels", "Pool them into one type")
+    passes = sum(power * len(labels) for labels, power in cells if len(labels) > 1)
+    seconds = magnitude(count) * (1e-3 + 1e-6 * passes)
+    Cost(seconds).require("This moment of several labels", "Pool them into one type or use a lower power")
     terms = collections.Counter([frozenset[tuple[Label, int]]()])
     for labels, power in cells:
         repeats, step = (1, power) if len(labels) == 1 else (power, 1)
