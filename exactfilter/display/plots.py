@@ -1,22 +1,35 @@
 """Plots. Matplotlib is an extra, and is imported only when something is drawn."""
 
-import dataclasses
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from exactfilter.display.tables import printable
 from exactfilter.errors import ExactFilterError
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
 
-@dataclasses.dataclass(frozen=True)
-class Curve:
+
+class Point(NamedTuple):
+    """A mean and its interval."""
+
+    time: float
+    mean: float
+    lower: float
+    upper: float
+
+
+class Curve(NamedTuple):
+    """One type's points, and what each sample alone says of it."""
+
     name: str
-    means: Sequence[float]
-    bands: Sequence[tuple[float, ...]]
+    points: Sequence[Point]
     observed: Sequence[float]
 
 
-def axes(ax: Any = None, window: bool = True) -> Any:
+def axes(ax: Axes | None = None, window: bool = True) -> Axes:
     """`ax`, or new axes; without a `window` they need no display."""
     if ax is not None:
         return ax
@@ -32,7 +45,7 @@ def _shortened(words: str, length: int) -> str:
     return printable(words if len(words) <= length else words[: length - 3] + "...")
 
 
-def _finish(ax: Any, title: str, across: str, up: str) -> Any:
+def _finish(ax: Axes, title: str, across: str, up: str) -> Axes:
     ax.set_title(printable(title), parse_math=False)
     ax.set_xlabel(_shortened(across, 80), parse_math=False)
     ax.set_ylabel(up)
@@ -41,18 +54,18 @@ def _finish(ax: Any, title: str, across: str, up: str) -> Any:
 
 
 def trajectories(
-    times: Sequence[float], sampled: Sequence[float], curves: Sequence[Curve], title: str, quantity: str, ax: Any
-) -> Any:
+    curves: Sequence[Curve], sampled: Sequence[float], joined: bool, title: str, quantity: str, ax: Axes | None
+) -> Axes:
+    """Lines and bands if the points are close enough to be `joined`; otherwise a dot and a bar for each."""
     ax, handles = axes(ax), []
     for rank, curve in enumerate(curves):
-        ordered, means, bands = zip(*sorted(zip(times, curve.means, curve.bands, strict=True)), strict=True)
-        (line,) = ax.plot(ordered, means, marker="." if len(times) < 30 else None)
-        lower, upper = zip(*bands, strict=True)
-        if len(times) > 1:
-            ax.fill_between(ordered, lower, upper, color=line.get_color(), alpha=0.18, linewidth=0)
+        times, means, lower, upper = zip(*curve.points, strict=True)
+        (line,) = ax.plot(times, means, "-" if joined else ".")
+        if joined:
+            ax.fill_between(times, lower, upper, color=line.get_color(), alpha=0.18, linewidth=0)
         else:  # each bar is narrower than the last, so that none is hidden
-            ax.vlines(ordered, lower, upper, color=line.get_color(), alpha=0.25, linewidth=10 * (len(curves) - rank))
-            ax.set_xticks(sorted({*times, *sampled}) if len(sampled) < 10 else ax.get_xticks())
+            width = min(10, 200 / len(times)) * (1 - rank / len(curves)) + 0.5
+            ax.vlines(times, lower, upper, color=line.get_color(), alpha=0.25, linewidth=width)
         ax.plot(sampled, curve.observed, "x", color=line.get_color(), markersize=6 if len(sampled) < 30 else 3)
         handles.append(line)
     handles += ax.plot([], [], "x", color="grey")
@@ -63,14 +76,16 @@ def trajectories(
     return _finish(ax, title, "time", quantity)
 
 
-def bars(names: Sequence[str], weights: Sequence[float], title: str, across: str, ax: Any) -> Any:
+def bars(names: Sequence[str], weights: Sequence[float], title: str, across: str, ax: Axes | None) -> Axes:
+    """A bar for each name."""
     ax = axes(ax)
     ax.bar(range(len(names)), weights)
     ax.set_xticks(range(len(names)), [_shortened(name, 30) for name in names], rotation=90, parse_math=False)
     return _finish(ax, title, across, "weight")
 
 
-def line(across: Sequence[float], up: Sequence[float], title: str, names: tuple[str, str], ax: Any) -> Any:
+def line(across: Sequence[float], up: Sequence[float], title: str, names: tuple[str, str], ax: Axes | None) -> Axes:
+    """One function, with the `names` of its two axes."""
     ax = axes(ax)
     ax.plot(across, up, marker="." if len(across) < 30 else None)
     return _finish(ax, title, *names)

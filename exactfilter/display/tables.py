@@ -7,7 +7,7 @@ import json
 import re
 import types
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import gmpy2
 import sympy
@@ -16,10 +16,16 @@ from rich.cells import cell_len
 from exactfilter.arithmetic import printing
 from exactfilter.errors import ExactFilterError
 
+if TYPE_CHECKING:
+    import pandas
+
+Cell: TypeAlias = sympy.Basic | int | str | None
+JsonCell: TypeAlias = int | str | None
+
 _FORMULA = re.compile(r"'*[=+\-@]|[\t\r]")
 
 
-def plain(cell: Any) -> str:
+def plain(cell: object) -> str:
     """A cell with every digit."""
     if isinstance(cell, sympy.Basic):
         return printing.text(cell)
@@ -35,18 +41,19 @@ def _width(words: str) -> int:
     return len(words) if words.isascii() else cell_len(words)
 
 
-def _csv_cell(cell: Any) -> str:
+def _csv_cell(cell: Cell) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else plain(cell)
 
 
-def json_value(cell: Any) -> Any:
+def json_value(cell: Cell) -> JsonCell:
     """Results are strings, since JSON readers would round numbers to doubles."""
     fits = cell is None or isinstance(cell, str) or (isinstance(cell, int) and abs(cell) <= 2**53)
     return cell if fits else plain(cell)
 
 
-def latex_cell(cell: Any) -> str:
+def latex_cell(cell: Cell) -> str:
+    """A result as mathematics, anything else as escaped text."""
     if isinstance(cell, sympy.Basic):
         return f"${printing.latex(cell)}$"
     return printing.escape_latex(printable(plain(cell)))
@@ -57,10 +64,15 @@ class Table:
     """Cells are SymPy results, integers, text or None."""
 
     columns: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[Cell]]
     title: str = ""
 
+    def floats(self, column: int) -> list[float]:
+        """The results in one column, as doubles."""
+        return [float(cell) for row in self.rows if isinstance(cell := row[column], sympy.Basic)]
+
     def text(self) -> str:
+        """Aligned columns, in which no digit is cut or wrapped."""
         lines = [[printable(plain(cell)) for cell in row] for row in (self.columns, *self.rows)]
         widths = [min(max(map(_width, column)), 60) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
@@ -71,7 +83,7 @@ class Table:
     def html(self) -> str:
         """For Jupyter. MathJax is kept from reading a label such as $x$ as mathematics."""
 
-        def line(tag: str, cells: Sequence[Any]) -> str:
+        def line(tag: str, cells: Sequence[Cell]) -> str:
             return f"<tr>{''.join(f'<{tag}>{html.escape(plain(cell))}</{tag}>' for cell in cells)}</tr>"
 
         body = line("th", self.columns) + "".join(line("td", row) for row in self.rows)
@@ -82,28 +94,33 @@ class Table:
     __repr__, _repr_html_ = text, html
 
     def csv(self) -> str:
+        """With a header line, and no title."""
         lines: list[str] = []
         # The usual line end stays until the cells are quoted, since it decides which of them need quotes.
         writer = csv.writer(types.SimpleNamespace(write=lines.append))
         writer.writerows(map(_csv_cell, row) for row in (self.columns, *self.rows))
         return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
-    def records(self) -> list[dict[str, Any]]:
+    def records(self) -> list[dict[str, JsonCell]]:
+        """Each row by column name, with results as text."""
         return [dict(zip(self.columns, map(json_value, row), strict=True)) for row in self.rows]
 
     def json(self) -> str:
+        """The records, one to a line."""
         return "[\n" + ",\n".join(map(json.JSONEncoder(ensure_ascii=False).encode, self.records())) + "\n]"
 
     def latex(self) -> str:
-        def line(cells: Sequence[Any]) -> str:
+        """A tabular environment that needs no package."""
+
+        def line(cells: Sequence[Cell]) -> str:
             return " & ".join(map(latex_cell, cells)) + r" \\"
 
-        opening = [f"% {printable(self.title)}"] * bool(self.title) + [
-            rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}"
-        ]
+        opening = [f"% {printable(self.title)}"] if self.title else []
+        opening.append(rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}")
         return "\n".join([*opening, line(self.columns), r"\hline", *map(line, self.rows), r"\end{tabular}"])
 
-    def dataframe(self) -> Any:
+    def dataframe(self) -> "pandas.DataFrame":
+        """A DataFrame whose cells are still SymPy results."""
         try:
             import pandas
         except ImportError:
@@ -111,7 +128,7 @@ class Table:
         return pandas.DataFrame(list(self.rows), columns=list(self.columns))
 
 
-def headings(labels: Iterable[Any], reserved: Iterable[str]) -> list[str]:
+def headings(labels: Iterable[object], reserved: Iterable[str]) -> list[str]:
     """Column names for labels, distinct from each other and from `reserved`."""
     taken, names = set(reserved), []
     for name in map(str, labels):

@@ -177,7 +177,7 @@ class Components(abc.ABC):
         table = self._with(self._calculator.numerical).table(top)
         names = [", ".join(map(str, row[:-1])) for row in table.rows]
         counted = f"counts of {', '.join(map(str, self.labels))}"
-        return plots.bars(names, [float(row[-1]) for row in table.rows], table.title, counted, ax)
+        return plots.bars(names, table.floats(-1), table.title, counted, ax)
 
     def table(self, top: int | None = None) -> Table:
         """All components, or the `top` heaviest (the first, if weights are symbolic), for writing in any format."""

@@ -157,7 +157,7 @@ class Fit:
     def plot(self, name: str | None = None, ax: Any = None) -> Any:
         """The profile likelihood of one parameter, by default the first."""
         table = self.profile(name or next(iter(self.estimates)))
-        across, up = ([float(row[column]) for row in table.rows] for column in (0, -1))
+        across, up = table.floats(0), table.floats(-1)
         ax = plots.line(across, up, table.title, (table.columns[0], "log-likelihood"), ax)
         ax.set_xscale("log" if 0 < 20 * across[0] < across[-1] else "linear")
         return ax

@@ -41,7 +41,7 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
         """The law at each sample time, given the samples up to it (Theorem 2)."""
         samples = _nonempty(data)
         laws = self._laws(events_of(samples), [Viewpoint(2 * index + 1) for index in range(len(samples))], digits)
-        return Run(samples, samples.times, laws, laws[-1], smoothed=False)
+        return Run(samples, samples.times, laws, laws[-1], self._path, smoothed=False)
 
     @overload
     def smooth(self, data: Any, at: None = None, digits: int | None = None) -> Run[L]: ...
@@ -56,7 +56,17 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
         end = Viewpoint(positions[samples.times[-1]])
         viewpoints = [Viewpoint(positions[time], smoothed=positions[time] < end.position) for time in times]
         *laws, last = self._laws(events, [*viewpoints, end], digits)
-        return Run(samples, times, laws, last, smoothed=True) if several else laws[0]
+        return Run(samples, times, laws, last, self._path, smoothed=True) if several else laws[0]
+
+    def _path(self, data: Data, times: list[sympy.Expr], smoothed: bool, digits: int) -> list[tuple[sympy.Expr, L]]:
+        """The laws at increasing `times`. A filter jumps at a sample, so it has a law before each and one after."""
+        if smoothed:
+            return list(zip(times, self.smooth(data, times, digits), strict=True))
+        events, positions = _with_stops(data, times)
+        before_samples = [(time, positions[time] - 1) for time in data.times[1:]]
+        stops = sorted([*before_samples, *positions.items()], key=lambda stop: stop[1])
+        laws = self._laws(events, [Viewpoint(position) for _, position in stops], digits)
+        return [(time, law) for (time, _), law in zip(stops, laws, strict=True)]
 
     def likelihood(self, data: Any, digits: int | None = None) -> sympy.Expr:
         """The probability of the ordered data: no multinomial coefficients, and no density of a non-atomic base."""

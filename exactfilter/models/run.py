@@ -1,8 +1,12 @@
 """The laws at all the sample times."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
-from typing import Any, Generic, TypeVar, overload
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from time import process_time
+from typing import Generic, TypeVar, overload
 
 import sympy
 
@@ -10,7 +14,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
-from exactfilter.display.tables import Table
+from exactfilter.display.tables import Cell, Table
 from exactfilter.errors import NotExplicitError, TooLargeError
 from exactfilter.models.posterior import Posterior
 from exactfilter.resources import at_most, track
@@ -19,14 +23,26 @@ L = TypeVar("L", bound=Posterior)
 
 MAX_PLOTTED = 8
 _INTERVAL_SECONDS = 10
+_MAX_JOINED_TIMES = 25  # a longer series is drawn at its own times only
+_POINTS_ACROSS = 80
+_LEAST_POINTS_IN_A_GAP = 6
+_DRAWN_DIGITS = 5
 
 
 class Run(Sequence[L], Generic[L]):
     """A sequence of laws, one for each of `times`. They share their work."""
 
-    def __init__(self, data: Data, times: Sequence[sympy.Expr], laws: Sequence[L], last: L, smoothed: bool) -> None:
+    def __init__(
+        self,
+        data: Data,
+        times: Sequence[sympy.Expr],
+        laws: Sequence[L],
+        last: L,
+        path: Callable[[Data, list[sympy.Expr], bool, int], list[tuple[sympy.Expr, L]]],
+        smoothed: bool,
+    ) -> None:
         self.data, self.times, self.smoothed = data, tuple(times), smoothed
-        self._laws, self._last = tuple(laws), last
+        self._laws, self._last, self._path = tuple(laws), last, path
 
     def __len__(self) -> int:
         return len(self._laws)
@@ -35,7 +51,7 @@ class Run(Sequence[L], Generic[L]):
     def __getitem__(self, index: int) -> L: ...
     @overload
     def __getitem__(self, index: slice) -> Sequence[L]: ...
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: int | slice) -> L | Sequence[L]:
         return self._laws[index]
 
     def __repr__(self) -> str:
@@ -60,7 +76,7 @@ class Run(Sequence[L], Generic[L]):
 
         A value of a non-atomic base has no row before it is first seen, since its mass is then zero.
         """
-        rows: list[list[list[Any]]] = [[] for _ in self._laws]
+        rows: list[list[list[Cell]]] = [[] for _ in self._laws]
         chosen = self.labels if labels is None else _listed(labels)
         self._laws[max(0, len(self) - 2)]._check_summary(chosen, len(self))  # the last time has a cheaper plan
         pairs = [(label, index) for label in chosen for index in range(len(self))]
@@ -72,37 +88,81 @@ class Run(Sequence[L], Generic[L]):
         columns = ["time", "type", "mean", "sd", *(() if level is None else ("lower", "upper"))]
         return Table(columns, [row for at_time in rows for row in at_time], "Posterior mass of each type")
 
-    def plot(self, labels: Sequence[Label] | None = None, level: Parameter = "0.95", ax: Any = None) -> Any:
+    def plot(
+        self, labels: Sequence[Label] | None = None, level: Parameter = "0.95", ax: "plots.Axes | None" = None
+    ) -> "plots.Axes":
         """Means with credible bands, and what was observed; by default for the commonest types. Returns the axes.
 
-        Where intervals are out of reach, the band is two standard deviations either side, and the plot says so.
+        The laws between the times are computed too. For a long or costly series, each time has a bar and nothing joins
+        them. Where intervals are out of reach, a bar is two standard deviations either side, and the plot says so.
         """
         self._last._calculator.require_numbers("a plot")
         counts = list(self.data.values())
         commonest = sorted(self.labels, key=lambda label: -sum(sample.get(label, 0) for sample in counts))
         chosen = commonest[:MAX_PLOTTED] if labels is None else _listed(labels)
-        laws = [law._with(self._last._calculator.numerical) for law in self._laws]
-        means = [[float(law.mean(label)) for law in laws] for label in chosen]
-        try:
-            with at_most(_INTERVAL_SECONDS):
-                bands = [[tuple(map(float, law.interval(label, level))) for law in laws] for label in chosen]
-            band_name = f"{100 * float(parameters.proportion(level, 'the level')):g}% credible intervals"
-        except (TooLargeError, NotExplicitError):
-            bands = [[_two_deviations(law, label) for law in laws] for label in chosen]
-            band_name = "two standard deviations"
+        spread = f"{100 * float(parameters.proportion(level, 'the level', strict=True)):g}% credible intervals"
+
+        points = self._joined_points(chosen, level)
+        joined = points is not None
+        if points is None:
+            numerical = self._last._calculator.numerical
+            own = [(time, law._with(numerical)) for time, law in zip(self.times, self._laws, strict=True)]
+            try:
+                with at_most(_INTERVAL_SECONDS):
+                    points = [[_with_interval(*stop, label, level) for stop in own] for label in chosen]
+            except (TooLargeError, NotExplicitError):
+                points = [[_with_deviations(*stop, label) for stop in own] for label in chosen]
+                spread = "two standard deviations"
+
         curves = [
-            plots.Curve(str(label), mean, band, [self._last._observed(sample, label) for sample in counts])
-            for label, mean, band in zip(chosen, means, bands, strict=True)
+            plots.Curve(str(label), drawn, [self._last._observed(sample, label) for sample in counts])
+            for label, drawn in zip(chosen, points, strict=True)
         ]
-        title = f"{'Smoothed' if self.smoothed else 'Filtered'} means, with {band_name}"
-        times, sampled = (list(map(float, some)) for some in (self.times, self.data.times))
-        return plots.trajectories(times, sampled, curves, title, self._last.quantity, ax)
+        title = f"{'Smoothed' if self.smoothed else 'Filtered'} means, with {spread}"
+        if labels is None and len(chosen) < len(commonest):
+            title += f" ({len(chosen)} of {len(commonest)} types)"
+        return plots.trajectories(curves, list(map(float, self.data.times)), joined, title, self._last.quantity, ax)
+
+    def _joined_points(self, labels: Sequence[Label], level: Parameter) -> list[list[plots.Point]] | None:
+        """For each label, points close enough to be joined by lines; or None, if they would take long."""
+        first, last = min(self.times, key=float), max(self.times, key=float)
+        corners = sorted({first, last, *(time for time in self.data.times if first < time < last)}, key=float)
+        if not 1 < len(corners) <= _MAX_JOINED_TIMES:
+            return None
+        times = sorted({*_filled_in(corners), *self.times}, key=float)
+        deadline = process_time() + _INTERVAL_SECONDS
+        points: list[list[plots.Point]] = [[] for _ in labels]
+        with contextlib.suppress(TooLargeError, NotExplicitError), at_most(_INTERVAL_SECONDS):
+            path = self._path(self.data, times, self.smoothed, _DRAWN_DIGITS)
+            for (label, drawn), (time, law) in itertools.product(zip(labels, points, strict=True), path):
+                if process_time() > deadline:
+                    return None
+                drawn.append(_with_interval(time, law, label, level))
+            return points
+        return None
 
 
 def _listed(labels: Sequence[Label]) -> list[Label]:
     return [labels] if isinstance(labels, str) else list(labels)
 
 
-def _two_deviations(law: Posterior, label: Label) -> tuple[float, ...]:
+def _filled_in(corners: Sequence[sympy.Expr]) -> list[sympy.Expr]:
+    """With times in each gap. They crowd towards its ends, where a band opens like a square root."""
+    times = [corners[0]]
+    for start, end in itertools.pairwise(corners):
+        share = float((end - start) / (corners[-1] - corners[0]))
+        count = max(_LEAST_POINTS_IN_A_GAP, round(_POINTS_ACROSS * share))
+        fractions = (sympy.Rational(step, count) for step in range(1, count + 1))
+        times += [start + (end - start) * x**2 * (3 - 2 * x) for x in fractions]
+    return times
+
+
+def _with_interval(time: sympy.Expr, law: Posterior, label: Label, level: Parameter) -> plots.Point:
+    lower, upper = law.interval(label, level)
+    return plots.Point(float(time), float(law.mean(label)), float(lower), float(upper))
+
+
+def _with_deviations(time: sympy.Expr, law: Posterior, label: Label) -> plots.Point:
     mean, spread = float(law.mean(label)), 2 * float(law.std(label))
-    return max(0.0, mean - spread), mean + spread
+    most = 1.0 if law.quantity == "frequency" else math.inf
+    return plots.Point(float(time), mean, max(0.0, mean - spread), min(most, mean + spread))

@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pytest
 
 import exactfilter as ef
@@ -19,15 +20,54 @@ def ax():
     return plots.axes(window=False)
 
 
-def test_a_run_shows_means_bands_and_observations_in_order_of_time(ax):
-    MODEL.smooth(DATA, [1, 0, "1/2"], 10).plot(["a"], ax=ax)
-    laws = MODEL.smooth(DATA, [0, "1/2", 1], 10)
-    means, observed, _ = ax.lines
-    assert list(means.get_xdata()) == [0, 0.5, 1]
-    assert list(means.get_ydata()) == pytest.approx([float(law.mean("a")) for law in laws])
-    assert list(observed.get_ydata()) == pytest.approx([2 / 3, 1 / 2])
-    edges = sorted(set(ax.collections[0].get_paths()[0].vertices[:, 1]))
-    assert edges == pytest.approx(sorted(float(end) for law in laws for end in law.interval("a")))
+def drawn(ax):
+    """The first type's times and means, and for each time the edges of its band."""
+    corners = ax.collections[0].get_paths()[0].vertices
+    return *ax.lines[0].get_data(), lambda time: sorted(set(corners[corners[:, 0] == time, 1]))
+
+
+def test_the_band_between_the_horse_samples_is_the_real_one(ax, horse, horse_model):
+    horse_model.smooth(horse, digits=6).plot("derived", ax=ax)
+    times, means, band = drawn(ax)
+    lower, upper = zip(*map(band, times), strict=True)
+    at_8000 = [np.interp(-8000, times, values) for values in (means, lower, upper)]
+    assert at_8000 == pytest.approx([0.372733, 0.00201715, 0.960263], abs=1e-3)
+
+
+@pytest.mark.parametrize("model", [MODEL, ef.DawsonWatanabe(1, 1), ef.Refresh(ef.Dirichlet(1))], ids=repr)
+def test_a_filter_is_predicted_between_samples_and_jumps_at_them(ax, model):
+    run = model.filter(DATA, 10)
+    run.plot("a", ax=ax)
+    times, means, band = drawn(ax)
+    assert list(times[-2:]) == [1, 1]
+    for index, law in [(30, run[0].predict(times[30])), (-2, run[0].predict(1)), (-1, run[1])]:
+        assert means[index] == pytest.approx(float(law.mean("a")), 1e-4)
+        assert all(pytest.approx(float(end), 1e-4) in band(times[index]) for end in law.interval("a"))
+
+
+@pytest.mark.parametrize("model", [MODEL, ef.DawsonWatanabe(1, 1)], ids=repr)
+def test_chosen_times_in_any_order_are_joined_through_the_samples_between_them(ax, model):
+    model.smooth(DATA, [2, "-1/2"], 10).plot("a", ax=ax)
+    times, means, band = drawn(ax)
+    assert list(times) == sorted(times)
+    for time in (-0.5, 0, times[30], 1, 2):
+        law = model.smooth(DATA, time, 10)
+        assert means[list(times).index(time)] == pytest.approx(float(law.mean("a")), 1e-4)
+        assert band(time) == pytest.approx([float(end) for end in law.interval("a")], 1e-4)
+
+
+@pytest.mark.parametrize("length", [1, 30])
+def test_nothing_joins_the_times_of_a_long_series(ax, length):
+    run = MODEL.filter({time: ["a", "a", "b"] for time in range(length)}, 5)
+    run.plot("a", ax=ax)
+    (means, observed, _), (bars,) = ax.lines, ax.collections
+    assert means.get_linestyle() == "None"
+    assert list(observed.get_ydata()) == pytest.approx([2 / 3] * length)
+    assert [tuple(bar[:, 1]) for bar in bars.get_segments()] == [tuple(map(float, law.interval("a"))) for law in run]
+
+
+def test_a_plot_says_that_it_leaves_types_out(ax):
+    assert "8 of 10 types" in MODEL.filter({0: list("abcdefghij")}, 5).plot(ax=ax).get_title()
 
 
 def test_a_law_shows_its_heaviest_weights(ax):
