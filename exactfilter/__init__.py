@@ -20,7 +20,6 @@ from exactfilter.duals.redraw import Redraw
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
 from exactfilter.files.comparing import compare
 from exactfilter.files.reading import read_base, read_data, read_values
-from exactfilter.files.tabulation import table
 from exactfilter.lattice import Lattice
 from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.fitting import Fit
@@ -35,6 +34,7 @@ from exactfilter.priors.nrmi import NRMI
 from exactfilter.resources import limits
 from exactfilter.sampling.measures import Measure
 from exactfilter.sampling.values import NewValue
+from exactfilter.tabulation.table import table
 from exactfilter.verification.duality import check_duality
 from exactfilter.verification.verify import verify
 

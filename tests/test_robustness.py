@@ -20,7 +20,7 @@ from tolerances import assert_close
 
 import exactfilter as ef
 from exactfilter.arithmetic.calculator import Calculator
-from exactfilter.files.writing import replacing
+from exactfilter.display.writing import replacing
 
 DATA = {0: ["a", "a", "b"], "1/2": ["a", "c"]}
 MODEL = ef.FlemingViot(1)

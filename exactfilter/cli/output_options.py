@@ -17,8 +17,8 @@ from exactfilter.arithmetic import printing
 from exactfilter.cli.progress import progress_bars
 from exactfilter.display import plots
 from exactfilter.display.tables import Table, json_value, latex_cell, plain, printable
+from exactfilter.display.writing import check_writable, replacing
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.files.writing import check_writable, replacing
 from exactfilter.resources import limits
 
 DEFAULT_DIGITS = 15

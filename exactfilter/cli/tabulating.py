@@ -4,9 +4,11 @@ import dataclasses
 import hashlib
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
+import sympy
 from cyclopts import Parameter
 
 import exactfilter as ef
@@ -15,8 +17,10 @@ from exactfilter.cli.file_options import FileOptions
 from exactfilter.cli.lists import assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Text, needing
 from exactfilter.cli.output_options import OutputOptions
+from exactfilter.data.samples import Label
+from exactfilter.display.tables import plain
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.files.tabulation import TableInterrupted
+from exactfilter.tabulation.table import TableInterrupted
 
 Quantity = Literal[
     "transition", "lineages", "correlation", "tie-probability", "eppf", "likelihood", "mean", "variance", "new-value"
@@ -33,6 +37,10 @@ _NEEDS = {
     "new-value": ("data",),
 }
 _MODEL_PARAMETERS = ("theta", "speed", "rate", "sigma", "tau", "beta", "laplace_exponent", "levy_density")
+_KEYED_OPTIONS = (
+    "model", "prior", "theta", "base", "speed", "rate", "sigma", "tau", "beta", "laplace_exponent", "levy_density",
+    "assume_bernstein",
+)  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,17 +49,32 @@ class _Job:
 
     quantity: str
     options: ModelOptions
-    base: Any
-    arguments: dict[str, Any]
+    base: Mapping[Label, sympy.Expr | str] | None
+    arguments: Mapping[str, str | ef.Data | None]
     out: OutputOptions
 
-    def model(self, point: dict[str, Any]) -> Any:
-        options = dataclasses.replace(self.options, **{k: v for k, v in point.items() if k in _MODEL_PARAMETERS})
-        model = options.build_on(self.base, with_prior=self.quantity != "transition")
+    @property
+    def key(self) -> str:
+        """What a checkpoint knows this job by. The text is part of the stored format, so it must never change."""
+        options = vars(self.options)
+        later = [name for name in options if name not in _KEYED_OPTIONS and options[name] not in (None, False)]
+        model = ", ".join(f"{name}={options[name]!r}" for name in (*_KEYED_OPTIONS, *later))
+        text = (
+            f"_Job(quantity={self.quantity!r}, options=ModelOptions({model}), base={_spelled(self.base)}, "
+            f"arguments={_spelled(self.arguments)}, out=OutputOptions(digits={self.out.digits}, "
+            f"exact={self.out.exact}, format=None, output=None, verbose=False, max_seconds=None, max_gigabytes=None))"
+        )
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def model(self, point: dict[str, str]) -> ef.Model | ef.DawsonWatanabe:
+        """The model at one point; for a transition, perhaps only its dual."""
+        changes = {name: value for name, value in point.items() if name in _MODEL_PARAMETERS}
+        options = dataclasses.replace(self.options, **changes)  # type: ignore[arg-type]
+        model: ef.Model = options.build_on(self.base, with_prior=self.quantity != "transition")
         return model.subs(**{k: v for k, v in point.items() if k not in (*_MODEL_PARAMETERS, *_NEEDS[self.quantity])})
 
-    def __call__(self, /, **point: str) -> Any:
-        model, given = self.model(point), self.arguments | point
+    def __call__(self, /, **point: str) -> sympy.Expr:
+        model, given = self.model(point), {**self.arguments, **point}
         digits = self.out.digits_for(
             model, *(parameter(given[name], name) for name in ("time", "lag") if name in given)
         )
@@ -63,6 +86,13 @@ class _Job:
         return needing(owner, self.quantity.replace("-", "_").replace("likelihood", "log_likelihood"))(
             *arguments, digits
         )
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, Mapping):
+        items = ", ".join(f"{_spelled(key)}: {_spelled(item)}" for key, item in value.items())
+        return f"Data({{{items}}})" if isinstance(value, ef.Data) else f"{{{items}}}"
+    return plain(value) if isinstance(value, sympy.Basic) else repr(value)
 
 
 def table(
@@ -128,7 +158,7 @@ def table(
         kept = (
             Path(f"{out.output}.partial") if out.output and (out.output.is_file() or not out.output.exists()) else None
         )
-        description = hashlib.sha256(repr(job).encode()).hexdigest()
+        description = job.key
         try:
             result = ef.table(
                 job, axes, scheduler=scheduler, workers=workers, checkpoint=kept, resume=resume, description=description
@@ -137,7 +167,8 @@ def table(
             if kept is None:
                 out.write_table(interrupted.table)
             else:
-                print(f"exactfilter: {len(interrupted.table.rows)} rows are kept; go on with --resume", file=sys.stderr)
+                count = len(interrupted.table.rows) or "any stored"  # none count until they have been checked
+                print(f"exactfilter: {count} rows are kept; go on with --resume", file=sys.stderr)
             raise
         out.write_table(result)
         if kept:
@@ -145,7 +176,7 @@ def table(
         return int(any(row[-1] for row in result.rows))
 
 
-def _check_names(quantity: str, axes: dict[str, list[str]], given: dict[str, Any], model: ModelOptions) -> None:
+def _check_names(quantity: str, axes: dict[str, list[str]], given: Mapping[str, object], model: ModelOptions) -> None:
     needs = _NEEDS[quantity]
     written = " ".join(getattr(model, name) or "" for name in (*_MODEL_PARAMETERS, "base"))
     symbols = re.findall(r"[^\W\d]\w*", written)  # a grid may also name a symbol in the model's parameters

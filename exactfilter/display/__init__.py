@@ -1,1 +1,1 @@
-"""Tables and plots of plain values. Nothing here knows about models."""
+"""Tables and plots of plain values, and writing them to files. Nothing here knows about models."""

@@ -124,22 +124,6 @@ def test_our_own_workers_stop_quietly(interrupt_once):
     assert len(interrupted.value.table.rows) == 4
 
 
-STORED = r"""{"format": 1, "job": "halves"}
-["{\"n\": [\"int\", \"1\"]}", {"values": {"value": ["Rational", "0x1", "0x2"]}}]
-["{\"n\": [\"int\", \"2\"]}", {"values": {"value": ["Float", "0x0", "0x3", "-0x2", "0x2", "0x35"]}}]
-["{\"n\": [\"int\", \"3\"]}", {"values": {"value": ["Rational", "0x3", "0x2"]}}]
-["{\"n\": [\"int\", \"4\"]}", {"values": {"value": ["Rational", "0x2", "0x1"]}}]
-["{\"n\": [\"int\", \"5\"]}", {"val"""
-
-
-def test_a_stored_checkpoint_opens_although_its_last_line_is_cut(threads, tmp_path):
-    path = tmp_path / "rows"
-    path.write_text(STORED)
-    settings = {"executor": threads, "checkpoint": path, "resume": True, "description": "halves"}
-    table = ef.table(lambda n: sympy.Rational(n, 2), {"n": range(1, 6)}, **settings)
-    assert [ef.text(row[1]) for row in table.rows] == ["1/2", "0.750000000000000", "3/2", "2", "5/2"]
-
-
 def test_another_file_is_not_taken_for_a_checkpoint(threads, tmp_path):
     path = tmp_path / "samples.csv"
     path.write_text("time,type\n0,a\n")

@@ -3,28 +3,27 @@
 import collections
 import concurrent.futures
 import contextlib
-import dataclasses
+import functools
 import itertools
 import json
 import math
 import os
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any
 
 from exactfilter.arithmetic.parameters import parameter
-from exactfilter.display.tables import Table, headings, plain
+from exactfilter.display.tables import Cell, Table, headings, plain
 from exactfilter.errors import ExactFilterError
-from exactfilter.files.checkpoint import Checkpoint, decoded, encoded
-from exactfilter.files.executors import Submit, submitter
 from exactfilter.resources import Limits, current_limits, limits, track
+from exactfilter.tabulation.checkpoint import Checkpoint, Outcome, agree, decoded, encoded
+from exactfilter.tabulation.executors import workers_for
+from exactfilter.tabulation.fingerprints import Fingerprints, file_digest, files_read
 
 MAX_POINTS = 1_000_000
-_IN_FLIGHT = 1000
 
-Outcome = dict[str, Any]  # {"values": {column: encoded result}} or {"error": message}
+Point = dict[str, object]
+Compute = Callable[[Sequence[str], str], Generator[tuple[str, Outcome], None, None]]
 
 
 class TableInterrupted(KeyboardInterrupt):
@@ -34,8 +33,8 @@ class TableInterrupted(KeyboardInterrupt):
 
 
 def table(
-    function: Callable[..., Any],
-    grid: Mapping[str, Iterable[Any]],
+    function: Callable[..., object],
+    grid: Mapping[str, Iterable[object]],
     *,
     executor: concurrent.futures.Executor | None = None,
     scheduler: str | None = None,
@@ -48,7 +47,8 @@ def table(
 
     The work goes to `executor`, to the Dask `scheduler` at that address, or to `workers` processes, by default one a
     core. A point that fails has its message in the column `error`. Finished rows are kept in `checkpoint`; `resume`
-    takes them up if the `description` is the same and the first, middle and last of them can be reproduced.
+    takes them up if the `description` is the same. If the function, or what it refers to or reads, may have changed,
+    every one of them is computed again, and has to agree.
     """
     import cloudpickle
 
@@ -59,16 +59,24 @@ def table(
         job = cloudpickle.dumps(function)
     except (pickle.PicklingError, TypeError) as error:
         raise ExactFilterError(f"the function cannot be sent to workers: {error}") from error
-    with submitter(executor, scheduler, workers, len(points)) as submit:
-        store = None if checkpoint is None else Checkpoint(Path(checkpoint), description, resume)
-        done = _resumed(store, submit, job, points) if store else {}
+    store = None if checkpoint is None else Checkpoint(Path(checkpoint), description, resume)
+    origins = _origins(function, points) if store else {}
+    done: dict[str, Outcome] = {}
+    with workers_for(executor, scheduler, workers, len(points)) as pool:
+
+        def compute(keys: Sequence[str], task: str) -> Generator[tuple[str, Outcome], None, None]:
+            evaluate = functools.partial(_evaluate, job, current_limits())
+            calls = ((key, functools.partial(evaluate, points[key], origins.get(key))) for key in keys)
+            with contextlib.closing(pool.results(calls)) as results:
+                yield from (next(results) for _ in (track(keys, task) if keys else ()))
+
         try:
-            waiting = [key for key in points if key not in done]
-            outcomes = _outcomes(submit, job, {key: points[key] for key in waiting})
-            for _ in track(waiting, "Tabulating"):
-                key, done[key] = next(outcomes)
-                if store:
-                    store.add(key, done[key])
+            done = _resumed(store, origins, compute) if store else {}
+            with contextlib.closing(compute([key for key in points if key not in done], "Tabulating")) as outcomes:
+                for key, outcome in outcomes:
+                    done[key] = outcome
+                    if store:
+                        store.add(key, outcome)
         except KeyboardInterrupt:
             interrupted = TableInterrupted()
             interrupted.table = _assembled(grid, points, done)
@@ -76,7 +84,7 @@ def table(
     return _assembled(grid, points, done)
 
 
-def _points(grid: Mapping[str, Iterable[Any]]) -> dict[str, dict[str, Any]]:
+def _points(grid: Mapping[str, Iterable[object]]) -> dict[str, Point]:
     if not isinstance(grid, Mapping) or not grid or not all(isinstance(name, str) for name in grid):
         raise ExactFilterError("the grid must map names to lists of values, as in {'theta': [1, 2]}")
     axes = [
@@ -96,35 +104,50 @@ def _points(grid: Mapping[str, Iterable[Any]]) -> dict[str, dict[str, Any]]:
     return keyed
 
 
-def _resumed(store: Checkpoint, submit: Submit, job: bytes, points: dict[str, dict[str, Any]]) -> dict[str, Outcome]:
+def _origins(function: Callable[..., object], points: dict[str, Point]) -> dict[str, str]:
+    """For each point, a digest of all that its row is computed from, but for files."""
+    fingerprint = Fingerprints()
+    code = fingerprint(function)
+    return {key: fingerprint(" ".join([code, *map(fingerprint, point.values())])) for key, point in points.items()}
+
+
+def _resumed(store: Checkpoint, origins: dict[str, str], compute: Compute) -> dict[str, Outcome]:
     """The stored rows that hold values. Failed points are tried again, since the limits may have been raised."""
-    done = {key: outcome for key, outcome in store.rows.items() if key in points and "values" in outcome}
-    stored = [key for key in points if key in done]
-    checked = [stored[index] for index in (0, len(stored) // 2, -1) if stored]  # one alone may be a trivial case
-    for key, outcome in _outcomes(submit, job, {key: points[key] for key in checked}):
-        if json.dumps(outcome) != json.dumps(done[key]):
-            raise store.mismatch()
+    done = {key: store.rows[key] for key in origins if "values" in store.rows.get(key, {})}
+    # A worker may read a file for its first row only, so each file counts for all the rows.
+    files = {file for outcome in store.rows.values() for file in outcome.get("files", {}).items()}
+    same_files = all(file_digest(path) == digest for path, digest in files)
+    same_origins = all(outcome.get("origin") in (None, origins[key]) for key, outcome in done.items())
+
+    def reproduced(keys: Sequence[str]) -> dict[str, Outcome]:
+        fresh = {}
+        with contextlib.closing(compute(keys, "Checking the stored rows")) as outcomes:
+            for key, outcome in outcomes:
+                if not agree(done[key], outcome):
+                    raise store.mismatch()
+                fresh[key] = outcome
+        return fresh
+
+    keys = list(done)
+    if same_files and same_origins:  # three rows guard against what no digest sees, such as a new library
+        reproduced(sorted({keys[index] for index in (0, len(keys) // 2, -1) if keys}))
+        store.start(store.rows)
+    else:
+        done = reproduced(keys)
+        # Nothing vouches any more for rows outside this grid.
+        others = {key: row for key, row in store.rows.items() if "values" in row}
+        store.start({key: Outcome(values=row["values"], origin="unknown") for key, row in others.items()} | done)
     return done
 
 
-def _outcomes(submit: Submit, job: bytes, points: dict[str, dict[str, Any]]) -> Iterator[tuple[str, Outcome]]:
-    queue, running = iter(points.items()), dict[concurrent.futures.Future[Outcome], str]()
-    finished: SimpleQueue[concurrent.futures.Future[Outcome]] = SimpleQueue()
+def _evaluate(job: bytes, allowed: Limits, point: Point, origin: str | None) -> Outcome:
+    """In a worker. With an `origin`, the outcome is for a checkpoint, and says what it was computed from."""
+    if origin is not None:
+        with files_read() as files:
+            outcome = _evaluate(job, allowed, point, None)
+        return {**outcome, "origin": origin, "files": files}
     try:
-        for _ in points:
-            for key, point in itertools.islice(queue, _IN_FLIGHT - len(running)):
-                future = submit(_evaluate, job, point, current_limits())
-                running[future] = key
-                future.add_done_callback(finished.put)
-            future = finished.get()
-            yield running.pop(future), future.result()
-    except concurrent.futures.BrokenExecutor as error:
-        raise ExactFilterError("a worker died, perhaps out of memory; rows in a checkpoint are kept") from error
-
-
-def _evaluate(job: bytes, point: dict[str, Any], allowed: Limits) -> Outcome:
-    try:
-        with limits(**dataclasses.asdict(allowed)):
+        with limits(allowed.seconds, allowed.gigabytes):
             result = pickle.loads(job)(**point)
         columns = result if isinstance(result, Mapping) else {"value": result}
         return {"values": {str(name): encoded(value) for name, value in columns.items()}}
@@ -134,7 +157,7 @@ def _evaluate(job: bytes, point: dict[str, Any], allowed: Limits) -> Outcome:
         return {"error": f"{type(error).__name__}: {error}"}
 
 
-def _assembled(names: Iterable[str], points: dict[str, dict[str, Any]], done: dict[str, Outcome]) -> Table:
+def _assembled(names: Iterable[str], points: dict[str, Point], done: dict[str, Outcome]) -> Table:
     finished = [(point, done[key]) for key, point in points.items() if key in done]
     columns = list(dict.fromkeys(name for _, outcome in finished for name in outcome.get("values", ()))) or ["value"]
     rows = [
@@ -148,7 +171,7 @@ def _assembled(names: Iterable[str], points: dict[str, dict[str, Any]], done: di
     return Table([*headings([*names, *columns], ["error"]), "error"], rows)
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> Cell:
     """Text that spells a number is that number, so that -1 is not marked as text in CSV."""
     if isinstance(value, str) and value.startswith(("-", "+")):
         with contextlib.suppress(ExactFilterError):
