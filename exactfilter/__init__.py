@@ -9,7 +9,7 @@ Results are closed forms, exact numbers, or floats whose every digit is proven.
 """
 
 from exactfilter.arithmetic.calculator import evaluate
-from exactfilter.arithmetic.numbers import ExactNumber
+from exactfilter.arithmetic.forms import ExactNumber
 from exactfilter.arithmetic.printing import latex, text
 from exactfilter.data.samples import Data
 from exactfilter.data.tables import as_data

@@ -12,7 +12,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.base import Value
 from exactfilter.arithmetic.exact import Exact, ExponentialSum
-from exactfilter.arithmetic.numbers import ExactNumber
+from exactfilter.arithmetic.forms import ExactNumber
 from exactfilter.arithmetic.precision import bits_for, working
 from exactfilter.errors import ExactFilterError, PrecisionError, shown
 from exactfilter.parametric import Parametric

@@ -3,12 +3,12 @@
 import functools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
 
 import sympy
 from flint import arb, arb_poly, fmpq
 
 from exactfilter.arithmetic.base import Arithmetic, Value, Vector
+from exactfilter.arithmetic.trees import HeldPower
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.resources import Cost
 
@@ -21,15 +21,17 @@ _CONSTANTS: dict[sympy.Expr, Callable[[], Value]] = {
     sympy.Catalan: arb.const_catalan,
 }
 _SAME_NAME = "exp log gamma erf erfc erfi sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh zeta"
-_FUNCTIONS: dict[Any, Callable[..., Value]] = {
+_FUNCTIONS: dict[Callable[..., sympy.Expr], Callable[..., Value]] = {
     **{getattr(sympy, name): operator.methodcaller(name) for name in _SAME_NAME.split()},
     sympy.Add: lambda *terms: functools.reduce(operator.add, terms),
     sympy.Mul: lambda *factors: functools.reduce(operator.mul, factors),
     sympy.Pow: lambda base, exponent: base**exponent,
+    HeldPower: lambda base, exponent: base**exponent,
     sympy.Abs: abs,
     sympy.Ei: lambda x: x.ei(),
     sympy.Si: lambda x: x.si(),
     sympy.Ci: lambda x: x.ci(),
+    sympy.polygamma: lambda order, x: x.digamma() if order.is_zero() else _polygamma(order, x),
     sympy.loggamma: lambda x: x.lgamma(),
     sympy.factorial: lambda x: (x + 1).gamma(),
     sympy.RisingFactorial: lambda x, length: x.rising(length),
@@ -51,9 +53,11 @@ def compiled(expression: sympy.Expr) -> Program:
     An expression type of our own takes part by having a method `enclosure()`.
     """
     slots: dict[sympy.Expr, int] = {}
-    steps: list[tuple[Any, list[int] | None]] = []
+    steps: list[tuple[sympy.Symbol | Callable[..., Value], list[int] | None]] = []
 
     def visit(node: sympy.Expr) -> int:
+        if isinstance(node, sympy.UnevaluatedExpr):
+            return visit(node.args[0])
         if node not in slots:
             steps.append((node, None) if node.is_Symbol else _step(node, visit))
             slots[node] = len(steps) - 1
@@ -76,8 +80,6 @@ def _step(node: sympy.Expr, visit: Callable[[sympy.Expr], int]) -> tuple[Callabl
         return _CONSTANTS[node], []
     if hasattr(node, "enclosure"):
         return node.enclosure, []
-    if isinstance(node, sympy.UnevaluatedExpr):
-        return (lambda inner: inner), [visit(node.args[0])]
     if node.is_Pow and node.exp.is_Integer and node.exp > 1:
         return functools.partial(power, exponent=int(node.exp)), [visit(node.base)]
     if node.func in _FUNCTIONS and not (node.func is sympy.zeta and len(node.args) > 1):
@@ -85,6 +87,12 @@ def _step(node: sympy.Expr, visit: Callable[[sympy.Expr], int]) -> tuple[Callabl
     raise ExactFilterError(
         f"cannot prove digits of {shown(node)}: it is not a finite real expression in the supported functions"
     )
+
+
+def _polygamma(order: Value, x: Value) -> Value:
+    """For a whole order above 0; nan for any other."""
+    whole = order.unique_fmpz() if order.is_exact() and order > 0 else None
+    return arb.nan() if whole is None else (-1) ** int(whole + 1) * (order + 1).gamma() * (order + 1).zeta(x)
 
 
 def power(base: Value, exponent: int) -> Value:

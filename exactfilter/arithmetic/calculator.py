@@ -10,7 +10,8 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.balls import Balls, compiled, enclose
 from exactfilter.arithmetic.base import Arithmetic, Value, Values
 from exactfilter.arithmetic.exact import Exact
-from exactfilter.arithmetic.numbers import ExactNumber, deepest, proven_digits
+from exactfilter.arithmetic.forms import protected
+from exactfilter.arithmetic.numbers import deepest, proven_digits
 from exactfilter.arithmetic.precision import (
     GUARD_BITS,
     MAX_BITS,
@@ -100,13 +101,13 @@ class Calculator:
 
     def expression(self, form: sympy.Expr) -> sympy.Expr:
         """A closed form as it stands, or its digits."""
-        return ExactNumber(form) if self.digits is None else proven_digits(form, self.digits)
+        return protected(form) if self.digits is None else proven_digits(form, self.digits)
 
     def values(self, formulas: Formulas) -> Results:
         if self.digits is not None:
             return Results(self.balls(formulas, bits_for(self.digits)), functools.partial(to_float, digits=self.digits))
         with lock:
-            return Results(formulas(self._exact), lambda value: ExactNumber(self._exact.to_sympy(value)))
+            return Results(formulas(self._exact), lambda value: protected(self._exact.to_sympy(value)))
 
     def balls(self, formulas: Formulas, bits: int) -> Sequence[Value] | Values:
         """Enclosures of relative accuracy `bits`."""

@@ -16,6 +16,7 @@ import numpy as np
 import sympy
 from sympy.core.add import _unevaluated_Add
 
+from exactfilter.arithmetic import trees
 from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.arithmetic.rational_functions import field_of
 from exactfilter.errors import TooLargeError
@@ -199,10 +200,8 @@ class Exact(Arithmetic):
 
     def apply(self, function: Callable[..., sympy.Expr], *arguments: Value) -> ExponentialSum:
         expressions = [self.to_sympy(argument) for argument in arguments]
-        # To simplify a function of a long sum, SymPy would evaluate the sum, slowly and without proof.
-        # It would also expand an exponential integral, and write out a huge factorial or power.
-        simple = function is not sympy.expint and all(map(_is_simple, arguments, expressions))
-        applied = function(*expressions) if simple else function(*expressions, evaluate=False)
+        is_simple = all(len(argument.terms) <= 1 for argument in arguments) and all(map(trees.is_short, expressions))
+        applied = (trees.applied if is_simple else trees.unevaluated)(function, *expressions)
         if applied.is_Rational:
             return self.number(applied)
         return self.remember(("number", applied), lambda: self._factor(applied))
@@ -281,10 +280,6 @@ class Exact(Arithmetic):
         if isinstance(content, ExponentialSum):
             return self.remember(("written", index), lambda: self.to_sympy(content))
         return content
-
-
-def _is_simple(value: ExponentialSum, written: sympy.Expr) -> bool:
-    return len(value.terms) <= 1 and all(max(abs(r.p), r.q) < 10**4 for r in written.atoms(sympy.Rational))
 
 
 def _product(factors: Sequence[sympy.Expr]) -> sympy.Expr:

@@ -3,7 +3,7 @@
 import decimal
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import gmpy2
 import numpy as np
@@ -11,9 +11,11 @@ import sympy
 
 from exactfilter.arithmetic.numbers import is_finite_and_real, sign
 from exactfilter.arithmetic.parsing import MAX_NUMBER_DIGITS, from_decimal, parse
+from exactfilter.arithmetic.trees import plain
 from exactfilter.errors import ExactFilterError, shown
 
-Parameter: TypeAlias = Any  # a number of any kind, a SymPy expression, or text such as "1/3" or "2*theta"
+# A number of any kind, a SymPy expression, or text such as "1/3" or "2*theta"
+Parameter: TypeAlias = str | float | numbers.Real | decimal.Decimal | sympy.Expr
 
 MAX_COUNT = 10**9
 
@@ -31,8 +33,8 @@ def parameter(value: Parameter, name: str) -> sympy.Expr:
     if isinstance(value, sympy.Expr):
         if not is_finite_and_real(value):
             raise ExactFilterError(f"{name} must be finite and real, not {shown(value)}")
-        floats = {number: _decimal(number, name) for number in value.atoms(sympy.Float)}
-        return value.xreplace(floats | {inner: inner.args[0] for inner in value.atoms(sympy.UnevaluatedExpr)})
+        expression = plain(value)
+        return expression.xreplace({number: _decimal(number, name) for number in expression.atoms(sympy.Float)})
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return sympy.Rational(int(value.numerator), int(value.denominator))
     if isinstance(value, float | np.floating | decimal.Decimal | gmpy2.mpfr) or hasattr(value, "_mpf_"):
@@ -40,7 +42,7 @@ def parameter(value: Parameter, name: str) -> sympy.Expr:
     raise ExactFilterError(f"{name} must be a number, a SymPy expression or text such as '1/3', not {shown(value)}")
 
 
-def _decimal(value: Any, name: str) -> sympy.Rational:
+def _decimal(value: float | np.floating | decimal.Decimal | gmpy2.mpfr | sympy.Float, name: str) -> sympy.Rational:
     if hasattr(value, "_mpf_"):
         double = float(value)
         if isinstance(value, gmpy2.mpfr) and value.precision == 53:

@@ -6,7 +6,6 @@ import math
 import operator
 import re
 from collections.abc import Callable
-from typing import Any
 
 import gmpy2
 import sympy
@@ -27,7 +26,7 @@ _TOKEN = re.compile(r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)
 _SHORT_NUMBER = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99}|/[1-9][0-9]{0,99})?")
 _QUIET = decimal.Context(traps=[])
 _FUNCTIONS = ("exp", "log", "sqrt", "gamma")
-_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+_OPERATORS: dict[type, Callable[[sympy.Expr, sympy.Expr], sympy.Expr]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,

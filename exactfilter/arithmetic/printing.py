@@ -1,7 +1,6 @@
 """Results as text and as LaTeX, however many digits they have."""
 
 import functools
-from typing import Any
 
 import gmpy2
 import sympy
@@ -23,12 +22,12 @@ class _SlowestTermFirst:
         return [term for _, term in sorted(zip(decays, expression.args, strict=True), key=lambda pair: pair[0])]
 
 
-def _decay(term: sympy.Expr) -> Any:
+def _decay(term: sympy.Expr) -> gmpy2.mpq:
     return -sum(_at_one(part.args[0]) for part in sympy.Mul.make_args(term) if isinstance(part, sympy.exp))
 
 
 @functools.lru_cache(maxsize=4096)
-def _at_one(exponent: sympy.Expr) -> Any:
+def _at_one(exponent: sympy.Expr) -> gmpy2.mpq:
     value = exponent.xreplace(dict.fromkeys(exponent.free_symbols, sympy.S.One))
     return gmpy2.mpq(value.p, value.q) if value.is_Rational else 0
 
@@ -85,18 +84,18 @@ def escape_latex(words: str) -> str:
     return words.translate(_LATEX_ESCAPES)
 
 
-def text(result: Any) -> str:
+def text(result: sympy.Expr | float) -> str:
     """A result as plain text, with every digit."""
     if isinstance(result, sympy.Float) and result._prec > 4:  # a table has many, and a printer is slow to set up
         return str(to_str(result._mpf_, prec_to_dps(result._prec), strip_zeros=False, min_fixed=_LEAST_FIXED))
     return str(_Text(_SETTINGS).doprint(_bare(result)))
 
 
-def latex(result: Any) -> str:
+def latex(result: sympy.Expr | float) -> str:
     """A result as LaTeX for math mode, with every digit."""
     return str(_Latex(_SETTINGS).doprint(_bare(result)))
 
 
-def _bare(result: Any) -> sympy.Expr:
+def _bare(result: sympy.Expr | float) -> sympy.Expr:
     expression = sympy.sympify(result, strict=True)
-    return expression.args[0] if isinstance(expression, sympy.UnevaluatedExpr) else expression
+    return getattr(expression, "expression", expression)

@@ -2,6 +2,7 @@
 
 import abc
 import math
+from collections.abc import Iterable
 
 import sympy
 
@@ -77,7 +78,7 @@ class NormalizedMeasure(Prior):
         return Calculator(density.free_symbols, digits).expression(density)
 
 
-def _completed(shares: Parameter, name: str) -> list[sympy.Expr]:
+def _completed(shares: Iterable[Parameter], name: str) -> list[sympy.Expr]:
     given = [parameters.proportion(share, f"each of {name}", strict=True) for share in shares]
     rest = parameters.nonnegative(sympy.cancel(1 - sympy.Add(*given)), f"1 less the sum of {name}")
     return given if rest == 0 else [*given, rest]

@@ -9,6 +9,7 @@ from typing import Any
 import flint
 import sympy
 from mpmath.libmp import prec_to_dps
+from sympy.printing.printer import Printer
 from sympy.utilities.iterables import partitions
 
 from exactfilter.arithmetic import parameters
@@ -189,13 +190,13 @@ class SampleIntegral(sympy.Expr):
         prior = NRMI(psi(U), assume_bernstein=bool(assumed))
         return prior._pattern(Balls(flint.ctx.prec), tuple(map(int, blocks)), tuple((p, int(m)) for p, m in atoms))
 
-    def doit(self, **hints: Any) -> sympy.Expr:
+    def doit(self, **hints: object) -> sympy.Expr:
         return self
 
     def _eval_evalf(self, bits: int) -> sympy.Expr | None:
         return None if self.free_symbols else proven_digits(self, prec_to_dps(bits) + 2)
 
-    def _sympystr(self, printer: Any) -> Any:
+    def _sympystr(self, printer: Printer) -> object:
         return printer._print(self.args[0])
 
     _latex = _pretty = _sympystr

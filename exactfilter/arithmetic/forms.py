@@ -1,0 +1,387 @@
+"""Exact results, which stay right in whatever a user does with them next.
+
+SymPy evaluates a sum that cancels to noise, silently, and rounds as soon as it meets a float. So a result is one of:
+
+- an `ExactNumber`, which SymPy cannot look into, and whose digits and signs come from balls;
+- a `Form`, which is a SymPy sum, product or function like any other, but gives an `ExactNumber` once its symbols
+  have values;
+- a rational or a symbol, as it is.
+
+Arithmetic on the first two gives one of the three again, and reads a float as its shortest decimal.
+"""
+
+import decimal
+import functools
+import re
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import mpmath
+import sympy
+from mpmath.libmp import prec_to_dps
+from sympy.core import evalf as sympy_evalf
+from sympy.printing.printer import Printer
+from sympy.sets.setexpr import SetExpr
+
+from exactfilter.arithmetic import printing, trees
+from exactfilter.arithmetic.numbers import floor, is_finite_and_real, magnitude, proven_digits, sign
+from exactfilter.arithmetic.parameters import parameter
+
+_UNPRINTABLE_BITS = 14_000  # about 4,300 digits
+_DOUBLE_DIGITS = 25  # enough to find the nearest double
+_NUMERICAL_FORMAT = re.compile(r"(?:\.(?P<places>\d+)|(?=[eEfFgG%]$))(?P<kind>[eEfFgG%]?)$")
+
+Operator: TypeAlias = Callable[["_Protected", object], sympy.Expr]
+Packed: TypeAlias = "sympy.Expr | tuple[trees.Constructor, list[Packed]]"
+
+
+def protected(expression: sympy.Expr) -> sympy.Expr:
+    """`expression` as a result: an `ExactNumber`, a `Form`, or itself if it is a rational, a symbol or not finite."""
+    if isinstance(expression, _Protected) or not isinstance(expression, sympy.Expr):
+        return expression
+    if expression.is_number:
+        if not is_finite_and_real(expression):
+            return expression
+        expression = _exact(trees.plain(expression))
+        if not _is_harmless(expression):
+            return sympy.Expr.__new__(ExactNumber, expression)
+    elif any(trees.length(node) > _UNPRINTABLE_BITS for node in trees.parts(expression, ExactNumber)):
+        expression = trees.rewritten(expression, lambda node: protected(node) if node.is_Rational else None)
+    return Form.of(expression) if trees.is_operation(expression) or hasattr(expression, "enclosure") else expression
+
+
+def _is_harmless(number: sympy.Expr) -> bool:
+    """Whether it is a printable rational, or a product of exponentials and roots of short ones."""
+    if number.is_Rational:
+        return trees.length(number) <= _UNPRINTABLE_BITS
+    kinds = sympy.Mul, sympy.Pow, sympy.exp, sympy.log
+    return all(trees.length(node) <= 32 if node.is_Atom else isinstance(node, kinds) for node in trees.parts(number))
+
+
+def _exact(value: object) -> sympy.Expr:
+    """A user's value with each float read as its shortest decimal."""
+    expression = sympy.sympify(value, strict=True)
+    if not isinstance(expression, sympy.Expr):
+        return expression
+    return trees.rewritten(expression, lambda node: parameter(node, "a number") if node.is_Float else None)
+
+
+def _operator(operation: trees.Constructor, reflected: bool = False) -> Operator:
+    def method(self: "_Protected", other: object) -> sympy.Expr:
+        try:
+            theirs = _exact(other)
+        except sympy.SympifyError:
+            return NotImplemented
+        if not isinstance(theirs, sympy.Expr) or theirs.is_Matrix:
+            return NotImplemented
+        operands = [theirs, self] if reflected else [self, theirs]
+        # Beside a symbol, an exact number stays whole.
+        opened = _Protected if self.is_number and theirs.is_number and is_finite_and_real(theirs) else Form
+        return protected(operation(*(x.expression if isinstance(x, opened) else x for x in operands)))
+
+    return method
+
+
+def _comparison(relation: trees.Constructor) -> Operator:
+    def method(self: "_Protected", other: object) -> sympy.Expr:
+        try:
+            theirs = _exact(other)
+        except sympy.SympifyError:
+            return NotImplemented
+        if self.is_number and isinstance(theirs, sympy.Expr) and theirs.is_number and is_finite_and_real(theirs):
+            return relation(sign(_difference(self.expression, trees.plain(theirs))), 0)
+        return relation(self, theirs)
+
+    return method
+
+
+def _method(name: str) -> Callable[..., sympy.Expr]:
+    """SymPy's own method on the plain expression, with its result protected."""
+
+    def method(self: "_Protected", *arguments: object, **options: object) -> sympy.Expr:
+        return protected(getattr(self.expression, name)(*arguments, **options))
+
+    method.__doc__ = getattr(sympy.Add, name).__doc__
+    return method
+
+
+def _difference(left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
+    return sympy.Add(left, sympy.Mul(-1, right))
+
+
+def _quotient(left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
+    return sympy.Mul(left, sympy.Pow(right, -1))
+
+
+_power = functools.partial(trees.applied, sympy.Pow)
+
+
+class _Protected(SetExpr):
+    """What numbers and forms share: arithmetic, comparisons, conversions and pickling.
+
+    SymPy's `exp`, `log`, `sin` and `cos` let their argument build the result, in `_eval_func`, only if it is a
+    `SetExpr`. Nothing else of that base is used.
+    """
+
+    _op_priority = 10.005  # above SymPy's expressions, below its matrices
+    expression: sympy.Expr
+
+    __add__, __radd__ = _operator(sympy.Add), _operator(sympy.Add, reflected=True)
+    __sub__, __rsub__ = _operator(_difference), _operator(_difference, reflected=True)
+    __mul__, __rmul__ = _operator(sympy.Mul), _operator(sympy.Mul, reflected=True)
+    __truediv__, __rtruediv__ = _operator(_quotient), _operator(_quotient, reflected=True)
+    __pow__, __rpow__ = _operator(_power), _operator(_power, reflected=True)
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge))
+    __neg__, expand, factor = map(_method, ("__neg__", "expand", "factor"))
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.expression == (other.expression if isinstance(other, _Protected) else other))
+
+    def __hash__(self) -> int:
+        return hash(self.expression)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Callable[[Packed], sympy.Expr], tuple[Packed]]:
+        return _restored, (_packed(self.expression),)
+
+    def _eval_func(self, function: trees.Constructor) -> sympy.Expr:
+        if function is sympy.log and self.is_number and (signum := sign(self.expression)) != 1:
+            return sympy.log(-self) + sympy.I * sympy.pi if signum else sympy.zoo
+        return protected(trees.applied(function, self.expression))
+
+    def _eval_simplify(self, **options: object) -> sympy.Expr:
+        return protected(sympy.simplify(self.expression, **options))
+
+    def _eval_evalf(self, bits: int) -> sympy.Expr | None:
+        if self.is_number:
+            return proven_digits(self.expression, prec_to_dps(bits) + 2)
+        return self.expression._eval_evalf(bits)
+
+    @property
+    def is_comparable(self) -> bool:
+        """False very near a short decimal: a `Float` would round this number to compare, and find the two equal."""
+        if not self.is_number:
+            return False
+        digits = decimal.Decimal(printing.text(proven_digits(self.expression, 15))).as_tuple().digits
+        return any(digits[11:])
+
+    def _number(self) -> sympy.Expr:
+        if not self.is_number:
+            raise TypeError("Cannot convert an expression with symbols to a number")
+        return self.expression
+
+    def __float__(self) -> float:
+        return float(proven_digits(self._number(), _DOUBLE_DIGITS))
+
+    def __floor__(self) -> int:
+        return floor(self._number())
+
+    def __ceil__(self) -> int:
+        return -floor(-self._number())
+
+    def __int__(self) -> int:
+        return self.__ceil__() if sign(self._number()) == -1 else self.__floor__()
+
+    def round(self, n: int | None = None) -> sympy.Expr:
+        """The nearest integer, or the nearest `Float` with `n` decimal places."""
+        unit = sympy.Integer(10) ** -(n or 0)
+        units = sympy.Integer(floor(self._number() / unit + sympy.S.Half))
+        return units if n is None else sympy.Float(units * unit, precision=max(53, trees.length(units) + 8))
+
+    __round__ = round
+
+    def __format__(self, specification: str) -> str:
+        numerical = _NUMERICAL_FORMAT.search(specification)
+        if not numerical or not self.is_number:
+            return format(str(self), specification)
+        if numerical["places"] is None:
+            specification = f"{specification[:-1]}.6{numerical['kind']}"
+        whole_digits = max(0, magnitude(self.expression)) // 3 if numerical["kind"] in ("f", "F", "%") else 0
+        digits = proven_digits(self.expression, whole_digits + int(numerical["places"] or 6) + 20)
+        return format(decimal.Decimal(printing.text(digits)), specification)
+
+
+def _packed(node: sympy.Expr) -> Packed:
+    """A tree for pickle, which would otherwise let SymPy evaluate each function again."""
+    if isinstance(node, _Protected) or not trees.is_operation(node):
+        return node
+    return node.func, [_packed(argument) for argument in node.args]
+
+
+def _restored(tree: Packed) -> sympy.Expr:
+    def unpacked(node: Packed) -> sympy.Expr:
+        if not isinstance(node, tuple):
+            return node
+        function, arguments = node[0], list(map(unpacked, node[1]))
+        if function in (sympy.Add, sympy.Mul):
+            return function._from_args(arguments)
+        return (
+            function(*arguments, evaluate=False) if function is sympy.Pow else trees.unevaluated(function, *arguments)
+        )
+
+    return protected(unpacked(tree))
+
+
+class Form(_Protected):
+    """A closed form. It is an instance of the SymPy class at its top, and equal to its plain `expression`.
+
+    >>> t = sympy.Symbol("t")
+    >>> form = protected(1 - sympy.exp(-t))
+    >>> isinstance(form, sympy.Add), float(form.subs(t, 1e-200))
+    (True, 1e-200)
+    """
+
+    @staticmethod
+    def of(expression: sympy.Expr) -> sympy.Expr:
+        """The form with the same top and the same arguments."""
+        form = sympy.Expr.__new__(_form_class(expression.func), *expression.args)
+        form.expression = expression
+        if isinstance(expression, sympy.Add | sympy.Mul | sympy.Pow):
+            form.is_commutative = expression.is_commutative
+        vars(form).update(getattr(expression, "__dict__", {}))
+        return form
+
+    @property
+    def func(self) -> trees.Constructor:
+        """SymPy's own class, so that whatever SymPy builds from the arguments is plain."""
+        return type(self.expression)
+
+    diff, doit, rewrite, series, limit = map(_method, ("diff", "doit", "rewrite", "series", "limit"))
+    together, cancel, apart, collect = map(_method, ("together", "cancel", "apart", "collect"))
+    integrate, _eval_derivative = map(_method, ("integrate", "_eval_derivative"))
+
+    def evalf(
+        self, n: int = 15, subs: Mapping[object, object] | None = None, *limits: object, **options: object
+    ) -> sympy.Expr:
+        """Proven digits, if `subs` leaves no symbol."""
+        if subs:
+            return self.subs(subs).evalf(n, None, *limits, **options)
+        return sympy.Expr.evalf(self if self.is_number else self.expression, n, None, *limits, **options)
+
+    n = evalf
+
+    def _eval_power(self, exponent: sympy.Expr) -> sympy.Expr:
+        return self**exponent
+
+    def _eval_Abs(self) -> sympy.Expr:
+        return protected(sympy.Abs(self.expression))
+
+    def _latex(self, printer: Printer, **options: object) -> object:
+        return printer._print(self.expression, **options)
+
+    def _subs(self, old: sympy.Expr, new: sympy.Expr, **hints: object) -> sympy.Expr:
+        value = _exact(new)
+        if old.is_Symbol and _is_real_expression(value):
+            result = trees.rewritten(
+                self.expression, lambda node: None if trees.is_operation(node) else node._subs(old, value, **hints)
+            )
+        else:
+            result = self.expression._subs(old, value, **hints)
+        return self if result is self.expression else protected(result)
+
+    def _xreplace(self, rule: Mapping[sympy.Expr, object]) -> tuple[sympy.Expr, bool]:
+        if self in rule or not isinstance(rule, Mapping):
+            return self.expression._xreplace(rule)  # type: ignore[no-any-return]
+        values = {old: _exact(new) for old, new in rule.items()}
+        if all(isinstance(old, sympy.Symbol) and _is_real_expression(new) for old, new in values.items()):
+            result = trees.rewritten(
+                self.expression, lambda node: None if trees.is_operation(node) else node.xreplace(values)
+            )
+        else:
+            result = self.expression.xreplace(values)
+        return (self, False) if result is self.expression else (protected(result), True)
+
+
+def _is_real_expression(value: sympy.Expr) -> bool:
+    return isinstance(value, sympy.Expr) and is_finite_and_real(value)
+
+
+@functools.cache
+def _form_class(top: type[sympy.Expr]) -> type[Form]:
+    """It takes the name of `top`, by which SymPy sorts and prints. Its constructors build plain expressions."""
+    members = {name: getattr(top, name) for name in ("_from_args", "make_args", "flatten") if hasattr(top, name)}
+    members["__new__"] = lambda _, *arguments, **options: top(*arguments, **options)
+    members["_op_priority"] = _Protected._op_priority
+    return type(top.__name__, (Form, top), members)
+
+
+class ExactNumber(_Protected, sympy.UnevaluatedExpr):
+    """An exact SymPy number for which `float()`, `N()` and comparisons are right however much it cancels.
+
+    Arithmetic with other numbers gives another one, and so do `exp`, `log`, `sqrt`, `sin` and `cos`. `expression` is
+    the plain SymPy form. What needs no wrapping (a rational, a short product, a formula) is returned unwrapped.
+
+    >>> tiny = ExactNumber(sympy.exp(sympy.Rational(1, 10**200)) - 1)
+    >>> float(3 * tiny), float(sympy.log(1.0 - tiny))
+    (3e-200, -1e-200)
+    """
+
+    is_number = True
+    is_real = True
+
+    def __new__(cls, expression: sympy.Expr) -> sympy.Expr:
+        return protected(expression)
+
+    @property
+    def expression(self) -> sympy.Expr:
+        """The plain SymPy form, without protection."""
+        return self.args[0]
+
+    def doit(self, **hints: object) -> sympy.Expr:
+        """Itself."""
+        return self
+
+    def _eval_Abs(self) -> sympy.Expr:
+        return -self if sign(self.expression) == -1 else self
+
+    def _eval_is_zero(self) -> bool:
+        return sign(self.expression) == 0
+
+    def _eval_is_extended_positive(self) -> bool:
+        return sign(self.expression) == 1
+
+    def _eval_is_extended_negative(self) -> bool:
+        return sign(self.expression) == -1
+
+    def _to_mpmath(self, bits: int, allow_ints: bool = True) -> mpmath.mpf:
+        """The argument of any other function. Zeros and poles lie at integers, so the distance to one is kept."""
+        size = magnitude(self.expression)
+        if size >= 0:
+            distance = self.expression - floor(self.expression + sympy.S.Half)
+            bits += size - magnitude(distance)
+        return mpmath.mp.make_mpf(proven_digits(self.expression, prec_to_dps(bits) + 2)._as_mpf_val(bits))
+
+    def _sympystr(self, printer: Printer) -> str:
+        written = printing.text(self)
+        return written if printer._print_level <= 1 else f"({written})"
+
+    def _latex(self, printer: Printer) -> str:
+        written = printing.latex(self)
+        return written if printer._print_level <= 1 else rf"\left({written}\right)"
+
+    def _as_code(self, printer: Printer, digits: int = _DOUBLE_DIGITS) -> str:
+        """Code gets the value, since the sum would cancel."""
+        return f"({printer._print(proven_digits(self.expression, digits))})"
+
+    _pythoncode = _numpycode = _lambdacode = _numexprcode = _jaxcode = _cupycode = _torchcode = _as_code
+    _ccode = _cxxcode = _fcode = _rcode = _julia = _octave = _javascript = _rust_code = _as_code
+
+    def _mpmathcode(self, printer: Printer) -> str:
+        return self._as_code(printer, max(100, mpmath.mp.dps + 10))
+
+
+def _absorbed(node: sympy.Expr) -> sympy.Expr:
+    return protected(node) if node.is_number else node
+
+
+def _with_spare_bits(number: ExactNumber, bits: int, options: object) -> tuple[object, None, int, None]:
+    """`sympy.floor` counts on more bits than it asks for, as SymPy's own sums give them."""
+    value = proven_digits(number.expression, prec_to_dps(bits) + 12)
+    return value._as_mpf_val(bits + 32) if value else None, None, bits, None
+
+
+# Entries for our own type in SymPy's registries: how to evaluate it, and that it takes over the sums, products and
+# powers in which it stands, as a matrix does.
+if not sympy_evalf.evalf_table:
+    sympy_evalf._create_evalf_table()
+sympy_evalf.evalf_table[ExactNumber] = _with_spare_bits
+sympy.Basic._constructor_postprocessor_mapping[ExactNumber] = {name: [_absorbed] for name in ("Add", "Mul", "Pow")}
