@@ -18,7 +18,7 @@ from typing import TypeAlias
 
 import mpmath
 import sympy
-from mpmath.libmp import prec_to_dps
+from mpmath.libmp import mpf_perturb, prec_to_dps, round_ceiling
 from sympy.core import evalf as sympy_evalf
 from sympy.printing.printer import Printer
 from sympy.sets.setexpr import SetExpr
@@ -63,7 +63,16 @@ def _exact(value: object) -> sympy.Expr:
     expression = sympy.sympify(value, strict=True)
     if not isinstance(expression, sympy.Expr):
         return expression
-    return trees.rewritten(expression, lambda node: parameter(node, "a number") if node.is_Float else None)
+    return trees.rewritten(expression, lambda node: parameter(node, "a number") if node.is_Float else _source(node))
+
+
+def _source(node: sympy.Expr) -> sympy.Expr | None:
+    """A result as it was before `N` rounded its coefficients; None for any other expression."""
+    return getattr(node, "unrounded", node) if isinstance(node, _Protected) else None
+
+
+def _opened(result: sympy.Expr) -> sympy.Expr:
+    return getattr(result, "unrounded", result).expression
 
 
 def _operator(operation: trees.Constructor, reflected: bool = False) -> Operator:
@@ -77,7 +86,7 @@ def _operator(operation: trees.Constructor, reflected: bool = False) -> Operator
         operands = [theirs, self] if reflected else [self, theirs]
         # Beside a symbol, an exact number stays whole.
         opened = _Protected if self.is_number and theirs.is_number and is_finite_and_real(theirs) else Form
-        return protected(operation(*(x.expression if isinstance(x, opened) else x for x in operands)))
+        return protected(operation(*(_opened(x) if isinstance(x, opened) else x for x in operands)))
 
     return method
 
@@ -99,7 +108,8 @@ def _method(name: str) -> Callable[..., sympy.Expr]:
     """SymPy's own method on the plain expression, with its result protected."""
 
     def method(self: "_Protected", *arguments: object, **options: object) -> sympy.Expr:
-        return protected(getattr(self.expression, name)(*arguments, **options))
+        exact = [_exact(x) if isinstance(x, float | sympy.Float) else x for x in arguments]
+        return protected(getattr(_opened(self), name)(*exact, **options))
 
     method.__doc__ = getattr(sympy.Add, name).__doc__
     return method
@@ -111,6 +121,15 @@ def _difference(left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
 
 def _quotient(left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
     return sympy.Mul(left, sympy.Pow(right, -1))
+
+
+def _whole_quotient(left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
+    quotient = _quotient(left, right)
+    return sympy.Integer(floor(quotient)) if quotient.is_number else sympy.floor(quotient)
+
+
+def _remainder(left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
+    return _difference(left, sympy.Mul(right, _whole_quotient(left, right)))
 
 
 _power = functools.partial(trees.applied, sympy.Pow)
@@ -132,6 +151,8 @@ class _Protected(SetExpr):
     __truediv__, __rtruediv__ = _operator(_quotient), _operator(_quotient, reflected=True)
     __pow__, __rpow__ = _operator(_power), _operator(_power, reflected=True)
     __lt__, __le__, __gt__, __ge__ = map(_comparison, (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge))
+    __floordiv__, __rfloordiv__ = _operator(_whole_quotient), _operator(_whole_quotient, reflected=True)
+    __mod__, __rmod__ = _operator(_remainder), _operator(_remainder, reflected=True)
     __neg__, expand, factor = map(_method, ("__neg__", "expand", "factor"))
 
     def __eq__(self, other: object) -> bool:
@@ -141,15 +162,25 @@ class _Protected(SetExpr):
         return hash(self.expression)
 
     def __reduce_ex__(self, protocol: object) -> tuple[Callable[[Packed], sympy.Expr], tuple[Packed]]:
-        return _restored, (_packed(self.expression),)
+        return _restored, (_packed(_opened(self)),)
 
     def _eval_func(self, function: trees.Constructor) -> sympy.Expr:
         if function is sympy.log and self.is_number and (signum := sign(self.expression)) != 1:
             return sympy.log(-self) + sympy.I * sympy.pi if signum else sympy.zoo
-        return protected(trees.applied(function, self.expression))
+        if function is sympy.exp and isinstance(self.expression, sympy.log):
+            return protected(self.expression.args[0])
+        return protected(trees.applied(function, _opened(self)))
+
+    def _eval_factor(self) -> sympy.Expr:
+        return self.factor()
+
+    def _pretty(self, printer: Printer) -> object:
+        form = printer._print(self.expression)
+        is_whole = isinstance(self, Form) or printer._print_level <= 1
+        return form if is_whole else type(form)(*form.parens())
 
     def _eval_simplify(self, **options: object) -> sympy.Expr:
-        return protected(sympy.simplify(self.expression, **options))
+        return protected(sympy.simplify(_opened(self), **options))
 
     def _eval_evalf(self, bits: int) -> sympy.Expr | None:
         if self.is_number:
@@ -247,15 +278,21 @@ class Form(_Protected):
 
     diff, doit, rewrite, series, limit = map(_method, ("diff", "doit", "rewrite", "series", "limit"))
     together, cancel, apart, collect = map(_method, ("together", "cancel", "apart", "collect"))
-    integrate, _eval_derivative = map(_method, ("integrate", "_eval_derivative"))
+    integrate, replace, _eval_derivative = map(_method, ("integrate", "replace", "_eval_derivative"))
 
     def evalf(
         self, n: int = 15, subs: Mapping[object, object] | None = None, *limits: object, **options: object
     ) -> sympy.Expr:
-        """Proven digits, if `subs` leaves no symbol."""
+        """Proven digits. If symbols remain, the form with rounded coefficients; `subs` still uses the exact ones."""
         if subs:
             return self.subs(subs).evalf(n, None, *limits, **options)
-        return sympy.Expr.evalf(self if self.is_number else self.expression, n, None, *limits, **options)
+        if self.is_number:
+            return sympy.Expr.evalf(self, n, None, *limits, **options)
+        rounded = _opened(self).evalf(n, None, *limits, **options)
+        if trees.is_operation(rounded):
+            rounded = Form.of(rounded)
+            rounded.unrounded = _source(self)
+        return rounded
 
     n = evalf
 
@@ -263,32 +300,31 @@ class Form(_Protected):
         return self**exponent
 
     def _eval_Abs(self) -> sympy.Expr:
-        return protected(sympy.Abs(self.expression))
+        return protected(sympy.Abs(_opened(self)))
 
     def _latex(self, printer: Printer, **options: object) -> object:
         return printer._print(self.expression, **options)
 
     def _subs(self, old: sympy.Expr, new: sympy.Expr, **hints: object) -> sympy.Expr:
-        value = _exact(new)
+        form, value = _opened(self), _exact(new)
         if old.is_Symbol and _is_real_expression(value):
             result = trees.rewritten(
-                self.expression, lambda node: None if trees.is_operation(node) else node._subs(old, value, **hints)
+                form, lambda node: None if trees.is_operation(node) else node._subs(old, value, **hints)
             )
         else:
-            result = self.expression._subs(old, value, **hints)
-        return self if result is self.expression else protected(result)
+            result = form._subs(old, value, **hints)
+        return self if result is form else protected(result)
 
     def _xreplace(self, rule: Mapping[sympy.Expr, object]) -> tuple[sympy.Expr, bool]:
         if self in rule or not isinstance(rule, Mapping):
             return self.expression._xreplace(rule)  # type: ignore[no-any-return]
+        form = _opened(self)
         values = {old: _exact(new) for old, new in rule.items()}
         if all(isinstance(old, sympy.Symbol) and _is_real_expression(new) for old, new in values.items()):
-            result = trees.rewritten(
-                self.expression, lambda node: None if trees.is_operation(node) else node.xreplace(values)
-            )
+            result = trees.rewritten(form, lambda node: None if trees.is_operation(node) else node.xreplace(values))
         else:
-            result = self.expression.xreplace(values)
-        return (self, False) if result is self.expression else (protected(result), True)
+            result = form.xreplace(values)
+        return (self, False) if result is form else (protected(result), True)
 
 
 def _is_real_expression(value: sympy.Expr) -> bool:
@@ -315,6 +351,7 @@ class ExactNumber(_Protected, sympy.UnevaluatedExpr):
     (3e-200, -1e-200)
     """
 
+    is_Atom = True  # or `cse` would take the sum apart
     is_number = True
     is_real = True
 
@@ -373,10 +410,12 @@ def _absorbed(node: sympy.Expr) -> sympy.Expr:
     return protected(node) if node.is_number else node
 
 
-def _with_spare_bits(number: ExactNumber, bits: int, options: object) -> tuple[object, None, int, None]:
-    """`sympy.floor` counts on more bits than it asks for, as SymPy's own sums give them."""
+def _with_spare_bits(number: ExactNumber, bits: int, options: object) -> tuple[object, None, int | None, None]:
+    """The last spare bit is set, since `sympy.floor` would take a value that rounds to an integer for that integer."""
     value = proven_digits(number.expression, prec_to_dps(bits) + 12)
-    return value._as_mpf_val(bits + 32) if value else None, None, bits, None
+    if value == 0:
+        return None, None, None, None
+    return mpf_perturb(value._as_mpf_val(bits + 16), 0, bits + 32, round_ceiling), None, bits, None
 
 
 # Entries for our own type in SymPy's registries: how to evaluate it, and that it takes over the sums, products and

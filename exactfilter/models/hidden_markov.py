@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import Any, Generic, overload
+from typing import Any, Generic, cast, overload
 
 import sympy
 
@@ -51,7 +51,11 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
         """The law given all the data, at any time `at`. For a list of times, or by default all sample times, a run."""
         samples = _nonempty(data)
         several = at is None or (isinstance(at, Iterable) and not isinstance(at, str))
-        times = samples.times if at is None else [as_time(time) for time in (at if several else [at])]
+        times = (
+            samples.times
+            if at is None
+            else [as_time(time) for time in (cast(Iterable[Parameter], at) if several else [at])]
+        )
         events, positions = _with_stops(samples, times)
         end = Viewpoint(positions[samples.times[-1]])
         viewpoints = [Viewpoint(positions[time], smoothed=positions[time] < end.position) for time in times]
