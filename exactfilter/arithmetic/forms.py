@@ -36,13 +36,13 @@ Packed: TypeAlias = "sympy.Expr | tuple[trees.Constructor, list[Packed]]"
 
 
 def protected(expression: sympy.Expr) -> sympy.Expr:
-    """`expression` as a result: an `ExactNumber`, a `Form`, or itself if it is a rational, a symbol or not finite."""
+    """`expression` as a result: an `ExactNumber`, a `Form`, or itself if it is a rational, a symbol or inexact."""
     if isinstance(expression, _Protected) or not isinstance(expression, sympy.Expr):
         return expression
     if expression.is_number:
-        if not is_finite_and_real(expression):
+        if not is_finite_and_real(expression) or any(node.is_Float for node in trees.parts(expression)):
             return expression
-        expression = _exact(trees.plain(expression))
+        expression = trees.plain(expression)
         if not _is_harmless(expression):
             return sympy.Expr.__new__(ExactNumber, expression)
     elif any(trees.length(node) > _UNPRINTABLE_BITS for node in trees.parts(expression, ExactNumber)):
@@ -407,7 +407,7 @@ class ExactNumber(_Protected, sympy.UnevaluatedExpr):
 
 
 def _absorbed(node: sympy.Expr) -> sympy.Expr:
-    return protected(node) if node.is_number else node
+    return protected(_exact(node)) if node.is_number else node
 
 
 def _with_spare_bits(number: ExactNumber, bits: int, options: object) -> tuple[object, None, int | None, None]:

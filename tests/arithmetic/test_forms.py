@@ -12,6 +12,7 @@ import sympy
 from tolerances import assert_close
 
 import exactfilter as ef
+from exactfilter.files.checkpoint import decoded, encoded
 
 THETA, T, X = sympy.symbols("theta t x")
 FORM = ef.FlemingViot("theta").transition([12], [0], "t")
@@ -61,6 +62,7 @@ OPERATIONS = {
     "other function near its pole": lambda p: sympy.atanh(1 - p),
     "done": lambda p: p.doit(),
     "pickled": lambda p: pickle.loads(pickle.dumps(p)),
+    "in a checkpoint": lambda p: decoded(encoded(p)),
     "copied": copy.deepcopy,
 }
 
@@ -90,6 +92,13 @@ def test_the_derivative_obeys_the_forward_equation():
     assert_double(FORM.diff(T).subs(FLOATS), inflow)
     assert_double(sympy.diff(FORM, T).subs(FLOATS), inflow)
     assert_double(sympy.log(FORM).diff(T).subs(FLOATS), inflow / TRUTH)
+
+
+def test_a_derivative_with_polygamma_functions():
+    for order in range(1, 4):
+        with mpmath.workdps(30):
+            truth = mpmath.diff(mpmath.gamma, mpmath.mpf(3) / 10, order)
+        assert_double(ef.evaluate(sympy.gamma(X).diff(X, order), x="0.3"), truth)
 
 
 def test_a_form_is_an_ordinary_expression():
@@ -169,12 +178,14 @@ def test_special_functions():
 
 def test_a_distribution_function_at_a_long_decimal():
     law = ef.FlemingViot(1, ef.uniform(["a", "b"])).start()
-    assert_double(law.cdf("a", "0.0001"), 2 / mpmath.pi * mpmath.asin(0.01))
+    below = law.cdf("a", "0.0001")
+    for number in (below, pickle.loads(pickle.dumps(below)), decoded(encoded(below))):
+        assert_double(number, 2 / mpmath.pi * mpmath.asin(0.01))
 
 
 def test_huge_powers_are_not_written_out():
     density = ef.DawsonWatanabe("2000000.1", 1, {"a": 1}).start().density("a", "2000000.3")
-    for number in (density, pickle.loads(pickle.dumps(density)), 2 * density / 2):
+    for number in (density, pickle.loads(pickle.dumps(density)), decoded(encoded(density)), 2 * density / 2):
         assert_double(number, 0.0002820947419371399131)
     assert len(str(density)) + len(ef.latex(density)) < 1000
     form = ef.DawsonWatanabe("theta", 1, {"a": 1}).start().density("a", "x")
