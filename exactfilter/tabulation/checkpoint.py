@@ -13,14 +13,15 @@ import sympy
 from mpmath.libmp import prec_to_dps
 
 from exactfilter.arithmetic.calculator import evaluate
-from exactfilter.arithmetic.numbers import ExactNumber
+from exactfilter.arithmetic.forms import ExactNumber, protected
+from exactfilter.arithmetic.trees import HeldPower, unevaluated
 from exactfilter.display.tables import Cell
 from exactfilter.display.writing import check_writable, replacing
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.priors.nrmi import SampleIntegral
 
 FORMAT = 1
-_OWN_TYPES = {kind.__name__: kind for kind in (ExactNumber, SampleIntegral)}
+_OWN_TYPES = {kind.__name__: kind for kind in (ExactNumber, HeldPower, SampleIntegral)}
 _COMPARED_DIGITS = 50
 
 Tree: TypeAlias = "list[Tree] | dict[str, bool] | str | bool | None"
@@ -54,6 +55,10 @@ def encoded(result: object) -> Tree:
 
 def decoded(tree: Tree) -> Cell:
     """The result that was `encoded`."""
+    return protected(_expression(tree))
+
+
+def _expression(tree: Tree) -> Cell:
     if not isinstance(tree, list):
         return tree
     name, parts = str(tree[0]), tree[1:]
@@ -69,8 +74,8 @@ def decoded(tree: Tree) -> Cell:
     kind = _OWN_TYPES.get(name) or getattr(sympy, name)
     if not issubclass(kind, sympy.Basic) or not all(isinstance(part, list) for part in parts):
         raise ValueError(name)
-    unevaluated = issubclass(kind, sympy.Function | sympy.Pow)
-    return kind(*map(decoded, parts), **({"evaluate": False} if unevaluated else {}))
+    arguments = map(_expression, parts)
+    return unevaluated(kind, *arguments) if issubclass(kind, sympy.Function | sympy.Pow) else kind(*arguments)
 
 
 def agree(stored: Outcome, fresh: Outcome) -> bool:

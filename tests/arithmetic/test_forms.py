@@ -12,7 +12,7 @@ import sympy
 from tolerances import assert_close
 
 import exactfilter as ef
-from exactfilter.files.checkpoint import decoded, encoded
+from exactfilter.tabulation.checkpoint import decoded, encoded
 
 THETA, T, X = sympy.symbols("theta t x")
 FORM = ef.FlemingViot("theta").transition([12], [0], "t")
