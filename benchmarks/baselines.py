@@ -1,19 +1,17 @@
-"""The usual ways to do the same jobs, for comparison. None of them proves a digit."""
+"""The same jobs as a competent user would write them, for one input each. None of them proves a digit."""
 
+import collections
+import functools
 import itertools
 import math
-import random
 
-import flint
-import mpmath
+import gmpy2
 import numpy as np
 import sympy
 
 
 def machine_unit():
     """Six million 128-bit multiply-adds through gmpy2: the baseline where no other method can do the job."""
-    import gmpy2
-
     with gmpy2.context(precision=128):
         x, y, total = gmpy2.mpfr(1) / 3, gmpy2.mpfr(1) / 7, gmpy2.mpfr(0)
         for _ in range(6_000_000):
@@ -27,22 +25,13 @@ def level_table(theta, top, time):
     return np.linalg.matrix_power(step, 2**30)
 
 
-def pairwise_filter(theta, samples, gap):
-    """The peers' algorithm: every component is paired with every point below it. NumPy does the inner loop."""
-    top = sum(map(sum, samples))
-    binomials = np.array([[float(math.comb(m, n)) for n in range(top + 1)] for m in range(top + 1)])
-    kernel = level_table(theta, top, gap) / np.maximum(binomials, 1)
+def numpy_filter(predict, theta, samples, gap):
+    """The weights at the last time, for equal atoms, as an array over a box of counts."""
+    table = level_table(theta, sum(map(sum, samples)), gap)
     weights, low = np.ones((1,) * len(samples[0])), np.zeros(len(samples[0]), int)
     for index, sample in enumerate(samples):
         if index:
-            predicted = np.zeros(low + weights.shape)
-            levels = np.indices(predicted.shape).sum(axis=0)
-            for point in np.ndindex(weights.shape):
-                m = low + point
-                below = tuple(slice(count + 1) for count in m)
-                ways = math.prod(np.ix_(*(binomials[count, : count + 1] for count in m)))
-                predicted[below] += weights[point] * ways * kernel[m.sum()][levels[below]]
-            weights = predicted
+            weights = predict(np.pad(weights, [(count, 0) for count in low]), table)
         counts, low = np.indices(weights.shape), np.array(sample)
         for j in np.repeat(range(len(sample)), sample):
             weights = weights * (theta / len(sample) + counts[j]) / (theta + counts.sum(axis=0))
@@ -51,67 +40,117 @@ def pairwise_filter(theta, samples, gap):
     return weights
 
 
-def series(theta, start, end, time, rising, factorial, exp):
-    """The textbook series for p(start, end)."""
-    return int(end == 0) + sum(
-        (-1) ** (k - end) * exp(-k * (k + theta - 1) * time / 2) * (2 * k + theta - 1) * rising(theta + end, k - 1)
-        * factorial(start) / (factorial(end) * factorial(k - end) * factorial(start - k) * rising(theta + start, k))
-        for k in range(max(end, 1), start + 1)
-    )  # fmt: skip
+def pairwise(weights, table):
+    """The other packages' prediction: every component is paired with every point below it."""
+    binomials = np.array([[float(math.comb(m, n)) for n in range(len(table))] for m in range(len(table))])
+    kernel, levels = table / np.maximum(binomials, 1), np.indices(weights.shape).sum(axis=0)
+    predicted = np.zeros(weights.shape)
+    for m in map(tuple, np.argwhere(weights)):
+        below = tuple(slice(count + 1) for count in m)
+        ways = math.prod(np.ix_(*(binomials[count, : count + 1] for count in m)))
+        predicted[below] += weights[m] * ways * kernel[sum(m)][levels[below]]
+    return predicted
 
 
-def series_entries(top, denominator, digits, entries):
-    """Some random entries of the table, each at doubled precision until two results agree."""
-    generator = random.Random(0)
-    for _ in range(entries):
-        end, start = sorted(generator.randint(0, top) for _ in range(2))
-        working, previous, value = digits + 10, None, None
-        while previous is None or abs(value - previous) > abs(value) / 10**digits:
-            with mpmath.workdps(working):
-                time = mpmath.mpf(1) / denominator
-                previous, value = (
-                    value,
-                    series(mpmath.mpf(1), start, end, time, mpmath.rf, mpmath.factorial, mpmath.exp),
-                )
-            working *= 2
+def sweep(weights, table):
+    """Our prediction: all components lose one lineage at a time."""
+    counts = np.indices(weights.shape)
+    levels = counts.sum(axis=0)
+    shares = counts / np.maximum(levels, 1)
+    predicted = np.zeros(weights.shape)
+    for lost in range(levels.max() + 1):
+        predicted += weights * table.diagonal(-lost).take(levels, mode="clip")
+        weights = sum(np.roll(weights * share, -1, axis) for axis, share in enumerate(shares))
+    return predicted
+
+
+def recurrence_table(theta, top, time, digits):
+    """The top row from its series, with 3 spare bits a lineage, and the rows below from our recurrence."""
+    rates = [gmpy2.mpq(n * (n + theta - 1), 2) for n in range(top + 1)]
+    twice = np.array([int(2 * rate) for rate in rates], object)
+    bits = round(3.33 * digits) + 30
+    with gmpy2.context(precision=bits + 3 * top):
+        terms, row = np.array([], object), []
+        for end in range(top, -1, -1):  # term k of p(top, end), for k from `end` to `top`
+            terms = terms * twice[min(end + 1, top)] / (twice[end] - twice[end + 1 :])
+            ratio = gmpy2.mpq(math.prod(twice[end + 1 :]), math.prod(twice[end + 1 :] - twice[end]))
+            terms = np.append(ratio * gmpy2.exp(-rates[end] * time), terms)
+            row.append(terms.sum())
+    with gmpy2.context(precision=bits):
+        rows = [np.array([+entry for entry in row[::-1]], object)]
+        for n in range(top, 0, -1):
+            above = rows[-1]
+            rows.append((twice[1 : n + 1] * above[1:] + (twice[n] - twice[:n]) * above[:-1]) / twice[n])
+    return rows[::-1]
 
 
 def sympy_filter(samples):
-    """Plain expressions, tidied with `cancel`, for two equal atoms with symbolic theta and gaps."""
-    theta, weights = sympy.Symbol("theta"), {(0, 0): sympy.S.One}
+    """For two equal atoms, in SymPy's field of rational functions of theta, with a term for each choice of decays."""
+    field, theta = sympy.field("theta", sympy.QQ)
+
+    def rate(n):
+        return n * (theta + n - 1) / 2
 
     def rising(start, length):
-        return sympy.Mul(*(start + j for j in range(length)))
+        return math.prod((start + j for j in range(length)), start=field.one)
 
+    @functools.cache
+    def coefficient(start, end, k):
+        above = math.prod(map(rate, range(end + 1, start + 1)), start=field.one)
+        return above / math.prod(rate(j) - rate(k) for j in range(end, start + 1) if j != k)
+
+    terms = {((0, 0), ()): field.one}  # by counts, and by the decay in each gap
     for index, sample in enumerate(samples):
         if index:
-            gap, predicted = sympy.Symbol(f"t{index}"), {}
-            for m, weight in weights.items():
+            predicted = collections.defaultdict(lambda: field.zero)
+            for (m, decays), weight in terms.items():
                 for n in itertools.product(*(range(count + 1) for count in m)):
-                    share = sympy.Rational(math.prod(map(math.comb, m, n)), math.comb(sum(m), sum(n)))
-                    step = series(theta, sum(m), sum(n), gap, rising, sympy.factorial, sympy.exp)
-                    predicted[n] = predicted.get(n, 0) + weight * share * step
-            weights = predicted
-        weights = {
-            (m[0] + sample[0], m[1] + sample[1]): sympy.cancel(
-                weight
-                * math.prod(map(rising, [theta / 2 + n for n in m], sample))
-                / rising(theta + sum(m), sum(sample))
-            )
-            for m, weight in weights.items()
-        }
-    return weights
+                    share = weight * math.prod(map(math.comb, m, n)) / math.comb(sum(m), sum(n))
+                    for k in range(sum(n), sum(m) + 1):
+                        predicted[n, (*decays, k)] += share * coefficient(sum(m), sum(n), k)
+            terms = predicted
+        updated = {}
+        for (m, decays), weight in terms.items():
+            chance = math.prod(map(rising, [theta / 2 + n for n in m], sample)) / rising(theta + sum(m), sum(sample))
+            updated[(m[0] + sample[0], m[1] + sample[1]), decays] = weight * chance
+        terms = updated
+    gaps, weights = sympy.symbols(f"t1:{len(samples)}"), collections.defaultdict(int)
+    for (m, decays), weight in terms.items():
+        exponent = sum(rate(k).as_expr() * gap for k, gap in zip(decays, gaps, strict=True))
+        weights[m] += weight.as_expr() * sympy.exp(-exponent)
+    total = sympy.Add(*weights.values())
+    return {m: weight / total for m, weight in weights.items()}
 
 
-def alternating_weight(size, groups, sigma=(4, 5), beta=(6, 5)):
-    """The generalized gamma weight V(size, groups) by its alternating sum, in Arb at a fixed 5,000 bits."""
-    with flint.ctx.workprec(5000):
-        sigma, beta = flint.fmpq(*sigma), flint.arb(flint.fmpq(*beta))
-        terms = (
-            (-1) ** i * math.comb(size - 1, i) * beta ** flint.arb(i / sigma) * beta.gamma_upper(groups - i / sigma)
-            for i in range(size)
-        )
-        return sum(terms) * flint.arb(sigma) ** (groups - 1) * beta.exp() / math.factorial(size - 1)
+THETA, SIGMA = gmpy2.mpq(6, 5), gmpy2.mpq(4, 5)  # of the generalized gamma prior
+
+
+def gibbs_weights(size, groups):
+    """V(size, k) for k up to `groups`, by the trapezoid rule in log u. The nodes suit sizes of 500 to 1,000."""
+    step = gmpy2.mpfr(1) / 30
+    u = np.array([gmpy2.exp(step * node) for node in range(-30, 300)], object)
+    power = (1 + u) ** gmpy2.mpfr(SIGMA)
+    terms = (u / (1 + u)) ** size * np.array([gmpy2.exp(THETA * (1 - x)) for x in power], object)
+    terms, factor = terms * step / gmpy2.factorial(size - 1), THETA * SIGMA * power
+    return [(terms := terms * factor).sum() for _ in range(groups)]
+
+
+def eppf(counts):
+    """To about 45 digits."""
+    with gmpy2.context(precision=170):
+        sigma = gmpy2.mpfr(SIGMA)
+        within = math.prod(gmpy2.gamma(count - sigma) / gmpy2.gamma(1 - sigma) for count in counts)
+        return gibbs_weights(sum(counts), len(counts))[-1] * within
+
+
+def distinct_values(size):
+    """The weights times the generalized Stirling numbers, from their triangle, to about 17 digits."""
+    with gmpy2.context(precision=80):
+        discounts = np.arange(size + 1, dtype=object) * gmpy2.mpfr(SIGMA)
+        row = np.array([gmpy2.mpfr(1)], object)
+        for n in range(size):
+            row = np.append(row * (n - discounts[: n + 1]), 0) + np.append(0, row)
+        return row[1:] * gibbs_weights(size, size)
 
 
 def wright_fisher(alphas):
@@ -126,16 +165,27 @@ def wright_fisher(alphas):
     return generator, h, jumps, m
 
 
-def sympy_duality(alphas, top, points):
-    """Substitute, differentiate and expand, at some random points of L(top)."""
-    generator, h, jumps, counts = wright_fisher(alphas)
-    (f,), chance = generator.atoms(sympy.core.function.AppliedUndef), random.Random(0)
-    for _ in range(points):
-        at = {count: chance.randint(0, most) for count, most in zip(counts, top, strict=True)}
-        here, right = h.subs(at), 0
-        for steps, rate in jumps.items():
-            if rate.subs(at):
-                right += rate.subs(at) * (
-                    h.subs({m: at[m] + step for m, step in zip(counts, steps, strict=True)}) - here
-                )
-        assert sympy.expand(generator.subs(f, here).doit() - right) == 0
+def sympy_duality(alphas, top):
+    """Whether the two sides are equal at every point of L(top), in SymPy's ring of polynomials."""
+    ring, *x = sympy.ring(f"x:{len(alphas)}", sympy.QQ)
+    alphas, cells = list(map(sympy.QQ.convert, alphas)), range(len(alphas))
+    theta = sum(alphas)
+    drifts = [alphas[i] - theta * x[i] for i in cells]
+    covariances = {(i, j): x[i] * (int(i == j) - x[j]) for i in cells for j in cells}
+
+    @functools.cache
+    def rising(start, length):
+        return math.prod((start + j for j in range(length)), start=sympy.QQ.one)
+
+    def h(m):
+        return ring({tuple(m): rising(theta, sum(m)) / math.prod(map(rising, alphas, m))})
+
+    def holds(m):
+        here = h(m)
+        slopes = [here.diff(x[i]) for i in cells]
+        left = sum(drifts[i] * slopes[i] for i in cells)
+        left += sum(covariance * slopes[i].diff(x[j]) for (i, j), covariance in covariances.items())
+        jumps = (m[i] * (h([m[j] - (i == j) for j in cells]) - here) for i in cells if m[i])
+        return left == sum(jumps, ring.zero) * (theta + sum(m) - 1)
+
+    return all(map(holds, itertools.product(*(range(most + 1) for most in top))))

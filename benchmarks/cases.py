@@ -1,4 +1,4 @@
-"""The jobs. Each `prepare` does its set-up and returns what is to be timed."""
+"""The jobs. Each `prepare` does its set-up and returns what is to be timed, which reads every value."""
 
 import subprocess
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import baselines
+import gmpy2
 import sympy
 
 import exactfilter as ef
@@ -19,7 +20,6 @@ ALPHAS = [sympy.Rational(1, 2), sympy.Rational(1, 3), sympy.Rational(3, 4), symp
 class Baseline(NamedTuple):
     name: str
     prepare: Callable
-    scale: float = 1  # above 1, a part of the job is timed and the rest is extrapolated
 
 
 class Case(NamedTuple):
@@ -86,6 +86,15 @@ def command(*words):
     return timed(lambda: subprocess.run([sys.executable, "-m", "exactfilter", *words], check=True, capture_output=True))
 
 
+def all_weights():
+    return timed(lambda d: list(three_types().filter(d, digits=30)[-1].items()), lambda: data("three-types-10"))
+
+
+def numpy_weights(predict):
+    return timed(lambda rows: baselines.numpy_filter(predict, 3, rows, 0.1), count_rows)
+
+
+GROUPS = [600, 250, 100, 25, 12, 6, 3, 2, 1, 1]
 UNIT = Baseline("machine unit", timed(baselines.machine_unit))
 SYMBOLIC = {0: {"a": 2, "b": 1}, "s": {"a": 1, "b": 1}, "s + t": {"a": 1, "b": 1}}
 
@@ -93,38 +102,39 @@ CASES = [
     Case(
         "weights",
         "All 43,680 weights of `three-types-10`, 30 digits",
-        timed(lambda d: three_types().filter(d, digits=30)[-1].top(1), lambda: data("three-types-10")),
-        Baseline("pairwise, NumPy doubles", timed(lambda rows: baselines.pairwise_filter(3, rows, 0.1), count_rows)),
+        all_weights(),
+        Baseline("our sweep, NumPy doubles", numpy_weights(baselines.sweep)),
     ),
+    Case("pairwise", "The same", all_weights(), Baseline("pairwise, NumPy doubles", numpy_weights(baselines.pairwise))),
     Case(
         "table",
         "The 1000 x 1000 table, t = 1/1000, 50 digits",
-        timed(lambda: ef.FlemingViot(1).transition_table(1000, "1/1000", digits=50)),
-        Baseline("series in mpmath", timed(lambda: baselines.series_entries(1000, 1000, 50, 12)), 501_501 / 12),
+        timed(lambda: list(ef.FlemingViot(1).transition_table(1000, "1/1000", digits=50).values())),
+        Baseline("our recurrence, gmpy2", timed(lambda: baselines.recurrence_table(1, 1000, gmpy2.mpq(1, 1000), 50))),
     ),
     Case(
         "symbolic",
         "12 closed-form weights, three samples",
         timed(lambda: list(ef.FlemingViot("theta", ef.uniform(["a", "b"])).filter(SYMBOLIC)[-1].items())),
-        Baseline("plain SymPy", timed(lambda: baselines.sympy_filter([(2, 1), (1, 1), (1, 1)]))),
+        Baseline("SymPy's rational functions", timed(lambda: baselines.sympy_filter([(2, 1), (1, 1), (1, 1)]))),
     ),
     Case(
         "eppf",
         "Generalized gamma EPPF, n = 1000, 45 digits",
-        timed(lambda: ef.GeneralizedGamma("6/5", "4/5").eppf([600, 250, 100, 25, 12, 6, 3, 2, 1, 1], digits=45)),
-        Baseline("alternating sum", timed(lambda: baselines.alternating_weight(1000, 10))),
+        timed(lambda: ef.GeneralizedGamma("6/5", "4/5").eppf(GROUPS, digits=45)),
+        Baseline("trapezoid rule, gmpy2", timed(lambda: baselines.eppf(GROUPS))),
     ),
     Case(
         "distinct",
         "Law of the distinct values, n = 500, 17 digits",
-        timed(lambda: ef.GeneralizedGamma("6/5", "4/5").distinct_values(500, digits=17)),
-        Baseline("alternating sum", timed(lambda: [baselines.alternating_weight(500, k) for k in (10, 250)]), 250),
+        timed(lambda: list(ef.GeneralizedGamma("6/5", "4/5").distinct_values(500, digits=17))),
+        Baseline("trapezoid rule, gmpy2", timed(lambda: baselines.distinct_values(500))),
     ),
     Case(
         "duality",
         "Duality over 10,000 points",
         timed(lambda given: ef.check_duality(*given, top=[9] * 4), lambda: baselines.wright_fisher(ALPHAS)),
-        Baseline("plain SymPy", timed(lambda: baselines.sympy_duality(ALPHAS, [9] * 4, 50)), 200),
+        Baseline("SymPy's polynomials", timed(lambda: baselines.sympy_duality(ALPHAS, [9] * 4))),
     ),
     Case("verify", "Verify Fleming-Viot, symbolic theta", timed(lambda: ef.verify(ef.FlemingViot("theta"))), UNIT),
     Case(

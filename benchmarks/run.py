@@ -1,4 +1,4 @@
-"""Time and peak memory of each job beside its baseline, as a Markdown table.
+"""CPU time and peak memory of each job beside its baseline, as a Markdown table.
 
 usage: python benchmarks/run.py [NAME ...]
 
@@ -10,7 +10,6 @@ import functools
 import multiprocessing
 import resource
 import sys
-import time
 
 import sympy
 from cases import CASES, UNIT
@@ -18,14 +17,22 @@ from cases import CASES, UNIT
 BY_NAME = {case.name: case for case in CASES}
 
 
+def usages():
+    return [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+
+
+def cpu_seconds():
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages())
+
+
 def measure(name, baseline):
     case = BY_NAME[name]
     job = (case.baseline if baseline else case).prepare()
     sympy.N(sympy.exp(-sympy.Symbol("x") / 3).subs("x", 1) + sympy.log(2))  # SymPy's first use is slow
-    start = time.perf_counter()
+    start = cpu_seconds()
     job()
-    seconds = time.perf_counter() - start
-    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    seconds = cpu_seconds() - start
+    peak = max(usage.ru_maxrss for usage in usages())
     return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
@@ -39,13 +46,13 @@ def line(case):
     seconds, megabytes = isolated(case.name)
     shared = next(other for other in CASES if other.baseline is case.baseline)
     their_seconds, their_megabytes = isolated(shared.name, baseline=True)
-    their_seconds *= case.baseline.scale
-    ratio = (
-        f"{seconds / their_seconds:.2g} units" if case.baseline is UNIT else f"{their_seconds / seconds:,.0f} x faster"
-    )
-    theirs = f"{case.baseline.name}{' (extrapolated)' * (case.baseline.scale > 1)}"
-    written = f"{their_seconds:,.0f}" if their_seconds > 100 else f"{their_seconds:.3g}"
-    return f"| {case.job} | {seconds:.2g} | {megabytes:.0f} | {theirs} | {written} | {their_megabytes:.0f} | {ratio} |"
+    ratio = seconds / their_seconds
+    if case.baseline is UNIT:
+        verdict = f"{ratio:.2g} units"
+    else:
+        verdict = f"{ratio:.1f} x slower" if ratio > 1 else f"{1 / ratio:.1f} x faster"
+    theirs = f"{case.baseline.name} | {their_seconds:.2g} | {their_megabytes:.0f}"
+    return f"| {case.job} | {seconds:.2g} | {megabytes:.0f} | {theirs} | {verdict} |"
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Exact filtering for hidden Markov models whose signal is a random probability measure.
 
-Results are closed forms, exact numbers, or floats whose every digit is proven.
+Results are closed forms, exact numbers, or floats whose every digit is proven. The estimates of a fit and random
+draws are not proven.
 
 >>> import exactfilter as ef
 >>> law = ef.FlemingViot(theta=1).filter({0: ["a", "a", "b"], "1/2": ["a", "c"]}, digits=20)[-1]
