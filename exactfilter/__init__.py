@@ -13,14 +13,11 @@ from exactfilter.arithmetic.calculator import evaluate
 from exactfilter.arithmetic.forms import ExactNumber
 from exactfilter.arithmetic.printing import latex, text
 from exactfilter.data.samples import Data
-from exactfilter.data.tables import as_data
 from exactfilter.display.tables import Table
 from exactfilter.duals.death import DeathProcess
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
-from exactfilter.files.comparing import compare
-from exactfilter.files.reading import read_base, read_data, read_values
 from exactfilter.lattice import Lattice
 from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.fitting import Fit
@@ -32,10 +29,12 @@ from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.generalized_gamma import GeneralizedGamma, InverseGaussian, Stable
 from exactfilter.priors.gibbs import PitmanYor
 from exactfilter.priors.nrmi import NRMI
+from exactfilter.reading.readers import as_data, read_base, read_data, read_values
 from exactfilter.resources import limits
 from exactfilter.sampling.measures import Measure
 from exactfilter.sampling.values import NewValue
 from exactfilter.tabulation.table import table
+from exactfilter.verification.comparing import compare
 from exactfilter.verification.duality import check_duality
 from exactfilter.verification.verify import verify
 

@@ -8,7 +8,7 @@ import pytest
 import sympy
 
 import exactfilter as ef
-from exactfilter.files.reading import read_values
+from exactfilter.reading.readers import read_values
 
 MODEL = ef.FlemingViot(1)
 DATA = {0: ["a", "a", "b"], "1/2": ["a", "c"]}

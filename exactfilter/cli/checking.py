@@ -7,17 +7,19 @@ from cyclopts import Parameter
 
 import exactfilter as ef
 from exactfilter.cli.file_options import File, FileOptions
+from exactfilter.cli.lists import OptionalWhole, Whole
 from exactfilter.cli.model_options import ModelOptions, Text
 from exactfilter.cli.output_options import OutputOptions
+from exactfilter.cli.understood import Understood
 from exactfilter.errors import ExactFilterError
-from exactfilter.files.reading import read_values
+from exactfilter.reading.readers import read_values
 
 FAILED = 1
 _SHOWN = 20
 
 
 def verify(
-    *, size: int = 4, cells: int = 3, model: ModelOptions = ModelOptions(), out: OutputOptions = OutputOptions()
+    *, size: Whole = 4, cells: Whole = 3, model: ModelOptions = ModelOptions(), out: OutputOptions = OutputOptions()
 ) -> int:
     """Check the paper's assumptions and results for a model. Exits with 1 if one is refuted.
 
@@ -46,7 +48,7 @@ def compare(
     data: str | None = None,
     time: Text = None,
     at: Text = None,
-    require_digits: int | None = None,
+    require_digits: OptionalWhole = None,
     partial: bool = False,
     value_column: str | None = None,
     every_row: Annotated[bool, Parameter(name="--all")] = False,
@@ -82,9 +84,11 @@ def compare(
             if at is not None:
                 raise ExactFilterError("--at needs --data")
             reference = model.build(with_prior=False)
+            understood = Understood(reference)
         else:
             samples = reading.read(data)
             signal = model.build(samples.labels, reading)
+            understood = Understood(signal, samples)
             reference = signal.filter(samples, 15) if at is None else signal.smooth(samples, at, 15)
             if at is None and values.rows[0].time is None:
                 reference = reference[-1]
@@ -95,9 +99,9 @@ def compare(
         if out.chosen_format == "json":
             worst, distance = ("", result.worst.line), ("", result.total_variation)
             parts = {"summary": ("", result.summary()), "worst_line": worst, "total_variation": distance}
-            out.write_report({**parts, "rows": table}, lambda: table)
+            out.write_report({**parts, "rows": table}, lambda: table, understood)
         else:
-            out.write_table(table)
+            out.write_table(table, understood)
         if out.chosen_format == "csv" or not passed:
             print(
                 result.summary() if passed else f"exactfilter: fewer than {require_digits} digits hold", file=sys.stderr

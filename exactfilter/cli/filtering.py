@@ -7,11 +7,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from exactfilter.cli.file_options import File, FileOptions
-from exactfilter.cli.lists import assignments, listed
+from exactfilter.cli.lists import OptionalWhole, assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Text
 from exactfilter.cli.output_options import OutputOptions, save_plot
 from exactfilter.cli.report_options import ReportOptions
-from exactfilter.data.samples import as_time
+from exactfilter.cli.understood import Understood
+from exactfilter.data.calendar import may_be_date
 from exactfilter.display.tables import Table, plain
 from exactfilter.errors import ExactFilterError, shown
 
@@ -32,7 +33,7 @@ def filter_(
     with out.running(file, model.base, plot=report.plot):
         data = reading.read(file)
         signal = model.build(data.labels, reading)
-        report.write(signal.filter(data, out.digits_for(signal)), out)
+        report.write(signal.filter(data, out.digits_for(signal)), out, Understood(signal, data))
 
 
 def smooth(
@@ -52,12 +53,14 @@ def smooth(
     Parameters
     ----------
     at
-        Times or dates, separated by commas: before, between, at or after the samples. By default the sample times.
+        Times before, between, at or after the samples, written like theirs and separated by commas.
+        By default the sample times.
     """
     with out.running(file, model.base, plot=report.plot):
         data = reading.read(file)
-        signal, times = model.build(data.labels, reading), data.times if at is None else list(map(as_time, listed(at)))
-        report.write(signal.smooth(data, times, out.digits_for(signal, *times)), out)
+        signal = model.build(data.labels, reading)
+        times = data.times if at is None else data.times_of(listed(at))
+        report.write(signal.smooth(data, times, out.digits_for(signal, *times)), out, Understood(signal, data))
 
 
 def likelihood(
@@ -75,7 +78,7 @@ def likelihood(
     with out.running(file, model.base):
         data = reading.read(file)
         signal = model.build(data.labels, reading)
-        out.write_value("log_likelihood", signal.log_likelihood(data, out.digits_for(signal)))
+        out.write_value("log_likelihood", signal.log_likelihood(data, out.digits_for(signal)), Understood(signal, data))
 
 
 def fit(
@@ -90,9 +93,9 @@ def fit(
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
 ) -> None:
-    """Maximum likelihood for the parameters that are given as names, and for theta, sigma or beta if left out.
+    """Maximum likelihood for the parameters that are given as names, and for any that are left out, except tau.
 
-    Example: exactfilter fit examples/horse-asip.csv --theta theta --speed speed --base uniform
+    Example: exactfilter fit examples/horse-asip.csv --base uniform
 
     Parameters
     ----------
@@ -109,7 +112,8 @@ def fit(
         if out.exact:
             raise ExactFilterError("a fit is numerical; leave out --exact")
         data = reading.read(file)
-        signal = model.build_on(model.read_base(data.labels, reading), symbolic=True)
+        estimated = model.with_free_pace() if len(data) > 1 else model  # one sample says nothing of the pace
+        signal = estimated.build_on(model.read_base(data.labels, reading), symbolic=True)
         if profile is not None and profile not in signal.symbols:
             raise ExactFilterError(f"--profile takes one of the free parameters {shown(list(signal.symbols))}")
         limits = {
@@ -126,7 +130,7 @@ def fit(
             if profile
             else []
         )
-        out.write_report(parts, lambda: Table(table.columns, rows))
+        out.write_report(parts, lambda: Table(table.columns, rows), Understood(signal, data))
         save_plot(plot, lambda ax: result.plot(profile, ax))
 
 
@@ -134,7 +138,7 @@ def simulate(
     *,
     times: Annotated[str, Parameter(allow_leading_hyphen=True)],
     size: str | None = None,
-    seed: int | None = None,
+    seed: OptionalWhole = None,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
 ) -> None:
@@ -155,14 +159,18 @@ def simulate(
         if (size is None) != (model.model == "dawson-watanabe"):
             raise ExactFilterError("give --size, except for dawson-watanabe, whose sample sizes are random")
         sizes = [] if size is None else [listed(size) if "," in size else size]
-        if not all(as_time(time).is_Rational for time in listed(times)):
-            raise ExactFilterError("a data file holds times as decimals or fractions; write --times so")
         base = model.read_base(())
         data = model.build_on(base).simulate(listed(times), *sizes, seed=seed)
+        if not all(time.is_Rational for time in data.times):
+            raise ExactFilterError("a data file holds times as decimals or fractions; write --times so")
+        written = map(data.calendar.written, data.times)
+        cells = [plain(time).replace("/", " / ") if may_be_date(plain(time)) else time for time in written]
         # A time without observations keeps a row of its own: under Dawson-Watanabe it is evidence.
         absent = {next(iter(data.labels or base or ()), "none"): 0}
         rows = [
-            [time, str(label), count] for time, counts in data.items() for label, count in (counts or absent).items()
+            [time, str(label), count]
+            for time, counts in zip(cells, data.values(), strict=True)
+            for label, count in (counts or absent).items()
         ]
         chosen = out.format or ("csv" if out.chosen_format == "table" else None)
         dataclasses.replace(out, format=chosen).write_table(Table(["time", "type", "count"], rows))

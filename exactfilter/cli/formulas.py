@@ -5,9 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from exactfilter.arithmetic import parameters
 from exactfilter.cli.model_options import ModelOptions, needing
 from exactfilter.cli.output_options import OutputOptions, save_plot
+from exactfilter.data.calendar import as_gap
 from exactfilter.display.tables import Table
 from exactfilter.errors import ExactFilterError
 
@@ -34,7 +34,7 @@ def transition(
         The counts at the end. Without it, the whole table between the totals up to --from.
     """
     with out.running(model.base):
-        process, gap = model.build(with_prior=False), parameters.nonnegative(time, "the time")
+        process, gap = model.build(with_prior=False), as_gap(time)
         digits = out.digits_for(process, gap)
         if end is not None:
             out.write_value("probability", needing(process, "transition")(start, end, gap, digits))
@@ -64,6 +64,6 @@ def correlation(
         Draw the correlation against the lag in this file.
     """
     with out.running(model.base, plot=plot):
-        signal, gap = model.build(), parameters.nonnegative(lag, "the lag")
+        signal, gap = model.build(), as_gap(lag, "the lag")
         out.write_value("correlation", needing(signal, "correlation")(gap, out.digits_for(signal, gap)))
         save_plot(plot, lambda ax: signal.plot(gap if gap != 0 else None, ax))

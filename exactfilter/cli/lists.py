@@ -1,11 +1,27 @@
-"""Lists and assignments as they are typed on a command line."""
+"""Whole numbers, lists and assignments as they are typed on a command line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
+from cyclopts import Parameter, Token
+
+from exactfilter.arithmetic.parsing import from_decimal
 from exactfilter.errors import ExactFilterError, shown
 
 _MAX_RANGE = 1_000_000
+
+
+def _whole(_: type, tokens: Sequence[Token]) -> int:
+    """Cyclopts would round 2.7."""
+    number = from_decimal(tokens[-1].value.strip())
+    if number is None or not number.is_Integer:
+        raise ValueError(f"{shown(tokens[-1].value)} is not a whole number")
+    return int(number)
+
+
+Whole = Annotated[int, Parameter(converter=_whole)]
+OptionalWhole = Annotated[int | None, Parameter(converter=_whole)]
 
 
 def listed(text: str) -> list[str]:
@@ -29,6 +45,7 @@ def listed(text: str) -> list[str]:
 
 
 def assignments(items: Iterable[str], option: str) -> dict[str, str]:
+    """The values in items such as theta=2, by name."""
     found: dict[str, str] = {}
     for item in items:
         name, equals, value = map(str.strip, item.partition("="))

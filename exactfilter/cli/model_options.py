@@ -2,15 +2,17 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
+import sympy
 from cyclopts import Parameter
 
 import exactfilter as ef
 from exactfilter.cli.file_options import FileOptions
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.priors.base_measure import BaseLike
 
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # so that -1/2 is a value, not an option
 
@@ -43,9 +45,9 @@ class ModelOptions:
     base: str | None = None
     """`uniform` over the file's types, `a=1/2,b=1/4`, or a file with columns type and mass. The rest is non-atomic."""
     speed: Text = None
-    """Diffusion time for each unit of the data's time; 1 if left out."""
+    """Diffusion time for each unit of the data's time. If left out it is 1, except that fit estimates it."""
     rate: Text = None
-    """The rate of redraws, 1 if left out; for the model death, the rate of leaving total n."""
+    """The rate of redraws, 1 or estimated as --speed is; for the model death, the rate of leaving total n."""
     sigma: Text = None
     """The stability index, between 0 and 1."""
     tau: Text = None
@@ -59,11 +61,17 @@ class ModelOptions:
     assume_bernstein: bool = False
     """Take the exponent to be a Bernstein function on your word."""
 
+    def with_free_pace(self) -> Self:
+        """These options, with a name for the speed or the rate of redraws if it was left out."""
+        if self.model == "refresh":
+            return dataclasses.replace(self, rate="rate" if self.rate is None else self.rate)
+        return dataclasses.replace(self, speed="speed") if self.speed is None and self.model != "death" else self
+
     def build(self, labels: Sequence[Label] = (), reading: FileOptions = FileOptions(), with_prior: bool = True) -> Any:
         """The model; or, if not `with_prior`, something with its transition probabilities."""
         return self.build_on(self.read_base(labels, reading), with_prior)
 
-    def build_on(self, base: Any, with_prior: bool = True, symbolic: bool = False) -> Any:
+    def build_on(self, base: BaseLike, with_prior: bool = True, symbolic: bool = False) -> Any:
         """If `symbolic`, a parameter that was left out stands for itself."""
         given = {name: value for name, value in vars(self).items() if value not in (None, False)}
         unused = {name: value for name, value in given.items() if name not in ("model", "prior", "base")}
@@ -97,7 +105,10 @@ class ModelOptions:
             )
         return model
 
-    def read_base(self, labels: Sequence[Label], reading: FileOptions = FileOptions()) -> Any:
+    def read_base(
+        self, labels: Sequence[Label], reading: FileOptions = FileOptions()
+    ) -> Mapping[Label, sympy.Expr | str] | None:
+        """The base that --base names; `labels` are the data's types."""
         if self.base is None:
             return None
         if self.base == "uniform":
@@ -105,9 +116,9 @@ class ModelOptions:
                 raise ExactFilterError("--base uniform needs a data file; list the atoms, as in --base a=1/2,b=1/2")
             return ef.uniform(labels)
         if "=" not in self.base or os.path.isfile(self.base):
-            return reading.read_base(self.base)
+            return dict(reading.read_base(self.base).items())
         pairs = [item.rpartition("=") for item in self.base.split(",")]
-        masses = {label.strip(): mass for label, _, mass in pairs}
+        masses: dict[Label, str] = {label.strip(): mass for label, _, mass in pairs}
         if "" in masses or len(masses) < len(pairs):
             raise ExactFilterError(f"--base {shown(self.base)} must name each type once, as in a=1/2,b=1/4")
         return masses

@@ -8,18 +8,26 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 import sympy
 from cyclopts import Parameter
 
 from exactfilter.arithmetic import printing
+from exactfilter.cli.lists import OptionalWhole
 from exactfilter.cli.progress import progress_bars
+from exactfilter.cli.understood import Understood
 from exactfilter.display import plots
-from exactfilter.display.tables import Table, json_value, latex_cell, plain, printable
+from exactfilter.display.tables import Cell, Table, json_value, latex_cell, plain, printable
 from exactfilter.display.writing import check_writable, replacing
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.parametric import Parametric
 from exactfilter.resources import limits
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Part: TypeAlias = Table | tuple[str, Cell]  # of a report: a table, or a caption and a value
 
 DEFAULT_DIGITS = 15
 _PLOT_FORMATS = (".png", ".pdf", ".svg")
@@ -28,7 +36,7 @@ _PLOT_FORMATS = (".png", ".pdf", ".svg")
 @Parameter(name="*", group="Output")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OutputOptions:
-    digits: int | None = None
+    digits: OptionalWhole = None
     """Proven digits; 15 if left out."""
     exact: bool = False
     """Give exact expressions. A name among the parameters implies this."""
@@ -45,6 +53,7 @@ class OutputOptions:
 
     @property
     def chosen_format(self) -> str:
+        """The format that was named, or that the output's suffix implies."""
         suffix = self.output.suffix.lower() if self.output else ""
         return self.format or {".csv": "csv", ".json": "json", ".tex": "latex"}.get(suffix, "table")
 
@@ -52,7 +61,8 @@ class OutputOptions:
         if self.exact and self.digits is not None:
             raise ExactFilterError("choose one of --digits and --exact")
 
-    def digits_for(self, model: Any = None, *others: sympy.Expr) -> int | None:
+    def digits_for(self, model: Parametric | None = None, *others: sympy.Expr) -> int | None:
+        """The digits to ask for, or None for an exact result."""
         symbolic = (model is not None and model.symbols) or any(expression.free_symbols for expression in others)
         return self.digits if self.exact or symbolic or self.digits is not None else DEFAULT_DIGITS
 
@@ -81,6 +91,7 @@ class OutputOptions:
             log.setLevel(level)
 
     def write(self, text: str) -> None:
+        """To the output file, or to standard output."""
         text = text if text.endswith("\n") else text + "\n"
         if self.output is not None:
             with replacing(self.output) as draft:
@@ -92,33 +103,43 @@ class OutputOptions:
             )
         sys.stdout.write(text)
 
-    def write_value(self, name: str, value: sympy.Expr) -> None:
-        """One value, alone."""
-        writers: dict[str, Callable[[], str]] = {
-            "table": lambda: plain(value),
-            "latex": lambda: printing.latex(value),
-            "json": lambda: json.dumps({name: plain(value)}),
-            "csv": Table([name], [[value]]).csv,
-        }
-        self.write(writers[self.chosen_format]())
-
-    def write_table(self, table: Table) -> None:
-        self.write(
-            {"table": table.text, "csv": table.csv, "json": table.json, "latex": table.latex}[self.chosen_format]()
-        )
-
-    def write_report(self, parts: Mapping[str, Table | tuple[str, Any]], flat: Callable[[], Table]) -> None:
-        """Tables and captioned values. CSV holds one table, which `flat` gives."""
-        if self.chosen_format == "csv":
-            self.write(flat().csv())
-        elif self.chosen_format == "json":
-            fields = {k: v.records() if isinstance(v, Table) else json_value(v[1]) for k, v in parts.items()}
-            self.write(json.dumps(fields, indent=1, ensure_ascii=False))
+    def write_value(self, name: str, value: sympy.Expr, understood: Understood | None = None) -> None:
+        """One value, alone. What was understood goes to standard error, unless JSON can hold it."""
+        if self.chosen_format in ("json", "csv"):
+            self.write_report({name: ("", value)}, lambda: Table([name], [[value]]), understood)
         else:
-            self.write("\n\n".join(_written(part, self.chosen_format == "latex") for part in parts.values()))
+            _tell(understood)
+            self.write(printing.latex(value) if self.chosen_format == "latex" else plain(value))
+
+    def write_table(self, table: Table, understood: Understood | None = None) -> None:
+        """One table. In JSON it is a list, or with what was understood a document that has `rows`."""
+        if self.chosen_format == "json" and understood is None:
+            self.write(table.json())
+        else:
+            self.write_report({"rows": table}, lambda: table, understood)
+
+    def write_report(
+        self, parts: Mapping[str, Part], flat: Callable[[], Table], understood: Understood | None = None
+    ) -> None:
+        """Tables and captioned values. CSV holds one table, which `flat` gives."""
+        if self.chosen_format == "json":
+            fields = {k: v.records() if isinstance(v, Table) else json_value(v[1]) for k, v in parts.items()}
+            self.write(json.dumps((understood.fields() if understood else {}) | fields, indent=1, ensure_ascii=False))
+        elif self.chosen_format == "table":
+            opening = [understood.text()] if understood else []
+            self.write("\n\n".join([*opening, *(_written(part, latex=False) for part in parts.values())]))
+        else:
+            is_csv = self.chosen_format == "csv"
+            _tell(understood)
+            self.write(flat().csv() if is_csv else "\n\n".join(_written(part, latex=True) for part in parts.values()))
 
 
-def _written(part: Table | tuple[str, Any], latex: bool) -> str:
+def _tell(understood: Understood | None) -> None:
+    if understood is not None:
+        print(understood.text(), file=sys.stderr)
+
+
+def _written(part: Part, latex: bool) -> str:
     if isinstance(part, Table):
         return part.latex() if latex else part.text()
     caption, value = part
@@ -127,8 +148,9 @@ def _written(part: Table | tuple[str, Any], latex: bool) -> str:
     )
 
 
-def save_plot(path: Path | None, draw: Callable[..., Any]) -> None:
+def save_plot(path: Path | None, draw: Callable[..., "plots.Axes"]) -> None:
+    """Draw on new axes, and save them if there is a `path`."""
     if path is not None:
-        figure = draw(ax=plots.axes(window=False)).figure
+        figure = cast("Figure", draw(ax=plots.axes(window=False)).figure)
         with replacing(path) as draft:
             figure.savefig(draft, dpi=150, format=path.suffix.lower()[1:])

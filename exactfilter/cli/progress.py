@@ -4,15 +4,18 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TypeVar
 
 from exactfilter.resources import reporter
+
+T = TypeVar("T")
 
 _PATIENCE_SECONDS = 0.5
 
 
 @contextlib.contextmanager
 def progress_bars() -> Iterator[None]:
+    """Within this, tracked work that lasts shows a bar."""
     if not sys.stderr.isatty():
         yield
         return
@@ -21,7 +24,7 @@ def progress_bars() -> Iterator[None]:
 
     bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
 
-    def report(items: Sequence[Any], description: str) -> Iterator[Any]:
+    def report(items: Sequence[T], description: str) -> Iterator[T]:
         started, task = time.monotonic(), None
         try:
             for done, item in enumerate(items):

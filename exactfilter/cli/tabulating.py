@@ -14,9 +14,10 @@ from cyclopts import Parameter
 import exactfilter as ef
 from exactfilter.arithmetic.parameters import parameter
 from exactfilter.cli.file_options import FileOptions
-from exactfilter.cli.lists import assignments, listed
+from exactfilter.cli.lists import OptionalWhole, assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Text, needing
 from exactfilter.cli.output_options import OutputOptions
+from exactfilter.cli.understood import Understood
 from exactfilter.data.samples import Label
 from exactfilter.display.tables import plain
 from exactfilter.errors import ExactFilterError, shown
@@ -107,7 +108,7 @@ def table(
     lag: Text = None,
     counts: str | None = None,
     label: Annotated[str | None, Parameter(name="--type")] = None,
-    workers: int | None = None,
+    workers: OptionalWhole = None,
     scheduler: str | None = None,
     resume: bool = False,
     model: ModelOptions = ModelOptions(),
@@ -155,6 +156,7 @@ def table(
         if resume and out.output is None:
             raise ExactFilterError("--resume needs --output")
         job = _Job(quantity, model, base, given, OutputOptions(digits=out.digits, exact=out.exact))
+        understood = None if data is None else Understood(_general_model(job, axes), data)
         kept = (
             Path(f"{out.output}.partial") if out.output and (out.output.is_file() or not out.output.exists()) else None
         )
@@ -165,15 +167,23 @@ def table(
             )
         except TableInterrupted as interrupted:
             if kept is None:
-                out.write_table(interrupted.table)
+                out.write_table(interrupted.table, understood)
             else:
                 count = len(interrupted.table.rows) or "any stored"  # none count until they have been checked
                 print(f"exactfilter: {count} rows are kept; go on with --resume", file=sys.stderr)
             raise
-        out.write_table(result)
+        out.write_table(result, understood)
         if kept:
             kept.unlink()
         return int(any(row[-1] for row in result.rows))
+
+
+def _general_model(job: _Job, axes: Mapping[str, object]) -> object:
+    """The model with names where the grid has values; in words, if the grid holds formulas."""
+    try:
+        return job.model({name: name for name in axes if name in _MODEL_PARAMETERS})
+    except ExactFilterError:
+        return f"{job.options.model}, over {', '.join(axes)}"
 
 
 def _check_names(quantity: str, axes: dict[str, list[str]], given: Mapping[str, object], model: ModelOptions) -> None:

@@ -1,1 +1,1 @@
-"""Samples at times, from mappings and from tables."""
+"""Samples, and the times at which they were taken."""

@@ -1,8 +1,6 @@
 """Observed data: for each time, how often each value was seen."""
 
-import datetime
 import functools
-import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -12,17 +10,15 @@ import sympy
 
 from exactfilter.arithmetic import parameters, printing
 from exactfilter.arithmetic.numbers import sign
+from exactfilter.data.calendar import Calendar, common_calendar, read_time, shows_fractions
 from exactfilter.errors import ExactFilterError, shown
 
 Label: TypeAlias = Hashable
 Sample: TypeAlias = tuple[tuple[Label, int], ...]  # each label once, with a positive count
 SampleLike: TypeAlias = Mapping[Any, parameters.Parameter] | Iterable[Any]
 
-EPOCH = datetime.datetime(1970, 1, 1)
-_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}")
 
-
-def as_label(value: Any) -> Label:
+def as_label(value: object) -> Label:
     label: Label = value.item() if isinstance(value, np.generic) else value
     try:
         hash(label)
@@ -52,40 +48,42 @@ def as_sample(sample: SampleLike) -> Sample:
 
 
 def as_time(value: parameters.Parameter) -> sympy.Expr:
-    """An exact time. A date, or its ISO text, is the number of days since 1970-01-01.
+    """An exact time. A date counts days from the start of 1970, an ISO week counts weeks, and a month months.
 
-    >>> as_time("1970-02-01"), as_time(datetime.datetime(1970, 1, 2, 6)), as_time("0.1")
-    (31, 5/4, 1/10)
+    >>> as_time("1970-02-01"), as_time("1970-01-02 06:00"), as_time("1971-03"), as_time("0.1")
+    (31, 5/4, 14, 1/10)
     """
-    if isinstance(value, str) and _ISO_DATE.match(value.strip()):
-        try:
-            value = datetime.datetime.fromisoformat(value.strip())
-        except ValueError as error:
-            raise ExactFilterError(f"the time {shown(value)} is not a valid date: {error}") from None
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]").item()
-    if not isinstance(value, datetime.date) or value != value:
-        return parameters.parameter(value, "a time")
-    moment = value if isinstance(value, datetime.datetime) else datetime.datetime.combine(value, datetime.time())
-    elapsed = moment.replace(tzinfo=None) - EPOCH - (moment.utcoffset() or datetime.timedelta())
-    return sympy.Rational(elapsed // datetime.timedelta(microseconds=1), 86_400 * 10**6)
+    return read_time(value).value
 
 
 class Data(Mapping[sympy.Expr, dict[Label, int]]):
     """An immutable mapping from exact times, in order, to counts. Samples at the same time are pooled.
 
-    Numerical times are sorted; symbolic ones are taken in the order given.
+    Numerical times are sorted; symbolic ones are taken in the order given. `calendar` says how they were written. From
+    a table, `left_out` names the columns that were not used, and `notes` says how the others were taken.
 
     >>> Data({"1/2": ["a", "c"], 0: {"a": 2, "b": 1}})
     Data({0: {'a': 2, 'b': 1}, 1/2: {'a': 1, 'c': 1}})
     """
 
-    def __init__(self, samples: Mapping[Any, SampleLike] | Iterable[tuple[Any, SampleLike]]) -> None:
+    left_out: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __init__(
+        self, samples: Mapping[Any, SampleLike] | Iterable[tuple[object, SampleLike]], calendar: Calendar | None = None
+    ) -> None:
+        pairs = list(samples.items() if isinstance(samples, Mapping) else samples)
+        among_fractions = shows_fractions(written for written, _ in pairs)
+        found = None
         pooled: dict[sympy.Expr, dict[Label, int]] = {}
-        for time, sample in samples.items() if isinstance(samples, Mapping) else samples:
-            counts = pooled.setdefault(as_time(time), {})
+        for written, sample in pairs:
+            time = read_time(written, among_fractions)
+            found = common_calendar(found, time, written)
+            counts = pooled.setdefault(time.value, {})
             for label, count in tally(sample).items():
                 counts[label] = counts.get(label, 0) + count
+        inherited = samples.calendar if isinstance(samples, Data) else None
+        self.calendar: Calendar = calendar or inherited or found or Calendar.NUMBERS
         self.times: tuple[sympy.Expr, ...] = _in_order(list(pooled))
         self._counts = {time: pooled[time] for time in self.times}
 
@@ -94,8 +92,36 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
         """Every label, in order of first mention, even if its counts are all zero."""
         return tuple(dict.fromkeys(label for counts in self._counts.values() for label in counts))
 
-    def __getitem__(self, time: Any) -> dict[Label, int]:
-        return dict(self._counts[as_time(time)])
+    def times_of(self, further: Iterable[object]) -> list[sympy.Expr]:
+        """Further times on the scale of these. They must be written as these were, or be computed from `times`."""
+        given = list(getattr(further, "array", further))  # a pandas column would widen its float32
+        among_fractions = shows_fractions(given)
+        return [self._on_scale(written, *read_time(written, among_fractions)) for written in given]
+
+    def _on_scale(self, written: object, time: sympy.Expr, calendar: Calendar) -> sympy.Expr:
+        first, last = self.times[0], self.times[-1]
+        if isinstance(written, sympy.Expr) or calendar is self.calendar:
+            return time
+        if calendar is Calendar.NUMBERS and self.calendar is Calendar.BEFORE_PRESENT:
+            if sign(time) == 1 and sign(time - last) == 1:
+                raise ExactFilterError(f"times before the present were negated, so write {shown(-time)}")
+            return time
+        if calendar is Calendar.NUMBERS and self.calendar is Calendar.DURATIONS:
+            return time
+        is_number = calendar is Calendar.NUMBERS and not isinstance(written, str)
+        if (
+            is_number and time.is_number and 2 * first - last <= time <= 2 * last - first
+        ):  # so it is no year, and no count from the start
+            return time
+        raise ExactFilterError(
+            f"write the time {shown(written)} like those of the data, such as {shown(self.calendar.written(last))}"
+        )
+
+    def __getitem__(self, written: object) -> dict[Label, int]:
+        time, calendar = read_time(written, among_fractions=True)
+        if calendar not in (Calendar.NUMBERS, self.calendar):
+            raise KeyError(written)
+        return dict(self._counts[time])
 
     def __iter__(self) -> Iterator[sympy.Expr]:
         return iter(self.times)
@@ -104,7 +130,9 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
         return len(self.times)
 
     def __repr__(self) -> str:
-        samples = (f"{printing.text(time)}: {counts}" for time, counts in self._counts.items())
+        dated = self.calendar.is_dated
+        times = (repr(str(self.calendar.written(time))) if dated else printing.text(time) for time in self.times)
+        samples = (f"{time}: {counts}" for time, counts in zip(times, self._counts.values(), strict=True))
         return f"Data({{{', '.join(samples)}}})"
 
 

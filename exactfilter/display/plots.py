@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from exactfilter.display.tables import printable
 from exactfilter.errors import ExactFilterError
@@ -53,13 +55,43 @@ def _finish(ax: Axes, title: str, across: str, up: str) -> Axes:
     return ax
 
 
+def _time_axis(
+    ax: Axes, times: Sequence[float], dates: Callable[[float], np.datetime64] | None
+) -> tuple[Callable[[float], float], str]:
+    """Where a time goes on the axis, and the axis's name."""
+    if dates is None:
+        return float, "time"
+    from matplotlib import dates as date_axes
+
+    if dates(min(times)) < np.datetime64("0600") or dates(max(times)) > np.datetime64("9000"):  # Matplotlib's range
+        return (
+            lambda time: 1970 + float((dates(time) - np.datetime64(0, "D")) / np.timedelta64(1, "D")) / 365.2425,
+            "year",
+        )
+    ax.xaxis_date()
+    ax.xaxis.set_major_formatter(date_axes.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    return lambda time: float(date_axes.date2num(dates(time))), "date"
+
+
 def trajectories(
-    curves: Sequence[Curve], sampled: Sequence[float], joined: bool, title: str, quantity: str, ax: Axes | None
+    curves: Sequence[Curve],
+    sampled: Sequence[float],
+    joined: bool,
+    title: str,
+    quantity: str,
+    ax: Axes | None,
+    dates: Callable[[float], np.datetime64] | None = None,
 ) -> Axes:
-    """Lines and bands if the points are close enough to be `joined`; otherwise a dot and a bar for each."""
+    """Lines and bands if the points are close enough to be `joined`; otherwise a dot and a bar for each.
+
+    `dates` places a time in the calendar.
+    """
     ax, handles = axes(ax), []
+    place, across = _time_axis(ax, [*sampled, *(point.time for curve in curves for point in curve.points)], dates)
+    sampled = list(map(place, sampled))
     for rank, curve in enumerate(curves):
         times, means, lower, upper = zip(*curve.points, strict=True)
+        times = tuple(map(place, times))
         (line,) = ax.plot(times, means, "-" if joined else ".")
         if joined:
             ax.fill_between(times, lower, upper, color=line.get_color(), alpha=0.18, linewidth=0)
@@ -73,7 +105,7 @@ def trajectories(
     # Set afterwards: Matplotlib would hide a name that starts with "_", and read "$x$" as mathematics.
     for text, name in zip(legend.get_texts(), [*(curve.name for curve in curves), "observed"], strict=True):
         text.set(text=_shortened(name, 30), parse_math=False)
-    return _finish(ax, title, "time", quantity)
+    return _finish(ax, title, across, quantity)
 
 
 def bars(names: Sequence[str], weights: Sequence[float], title: str, across: str, ax: Axes | None) -> Axes:

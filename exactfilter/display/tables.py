@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import datetime
 import html
 import json
 import re
@@ -19,7 +20,7 @@ from exactfilter.errors import ExactFilterError
 if TYPE_CHECKING:
     import pandas
 
-Cell: TypeAlias = sympy.Basic | int | str | None
+Cell: TypeAlias = sympy.Basic | int | str | datetime.date | None
 JsonCell: TypeAlias = int | str | None
 
 _FORMULA = re.compile(r"'*[=+\-@]|[\t\r]")
@@ -48,6 +49,8 @@ def _csv_cell(cell: Cell) -> str:
 
 def json_value(cell: Cell) -> JsonCell:
     """Results are strings, since JSON readers would round numbers to doubles."""
+    if isinstance(cell, datetime.date):
+        return str(cell)
     fits = cell is None or isinstance(cell, str) or (isinstance(cell, int) and abs(cell) <= 2**53)
     return cell if fits else plain(cell)
 

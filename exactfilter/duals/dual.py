@@ -12,6 +12,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.base import Arithmetic, Value, Values
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.calendar import as_gap
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattice import Counts, Lattice
@@ -104,13 +105,13 @@ class Dual(Parametric, abc.ABC):
         m, n = parameters.count_vector(start, "the start"), parameters.count_vector(end, "the end")
         if len(m) != len(n):
             raise ExactFilterError(f"the start {shown(list(m))} and the end {shown(list(n))} differ in length")
-        gap = parameters.nonnegative(time, "the time")
+        gap = as_gap(time)
         calculator = Calculator([*self.inputs_up_to(sum(m)), gap], digits)
         return calculator.value(lambda arithmetic: self.probability(arithmetic, m, n, gap))
 
     def transition_table(self, top: int, time: Parameter, digits: int | None = None) -> TransitionTable:
         """The probabilities between all totals from 0 to `top`."""
-        size, gap = parameters.count(top, "the largest total"), parameters.nonnegative(time, "the time")
+        size, gap = parameters.count(top, "the largest total"), as_gap(time)
         totals = range(size + 1)
 
         def entries(arithmetic: Arithmetic) -> list[Value]:

@@ -134,7 +134,7 @@ class GammaLaw(Posterior):
         for label, _ in counts:
             if self._has_died(label):
                 raise ExactFilterError(f"pruning kept no component that can give {shown(label)} again; keep more")
-        return self._followed_by(counts)
+        return self._followed_by(counts)._dated(self._calendar)
 
     def _has_died(self, label: Label) -> bool:
         return label in self.labels and label not in self._base.atoms and not self._history.top(label, self._at)
@@ -205,7 +205,7 @@ class GammaLaw(Posterior):
             return total
 
         history = self._history.with_events((), Pruning(self._history, self._at, kept))
-        return PrunedGammaLaw(history, self._calculator, self._calculator.value(dropped))
+        return PrunedGammaLaw(history, self._calculator, self._calculator.value(dropped))._dated(self._calendar)
 
 
 class PrunedGammaLaw(GammaLaw):

@@ -10,12 +10,12 @@ import sympy
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.data.samples import Data, as_time
-from exactfilter.data.tables import as_data
+from exactfilter.data.samples import Data
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.models import fitting
 from exactfilter.models.run import L, Run
 from exactfilter.parametric import Parametric
+from exactfilter.reading.readers import as_data
 from exactfilter.routes.events import Event, Viewpoint, events_of
 
 
@@ -51,16 +51,14 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
         """The law given all the data, at any time `at`. For a list of times, or by default all sample times, a run."""
         samples = _nonempty(data)
         several = at is None or (isinstance(at, Iterable) and not isinstance(at, str))
-        times = (
-            samples.times
-            if at is None
-            else [as_time(time) for time in (cast(Iterable[Parameter], at) if several else [at])]
-        )
+        times = samples.times if at is None else samples.times_of(cast(Iterable[object], at) if several else [at])
         events, positions = _with_stops(samples, times)
         end = Viewpoint(positions[samples.times[-1]])
         viewpoints = [Viewpoint(positions[time], smoothed=positions[time] < end.position) for time in times]
         *laws, last = self._laws(events, [*viewpoints, end], digits)
-        return Run(samples, times, laws, last, self._path, smoothed=True) if several else laws[0]
+        return (
+            Run(samples, times, laws, last, self._path, smoothed=True) if several else laws[0]._dated(samples.calendar)
+        )
 
     def _path(self, data: Data, times: list[sympy.Expr], smoothed: bool, digits: int) -> list[tuple[sympy.Expr, L]]:
         """The laws at increasing `times`. A filter jumps at a sample, so it has a law before each and one after."""

@@ -91,7 +91,7 @@ class Law(Posterior):
 
     def update(self, sample: SampleLike) -> "Law":
         """The law given one more sample at this time: a list of values, or a mapping of values to counts."""
-        return self._followed_by(as_sample(sample))
+        return self._followed_by(as_sample(sample))._dated(self._calendar)
 
     def _followed_by(self, event: Event) -> "Law":
         known = self._inference
@@ -144,7 +144,7 @@ class Law(Posterior):
         kept = self._kept(count, mass, threshold)
         origin = Origin(self._inference.source(self._at), self.labels, tuple(map(tuple, kept.counts.tolist())))
         inference = Inference(self.prior, self._inference.dual, (origin,))
-        return PrunedLaw(inference, self._calculator, kept.dropped)
+        return PrunedLaw(inference, self._calculator, kept.dropped)._dated(self._calendar)
 
 
 class PrunedLaw(Law):

@@ -10,6 +10,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.calendar import as_gap
 from exactfilter.data.samples import Data
 from exactfilter.display import plots
 from exactfilter.duals.dual import Dual, TransitionTable
@@ -61,7 +62,7 @@ class Model(HiddenMarkovModel[Law]):
 
     def correlation(self, lag: Parameter, digits: int | None = None) -> sympy.Expr:
         """Proposition 3: two real observations `lag` apart have correlation p_{1,1}(lag) P(tie)."""
-        gap, jumps = parameters.nonnegative(lag, "the lag"), self.prior.with_base(None)
+        gap, jumps = as_gap(lag, "the lag"), self.prior.with_base(None)
         one = ((next(iter(self.prior.base.atoms), "a"), 1),)
         inputs = check_history(self.prior, self.dual, (one, gap, one))
         return Calculator(inputs, digits).value(lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.tie(a))
@@ -79,7 +80,9 @@ class Model(HiddenMarkovModel[Law]):
         Calculator(self.inputs(), None).require_numbers("a plot")
         rate, at_zero = sum(self.dual.jumps([1]).values(), sympy.S.Zero), float(self.correlation(0, 15))
         natural = 4 / estimate(rate) if rate != 0 else 1
-        lags = np.linspace(0, estimate(parameters.positive(longest_lag or natural, "the longest lag")), 101).tolist()
+        lags = np.linspace(
+            0, estimate(parameters.positive(as_gap(longest_lag or natural), "the longest lag")), 101
+        ).tolist()
         values = [at_zero * float(self.transition([1], [1], lag, 15)) for lag in lags]
         return plots.line(lags, values, "Correlation between observations", ("lag", "correlation"), ax)
 

@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import sympy
 
@@ -14,6 +14,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.calendar import Calendar, as_gap
 from exactfilter.data.samples import Label, Sample, SampleLike, as_label, as_sample
 from exactfilter.errors import ExactFilterError
 from exactfilter.models.components import Components
@@ -33,6 +34,7 @@ class Posterior(Components):
 
     _base: BaseMeasure
     _at: Viewpoint
+    _calendar = Calendar.DAYS  # of the data, whose unit a duration takes
     quantity = "frequency"  # what a mass is called in plots
 
     @abc.abstractmethod
@@ -62,11 +64,15 @@ class Posterior(Components):
     def _followed_by(self, event: Event) -> Any:
         """The law after one more sample or gap."""
 
+    def _dated(self, calendar: Calendar) -> Self:
+        self._calendar = calendar
+        return self
+
     def predict(self, time: Parameter) -> Any:
-        """The law after `time` has passed without observations (Theorem 1)."""
+        """The law after `time` has passed without observations (Theorem 1). It may be a duration."""
         if self._at.smoothed:
             raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
-        return self._followed_by(parameters.nonnegative(time, "the time"))
+        return self._followed_by(as_gap(time, calendar=self._calendar))._dated(self._calendar)
 
     @functools.cached_property
     def _known(self) -> frozenset[Label]:

@@ -42,7 +42,7 @@ class Run(Sequence[L], Generic[L]):
         smoothed: bool,
     ) -> None:
         self.data, self.times, self.smoothed = data, tuple(times), smoothed
-        self._laws, self._last, self._path = tuple(laws), last, path
+        self._laws, self._last, self._path = tuple(law._dated(data.calendar) for law in laws), last, path
 
     def __len__(self) -> int:
         return len(self._laws)
@@ -79,12 +79,13 @@ class Run(Sequence[L], Generic[L]):
         rows: list[list[list[Cell]]] = [[] for _ in self._laws]
         chosen = self.labels if labels is None else _listed(labels)
         self._laws[max(0, len(self) - 2)]._check_summary(chosen, len(self))  # the last time has a cheaper plan
+        times = list(map(self.data.calendar.written, self.times))
         pairs = [(label, index) for label in chosen for index in range(len(self))]
         for label, index in track(pairs, "Summarizing"):  # type by type: its times share one pass of the filter
             law = self._laws[index]
             if law._cell(label):
                 interval = () if level is None else law.interval(label, level)
-                rows[index].append([self.times[index], str(label), law.mean(label), law.std(label), *interval])
+                rows[index].append([times[index], str(label), law.mean(label), law.std(label), *interval])
         columns = ["time", "type", "mean", "sd", *(() if level is None else ("lower", "upper"))]
         return Table(columns, [row for at_time in rows for row in at_time], "Posterior mass of each type")
 
@@ -121,7 +122,9 @@ class Run(Sequence[L], Generic[L]):
         title = f"{'Smoothed' if self.smoothed else 'Filtered'} means, with {spread}"
         if labels is None and len(chosen) < len(commonest):
             title += f" ({len(chosen)} of {len(commonest)} types)"
-        return plots.trajectories(curves, list(map(float, self.data.times)), joined, title, self._last.quantity, ax)
+        sampled, calendar = list(map(float, self.data.times)), self.data.calendar
+        dates = calendar.moment if calendar.is_dated else None
+        return plots.trajectories(curves, sampled, joined, title, self._last.quantity, ax, dates)
 
     def _joined_points(self, labels: Sequence[Label], level: Parameter) -> list[list[plots.Point]] | None:
         """For each label, points close enough to be joined by lines; or None, if they would take long."""

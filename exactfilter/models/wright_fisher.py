@@ -14,6 +14,7 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import up_to
+from exactfilter.data.calendar import as_gap
 from exactfilter.duals.kingman import INFINITY, Kingman
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.priors.dirichlet import Dirichlet
@@ -25,7 +26,7 @@ def _checked_gap(dual: Kingman, time: Parameter, digits: int | None) -> sympy.Ex
     if digits is None:
         raise ExactFilterError("this is an infinite series with no closed form; ask for digits")
     parameters.positive(dual.speed, "the speed")
-    return parameters.positive(time, "the time")
+    return parameters.positive(as_gap(time), "the time")
 
 
 def lineages(dual: Kingman, count: int, time: Parameter, digits: int) -> sympy.Expr:

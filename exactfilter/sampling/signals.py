@@ -13,7 +13,8 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.data.samples import Data, Label, as_time
+from exactfilter.data.calendar import read_time, shows_fractions
+from exactfilter.data.samples import Data, Label
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
 from exactfilter.errors import ExactFilterError, shown
@@ -29,15 +30,17 @@ Counts = collections.Counter[Label]
 
 
 def schedule(times: Iterable[Parameter], inputs: Iterable[sympy.Expr]) -> dict[sympy.Expr, float]:
-    """Each time with the gap that follows it. Everything must be a number."""
+    """Each time, as it was written, with the gap that follows it. Everything must be a number."""
     if isinstance(times, str) or not isinstance(times, Iterable):
         raise ExactFilterError(f"give the times as a list, such as [0, '1/2', 1], not {shown(times)}")
     if isinstance(times, range):
         require_room(20 * len(times))
-    moments = list(map(as_time, times))
+    written = list(times)
+    among_fractions = shows_fractions(written)
+    moments = [read_time(time, among_fractions).value for time in written]
     Calculator([*inputs, *moments], None).require_numbers("a simulation")
     steps = (parameters.positive(b - a, "the step from each time to the next") for a, b in itertools.pairwise(moments))
-    return dict(zip(moments, [*map(estimate, steps), 0.0], strict=False))
+    return dict(zip(written, [*map(estimate, steps), 0.0], strict=False))
 
 
 def sizes_at(size: Parameter, count: int) -> Sequence[int]:

@@ -15,9 +15,9 @@ from exactfilter.arithmetic.balls import enclose
 from exactfilter.arithmetic.base import Value
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import MAX_DIGITS, accuracy, bits_for, checked_digits, to_float, working
-from exactfilter.data.values import ValueRow, ValueTable
 from exactfilter.display.tables import Table, headings, printable
 from exactfilter.lattice import Counts
+from exactfilter.reading.values import ValueRow, ValueTable
 from exactfilter.verification.references import Key, Reference, reference_for
 
 DISTANCE_DIGITS = 6

@@ -16,14 +16,15 @@ from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import bits_for
-from exactfilter.data.grid import plain_name
-from exactfilter.data.values import ValueRow, ValueTable
+from exactfilter.data.calendar import as_gap
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattice import Counts, Lattice
 from exactfilter.models.components import Components
 from exactfilter.models.model import Model
 from exactfilter.models.run import Run
+from exactfilter.reading.cells import plain_name
+from exactfilter.reading.values import ValueRow, ValueTable
 from exactfilter.resources import Cost, magnitude, roughly
 
 Key: TypeAlias = tuple[sympy.Expr | None, Counts, Counts]  # the time, the start of a transition, and the counts
@@ -107,7 +108,7 @@ def _transitions(table: ValueTable, dual: Dual, time: Parameter | None, complete
         )
     if (time is None) == (table.rows[0].time is None):
         raise ExactFilterError("give the time once: either as time= (--time), or as a column of the table")
-    given, keys = None if time is None else parameters.nonnegative(time, "the time"), list[Key]()
+    given, keys = None if time is None else as_gap(time), list[Key]()
     wanted: dict[Any, dict[Counts, set[Counts]]] = collections.defaultdict(lambda: collections.defaultdict(set))
     for row in table.rows:
         start, end = row.keys if names[0] == "from" else row.keys[::-1]

@@ -1,16 +1,17 @@
 """Compares another program's file of results with proven values."""
 
-from typing import Any
+from typing import cast
 
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.data.frames import is_frame
-from exactfilter.data.values import ValueTable, as_values
-from exactfilter.files.reading import read_values
+from exactfilter.reading.frames import is_frame
+from exactfilter.reading.readers import read_values
+from exactfilter.reading.sources import Source
+from exactfilter.reading.values import ValueTable, as_values
 from exactfilter.verification.comparison import Comparison, compare_values
 
 
 def compare(
-    table: Any, reference: Any, *, time: Parameter | None = None, value: str | None = None, complete: bool = True
+    table: object, reference: object, *, time: Parameter | None = None, value: str | None = None, complete: bool = True
 ) -> Comparison:
     r"""The correct digits of each row of `table`: a path, an open file, a DataFrame, or what `read_values` returns.
 
@@ -23,5 +24,5 @@ def compare(
     4
     """
     loaded = isinstance(table, ValueTable) or is_frame(table)
-    values = as_values(table, value=value) if loaded else read_values(table, value=value)
+    values = as_values(table, value=value) if loaded else read_values(cast(Source, table), value=value)
     return compare_values(values, reference, time, complete)

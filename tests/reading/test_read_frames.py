@@ -7,9 +7,9 @@ import pytest
 from sympy import Rational
 
 from exactfilter.data.samples import Data
-from exactfilter.data.tables import as_data
-from exactfilter.data.values import ValueRow, as_values
 from exactfilter.errors import ExactFilterError
+from exactfilter.reading.readers import as_data
+from exactfilter.reading.values import ValueRow, as_values
 
 pd = pytest.importorskip("pandas")
 

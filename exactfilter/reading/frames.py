@@ -1,16 +1,21 @@
-"""A pandas DataFrame as a grid, without importing pandas."""
+"""A pandas DataFrame as a table, without importing pandas."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from exactfilter.data.grid import Grid, Role
+from exactfilter.reading.cells import CellTable, Role
+
+if TYPE_CHECKING:
+    import pandas
 
 
-def is_frame(table: Any) -> bool:
+def is_frame(table: object) -> bool:
+    """Whether `table` is a DataFrame."""
     return all(hasattr(table, attribute) for attribute in ("columns", "index", "iloc"))
 
 
-def frame_grid(frame: Any, time: Role | None = None) -> Grid:
+def frame_table(frame: "pandas.DataFrame", time: Role | None = None) -> CellTable:
     """The columns, after the named levels of the index.
 
     An unnamed index serves as `time` if no column does, unless it holds integers, which may be row numbers.
@@ -22,10 +27,11 @@ def frame_grid(frame: Any, time: Role | None = None) -> Grid:
     columns = [_cells(series) for _, series in named]
     if time and not time.matches(header) and list(index.names) == [None] and index.dtype.kind not in "iu":
         header, columns = ["time", *header], [_cells(index), *columns]
-    return Grid("the DataFrame", header, columns, range(len(frame)))
+    return CellTable("the DataFrame", header, columns, range(len(frame)))
 
 
-def _cells(series: Any) -> list[Any]:
+def _cells(series: "pandas.Series | pandas.Index") -> Sequence[object]:
     # tolist() would widen a float32, and so change its shortest decimal.
-    cells = series.to_numpy() if series.dtype.kind == "f" else series.tolist()
+    dtype = getattr(series.dtype, "categories", series).dtype
+    cells = series.to_numpy(f"f{getattr(dtype, 'subtype', dtype).itemsize}") if dtype.kind == "f" else series.tolist()
     return ["" if missing else cell for cell, missing in zip(cells, series.isna().tolist(), strict=True)]

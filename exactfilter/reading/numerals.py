@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import sympy
 
@@ -21,11 +20,12 @@ _SPELLINGS = str.maketrans("EDd\N{MINUS SIGN}\N{NO-BREAK SPACE}\N{NARROW NO-BREA
 _CHOOSE = "name the decimal mark with decimal='.' or ',' (--decimal); the other mark then separates thousands"
 
 
-def starts_like_number(cell: Any) -> bool:
+def starts_like_number(cell: object) -> bool:
+    """Whether the cell is meant as a number or a date, even if it is not a valid one."""
     return not isinstance(cell, str) or bool(re.match(r"[-+\N{MINUS SIGN}]?[.,]?\d", cell))
 
 
-def evident_mark(cells: Iterable[Any]) -> str | None:
+def evident_mark(cells: Iterable[object]) -> str | None:
     """The decimal mark of the first cell that leaves no doubt about it.
 
     >>> evident_mark(["1,250", "0,5"]), evident_mark(["1,250", "3"])
@@ -52,7 +52,7 @@ class NumberReader:
         self._stated = stated
         self._digits_read = 0
 
-    def __call__(self, cell: Any) -> sympy.Expr:
+    def __call__(self, cell: object) -> sympy.Expr:
         if not isinstance(cell, str):
             return parameter(cell, "the cell")
         if not cell:

@@ -1,27 +1,24 @@
 """A table of cells from a file or a DataFrame, which can find its columns and say where a bad cell is."""
 
 import dataclasses
-import datetime
 import functools
 import itertools
 import re
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import sympy
-
-from exactfilter.data.numerals import NumberReader, evident_mark
-from exactfilter.data.samples import Label, as_label, as_time
+from exactfilter.data.samples import Label, as_label
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.reading.numerals import NumberReader, evident_mark
 
 T = TypeVar("T")
 
 _UNIT = re.compile(r"(?<=\w) ?[(\[][^()\[\]]*[)\]]$")
-_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_DATE_LIKE = re.compile(r"\d+[-/]\w+|\d+\.\d+\.\d{2,4}$")
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NV|NAME\?|[A-Z/0_]{3,12}!)|Err:\d{3}")
+UNSAVED = "#UNSAVED!"  # stands for a workbook's formula that has no value saved with it
 
 
-def plain_name(name: Any) -> str:
+def plain_name(name: object) -> str:
     """A column's name without its case or a unit in brackets.
 
     >>> plain_name("Time (days)")
@@ -30,7 +27,17 @@ def plain_name(name: Any) -> str:
     return _UNIT.sub("", name.strip()).casefold() if isinstance(name, str) else ""
 
 
-def is_blank(cell: Any) -> bool:
+def words(name: object) -> str:
+    """A name in lower case, with one space between its words.
+
+    >>> words("SampleSize"), words("sample_size (2N)")
+    ('sample size', 'sample size 2n')
+    """
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold()))
+
+
+def is_blank(cell: object) -> bool:
+    """Whether the cell is empty."""
     return isinstance(cell, str) and not cell
 
 
@@ -43,9 +50,10 @@ class Role:
     chosen: Hashable | None = None  # the user's own name for the column, which overrides the usual ones
 
     def named(self, chosen: Hashable | None) -> "Role":
+        """The role under the user's own name for its column, if any."""
         return dataclasses.replace(self, chosen=chosen)
 
-    def matches(self, header: Sequence[Any]) -> list[int]:
+    def matches(self, header: Sequence[object]) -> list[int]:
         """The columns that fit best. The first of `names` beats its synonyms, and a word beats a letter."""
         if self.chosen is not None:
             exact = [column for column, name in enumerate(header) if name == self.chosen]
@@ -58,12 +66,12 @@ class Role:
 
 
 @dataclasses.dataclass(frozen=True)
-class Grid:
+class CellTable:
     """Named columns of equal length. An empty cell, and the name of a column of row numbers, is ""."""
 
     source: str
-    header: Sequence[Any]
-    columns: Sequence[Sequence[Any]]
+    header: Sequence[object]
+    columns: Sequence[Sequence[object]]
     lines: Sequence[int]  # of each row: its line in the file, or its position in the DataFrame
     header_line: int | None = None  # None for a DataFrame
     decimal: str | None = None  # the decimal mark, as the user stated it
@@ -71,6 +79,7 @@ class Grid:
 
     @property
     def is_file(self) -> bool:
+        """Whether the cells come from a file, and not from a DataFrame."""
         return self.header_line is not None
 
     def error(self, message: str, row: int | None = None, column: int | None = None) -> ExactFilterError:
@@ -88,6 +97,11 @@ class Grid:
             return f"as_data(frame, {argument})" if keyword != "value" else argument
         return f"{argument} (--{keyword} {value})" if value else f"{argument} (--{keyword}-column)"
 
+    def with_rows(self, rows: Sequence[int]) -> "CellTable":
+        """The table of these rows alone."""
+        columns = [[column[row] for row in rows] for column in self.columns]
+        return dataclasses.replace(self, columns=columns, lines=[self.lines[row] for row in rows])
+
     def others(self, *taken: int | None) -> list[int]:
         """The named columns apart from these."""
         return [column for column, name in enumerate(self.header) if column not in taken and not is_blank(name)]
@@ -104,6 +118,7 @@ class Grid:
         return columns[0] if columns else None
 
     def require(self, role: Role, fix: str | None = None) -> int:
+        """The column that has this role."""
         column = self.find(role, fix)
         if column is None:
             fix = fix or f"name one {role.names[0]!r}, or choose it with {self.option(role.keyword)}"
@@ -112,17 +127,19 @@ class Grid:
 
     def _lacks(self, what: str, fix: str) -> ExactFilterError:
         if self.is_file and len(self.header) == 1:
-            fix += ". If the line was not split into columns, set delimiter= (--delimiter) or encoding= (--encoding)"
+            fix += ". The table has a single column; if its lines were not split, set delimiter= (--delimiter)"
+            fix += " or encoding= (--encoding)"
         names = ", ".join(map(shown, self.header[:12])) + ", ..." * (len(self.header) > 12)
         return self.error(f"there is no column {what} among {names}; {fix}")
 
-    def read(self, column: int, convert: Callable[[Any], T], advice: str = "") -> list[T]:
+    def read(self, column: int, convert: Callable[[object], T], advice: str = "") -> list[T]:
         """Convert a column, each distinct cell once. A refusal gains the place of its cell, and the `advice`."""
         cached = functools.lru_cache(maxsize=None, typed=True)(convert)
         values: list[T] = []
         try:
             for cell in self.columns[column]:
-                values.append(cached(cell) if cell.__hash__ else convert(cell))
+                _require_saved(cell)
+                values.append(cached(cell) if isinstance(cell, Hashable) else convert(cell))
         except ExactFilterError as error:
             raise self.error(f"{error}{advice}", len(values), column) from None
         return values
@@ -134,31 +151,20 @@ class Grid:
         cells = itertools.chain.from_iterable(self.columns[column] for column in columns if column is not None)
         return NumberReader(evident_mark(cells) or self.usual_decimal)
 
-    def label(self, cell: Any) -> Label:
+    def label(self, cell: object) -> Label:
         """Text in a file; in a DataFrame, the object itself."""
         if is_blank(cell):
             raise ExactFilterError("the type is missing; fill it in, or delete the row")
+        _require_saved(cell)
+        if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
+            raise ExactFilterError(f"{shown(cell)} is a spreadsheet's error, not a type; mend it, or delete the row")
         if not self.is_file:
             return as_label(cell)
         if re.search(r"[\0\r\n]", text := str(cell)):
             raise ExactFilterError(f"the type {shown(text)} holds a line break or a NUL; remove it, or a stray quote")
         return text
 
-    def times(self, column: int, number: NumberReader) -> list[sympy.Expr]:
-        """A column of numbers, or of dates as days."""
-        kinds: set[bool] = set()
 
-        def time(cell: Any) -> sympy.Expr:
-            is_date = bool(_ISO_DATE.match(cell)) if isinstance(cell, str) else isinstance(cell, datetime.date)
-            try:
-                value = as_time(cell) if is_date else number(cell)
-            except ExactFilterError:
-                if is_date or not _DATE_LIKE.match(str(cell)):
-                    raise
-                raise ExactFilterError(f"{shown(cell)} is not a number or an ISO date such as 2024-01-31") from None
-            kinds.add(is_date)
-            if len(kinds) > 1:
-                raise ExactFilterError(f"with {shown(cell)}, the times mix dates and numbers; use one kind throughout")
-            return value
-
-        return self.read(column, time)
+def _require_saved(cell: object) -> None:
+    if cell is UNSAVED:
+        raise ExactFilterError("a formula has no saved value; open the workbook in a spreadsheet, and save it again")

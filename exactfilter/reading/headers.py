@@ -1,43 +1,44 @@
 """Finding the table in a file."""
 
 import itertools
+import re
 import statistics
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from exactfilter.data.grid import Grid
-from exactfilter.data.numerals import starts_like_number
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.files.delimited import choose_delimiter, decode, text_rows
-from exactfilter.files.sources import Row, Source, check_size, load
-from exactfilter.files.workbooks import sheet_rows
+from exactfilter.reading.cells import CellTable
+from exactfilter.reading.delimited import choose_delimiter, decode, text_rows
+from exactfilter.reading.numerals import starts_like_number
+from exactfilter.reading.sources import Row, Source, check_size, load
+from exactfilter.reading.workbooks import sheet_rows
 
-HeaderTest: TypeAlias = Callable[[Sequence[Any]], object]
+HeaderTest: TypeAlias = Callable[[Sequence[object]], object]
 
 MAX_TITLE_ROWS = 100
+_ONLY_NUMBERS = re.compile(r"[-+.\d\s]+")
 
 
-def read_grid(
+def read_table(
     source: Source,
-    *,
     is_header: HeaderTest,
-    sheet: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-) -> Grid:
+    sheet: str | None,
+    decimal: str | None,
+    encoding: str | None,
+    delimiter: str | None,
+) -> CellTable:
     """The table in delimited text or a workbook. `is_header` tells its header from a title above it."""
     if decimal not in (None, ".", ","):
         raise ExactFilterError(f"decimal (--decimal) must be '.' or ',', not {shown(decimal)}")
     name, content = load(source)
     if isinstance(content, bytes) and content.startswith(b"PK\x03\x04"):
         name, rows = _choose_sheet(name, sheet_rows(name, content, sheet), is_header)
-        return _grid(name, rows, is_header, decimal, None)
+        return _table(name, rows, is_header, decimal, None)
     if sheet is not None:
         raise ExactFilterError(f"{name} is not an .xlsx workbook, so it has no sheets; drop sheet= (--sheet)")
     text = decode(name, content, encoding) if isinstance(content, bytes) else content
     delimiter = choose_delimiter(text, delimiter)
-    return _grid(name, text_rows(name, text, delimiter), is_header, decimal, "." if delimiter == "," else None)
+    return _table(name, text_rows(name, text, delimiter), is_header, decimal, "." if delimiter == "," else None)
 
 
 def _choose_sheet(name: str, sheets: dict[str, list[Row]], is_header: HeaderTest) -> tuple[str, list[Row]]:
@@ -59,11 +60,20 @@ def _header_position(rows: list[Row], is_header: HeaderTest) -> int:
     return next((position for position in positions if len(rows[position][1]) >= width), positions[0])
 
 
-def _grid(name: str, rows: list[Row], is_header: HeaderTest, decimal: str | None, usual_decimal: str | None) -> Grid:
+def _table(
+    name: str, rows: list[Row], is_header: HeaderTest, decimal: str | None, usual_decimal: str | None
+) -> CellTable:
+    rows = _without_comments(rows, is_header)
     if not rows:
         raise ExactFilterError(f"{name} is empty; it needs a header, and rows below it")
     position = _header_position(rows, is_header)
     titles, (header_line, header), body = rows[:position], rows[position], rows[position + 1 :]
+    if not is_header(header) and (_looks_like_data(header, body) or _ONLY_NUMBERS.fullmatch(str(header[0]))):
+        raise ExactFilterError(
+            f"{name}, line {header_line}: {shown(header)} looks like data, so the header is missing; "
+            "add a line above it that names the columns"
+        )
+    body = [(line, cells) for line, cells in body if not _is_comment(cells, len(header))]
     check_size(name, cells=len(header) * len(body))
     for line, cells in titles:
         if len(cells) == len(header) and _looks_like_data(cells, body):
@@ -74,24 +84,42 @@ def _grid(name: str, rows: list[Row], is_header: HeaderTest, decimal: str | None
 
     columns = list(itertools.islice(itertools.zip_longest(*(cells for _, cells in body), fillvalue=""), len(header)))
     columns += [("",) * len(body)] * (len(header) - len(columns))
-    grid = Grid(name, header, columns, [line for line, _ in body], header_line, decimal, usual_decimal)
+    table = CellTable(name, header, columns, [line for line, _ in body], header_line, decimal, usual_decimal)
     if is_header(header):  # if not, the missing name is the better complaint
-        _check_cells_have_names(grid, body)
-    return grid
+        _check_cells_have_names(table, body)
+    return table
 
 
-def _looks_like_data(cells: list[Any], body: list[Row]) -> bool:
+def _is_comment(cells: list[object], width: int | None = None) -> bool:
+    """In a table of this `width`, a type such as #1 or a spreadsheet's #N/A may start a row of data."""
+    if width is None:
+        return str(cells[0]).startswith("#")
+    return len(cells) != width and bool(re.match(r"#+(?:\s|$)", str(cells[0])))
+
+
+def _without_comments(rows: list[Row], is_header: HeaderTest) -> list[Row]:
+    """The rows below the opening comments. The last comment is kept if it is the header, as NumPy writes it."""
+    start = next((position for position, (_, cells) in enumerate(rows) if not _is_comment(cells)), len(rows))
+    if 0 < start < len(rows):
+        line, (first, *others) = rows[start - 1]
+        header, below = [str(first).lstrip("# "), *others], rows[start][1]
+        if is_header(header) and len(header) >= len(below) and not is_header(below):
+            return [(line, header), *rows[start:]]
+    return rows[start:]
+
+
+def _looks_like_data(cells: list[object], body: list[Row]) -> bool:
     numbers = list(map(starts_like_number, cells))
     return any(numbers) and (not body or numbers == list(map(starts_like_number, body[0][1])))
 
 
-def _check_cells_have_names(grid: Grid, body: list[Row]) -> None:
+def _check_cells_have_names(table: CellTable, body: list[Row]) -> None:
     """Only the first column, where R and pandas number the rows, may be filled and have no name."""
-    width = len(grid.header)
-    unnamed = [column for column in range(1, width) if grid.header[column] == ""]
+    width = len(table.header)
+    unnamed = [column for column in range(1, width) if table.header[column] == ""]
     for row, (_, cells) in enumerate(body):
-        if len(cells) > width or (unnamed and any(grid.columns[column][row] != "" for column in unnamed)):
-            raise grid.error(
+        if len(cells) > width or (unnamed and any(table.columns[column][row] != "" for column in unnamed)):
+            raise table.error(
                 f"{shown(cells)} has a cell in a column with no name; name the column, "
                 "put quotes around a cell that holds the delimiter, or set delimiter= (--delimiter)",
                 row,

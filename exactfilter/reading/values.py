@@ -3,16 +3,16 @@
 import dataclasses
 import re
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.data.frames import frame_grid, is_frame
-from exactfilter.data.grid import Grid, Role, plain_name
-from exactfilter.data.numerals import NumberReader
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.reading.cells import UNSAVED, CellTable, Role, plain_name
+from exactfilter.reading.frames import frame_table, is_frame
+from exactfilter.reading.numerals import NumberReader
+from exactfilter.reading.times import read_times
 
 VALUE = Role("value", ("weight", "weights", "w", "probability", "prob", "p", "value"))
 
@@ -36,41 +36,44 @@ class ValueTable:
     rows: tuple[ValueRow, ...]
 
 
-def as_values(table: Any, *, value: Hashable | None = None) -> ValueTable:
+def as_values(table: object, *, value: Hashable | None = None) -> ValueTable:
     """A `ValueTable` as it is, or one from a DataFrame; `value` names its column of values."""
     if isinstance(table, ValueTable):
         return table
     if not is_frame(table):
         raise ExactFilterError(f"the values must be a DataFrame or come from read_values(...), not {shown(table)}")
-    return grid_values(frame_grid(table), value)
+    return table_values(frame_table(table), value)
 
 
-def grid_values(grid: Grid, value: Hashable | None) -> ValueTable:
-    value_column = grid.require(VALUE.named(value))
-    if not grid.lines:
-        raise grid.error("there are no rows below the header; add the values")
-    is_transition = {"from", "to"} <= set(map(plain_name, grid.header))  # elsewhere, `t` may be a type
-    time_column = grid.find(Role("time", ("time", "t") if is_transition else ("time",)), "keep one of them")
-    key_columns = [column for column in grid.others(value_column, time_column) if not _is_notes(grid.columns[column])]
-    key_names = tuple(grid.label(grid.header[column]) for column in key_columns)
+def table_values(table: CellTable, value: Hashable | None) -> ValueTable:
+    """The values in `table`, with their counts and times."""
+    value_column = table.require(VALUE.named(value))
+    if not table.lines:
+        raise table.error("there are no rows below the header; add the values")
+    is_transition = {"from", "to"} <= set(map(plain_name, table.header))  # elsewhere, `t` may be a type
+    time_column = table.find(Role("time", ("time", "t") if is_transition else ("time",)), "keep one of them")
+    key_columns = [column for column in table.others(value_column, time_column) if not _is_notes(table.columns[column])]
+    key_names = tuple(table.label(table.header[column]) for column in key_columns)
     if not key_names:
-        raise grid.error("nothing says what the values are of; add a column for each type, or 'from' and 'to'")
+        raise table.error("nothing says what the values are of; add a column for each type, or 'from' and 'to'")
     if len(set(key_names)) < len(key_names):
-        raise grid.error(f"the columns {shown(list(key_names))} repeat a name; rename or delete one")
+        raise table.error(f"the columns {shown(list(key_names))} repeat a name; rename or delete one")
 
-    number = grid.number_reader(value_column, time_column)
-    keys = zip(*(grid.read(column, _vector) for column in key_columns), strict=True)
-    times = [None] * len(grid.lines) if time_column is None else grid.times(time_column, number)
-    values = grid.read(value_column, lambda cell: _value(number, cell))
-    rows = zip(grid.lines, keys, times, values, strict=True)
-    return ValueTable(grid.source, key_names, tuple(ValueRow(line, key, time, *pair) for line, key, time, pair in rows))
-
-
-def _is_notes(cells: Sequence[Any]) -> bool:
-    return all(isinstance(cell, str) and not re.search(r"\d", cell) for cell in cells)
+    number = table.number_reader(value_column, time_column)
+    keys = zip(*(table.read(column, _vector) for column in key_columns), strict=True)
+    times = [None] * len(table.lines) if time_column is None else read_times(table, time_column, number).values
+    values = table.read(value_column, lambda cell: _value(number, cell))
+    rows = zip(table.lines, keys, times, values, strict=True)
+    return ValueTable(
+        table.source, key_names, tuple(ValueRow(line, key, time, *pair) for line, key, time, pair in rows)
+    )
 
 
-def _vector(cell: Any) -> tuple[int, ...]:
+def _is_notes(cells: Sequence[object]) -> bool:
+    return all(isinstance(cell, str) and cell is not UNSAVED and not re.search(r"\d", cell) for cell in cells)
+
+
+def _vector(cell: object) -> tuple[int, ...]:
     if not isinstance(cell, str):
         return parameters.count_vector(cell, "the cell")
     inner = bracketed[1] or bracketed[2] or "" if (bracketed := _BRACKETED.fullmatch(cell)) else cell
@@ -85,7 +88,7 @@ def _vector(cell: Any) -> tuple[int, ...]:
         ) from None
 
 
-def _value(number: NumberReader, cell: Any) -> tuple[str, sympy.Rational | None]:
+def _value(number: NumberReader, cell: object) -> tuple[str, sympy.Rational | None]:
     try:
         text = str(cell)
     except ValueError:  # Python does not print integers of more than 4,300 digits

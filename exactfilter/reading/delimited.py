@@ -1,20 +1,25 @@
 """Rows from delimited text."""
 
+import collections
+import contextlib
 import csv
 import io
 import re
 import unicodedata
 
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.files.sources import Row, check_size
+from exactfilter.reading.sources import Row, check_size
 
 # A few accented labels are too little evidence to choose among every encoding there is.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251")
-_DELIMITERS = [",", ";", "\t"]
+_DELIMITERS = "\t;,"
 _GUARDED_FORMULA = re.compile(r"'+[=+\-@]")
 
 
 def decode(name: str, content: bytes, encoding: str | None) -> str:
+    """The text, in the user's encoding or the likeliest."""
+    if encoding is None and content.isascii() and b"\0" not in content:  # chardet takes 0.1 s to load
+        return content.decode()
     import chardet
 
     encoding = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
@@ -32,22 +37,21 @@ def decode(name: str, content: bytes, encoding: str | None) -> str:
 
 
 def choose_delimiter(text: str, delimiter: str | None) -> str:
+    """The user's delimiter, or else the one that splits most of the first rows alike."""
     if delimiter is None:
-        import clevercsv
-
-        dialect = clevercsv.Detector().detect(_sample(text), delimiters=_DELIMITERS)
-        return (dialect and dialect.delimiter) or ","
+        lines = [line for line in text[:1_000_000].splitlines()[:300] if not line.startswith("#")]
+        return max(_DELIMITERS, key=lambda candidate: _rows_alike(lines, candidate))
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     if not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\r\n':
         raise ExactFilterError(f"delimiter (--delimiter) must be one character or 'tab', not {shown(delimiter)}")
     return delimiter
 
 
-def _sample(text: str) -> str:
-    """The first lines, without what upsets the detector: NULs, rival quotes and escapes, and long cells."""
-    start = re.sub(r"[\0'~\\]", "", text[:100_000])
-    start = re.sub(r'([^,;\t\r\n"]{40})[^,;\t\r\n"]+', r"\1", start)
-    return "\n".join(start[:10_000].splitlines()[:60])
+def _rows_alike(lines: list[str], delimiter: str) -> int:
+    widths: collections.Counter[int] = collections.Counter()
+    with contextlib.suppress(csv.Error):  # reading the rows reports it
+        widths.update(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
+    return max((rows for width, rows in widths.items() if width > 1), default=0)
 
 
 def text_rows(name: str, text: str, delimiter: str) -> list[Row]:
@@ -61,7 +65,7 @@ def text_rows(name: str, text: str, delimiter: str) -> list[Row]:
     line = start = 1
     try:
         for record in reader:
-            cells = list(map(clean, record))
+            cells: list[object] = list(map(clean, record))
             if reader.line_num > line:  # line breaks are kept, since they may be the only sign of stray quotes
                 cells = [cell if "\n" in cell else clean(cell) for cell in record]
             while cells and not cells[-1]:

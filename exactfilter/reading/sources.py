@@ -2,12 +2,12 @@
 
 import os
 import sys
-from typing import IO, Any, TypeAlias
+from typing import IO, TypeAlias
 
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 
-Source: TypeAlias = str | os.PathLike[str] | IO[Any]
-Row: TypeAlias = tuple[int, list[Any]]  # a line number, and the cells up to the last that is not empty
+Source: TypeAlias = str | os.PathLike[str] | IO[str] | IO[bytes]
+Row: TypeAlias = tuple[int, list[object]]  # a line number, and the cells up to the last that is not empty
 
 MAX_BYTES = 100_000_000
 MAX_CELLS = 5_000_000
@@ -46,12 +46,11 @@ def load(source: Source) -> tuple[str, str | bytes]:
         raise ExactFilterError(f"cannot read {name}: {cause}; give the path of a CSV or .xlsx file") from None
 
 
-def _content(name: str, file: IO[Any]) -> str | bytes:
-    pieces, size = [], 0
-    while piece := file.read(1 << 20):
-        check_size(name, size=(size := size + len(piece)))
-        pieces.append(piece)
-    content: str | bytes = pieces[0][:0].join(pieces) if pieces else ""
+def _content(name: str, file: IO[str] | IO[bytes]) -> str | bytes:
+    content = file.read(0)
+    while piece := file.read(MAX_BYTES // 10):
+        content += piece  # type: ignore[operator]
+        check_size(name, size=len(content))
     return content
 
 

@@ -4,16 +4,13 @@ import csv
 import io
 import json
 import re
-import shlex
-import shutil
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
 import exactfilter as ef
-from exactfilter.cli import main, progress
+from exactfilter.cli import progress
 
 HORSE = "examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000"
 DATA = {0: ["a", "a", "b"], "1/2": ["a", "c"]}
@@ -29,22 +26,6 @@ COMMANDS = {
     "compare": "weights.csv --data samples.csv --theta 1",
     "table": "correlation --theta 1 --grid lag=0,1 --workers 1",
 }
-
-
-class Outcome(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys, horse_file):
-    monkeypatch.chdir(tmp_path)
-    Path("examples").mkdir()
-    shutil.copy(horse_file, "examples")
-    Path("samples.csv").write_text("time,type\n0,a\n0,a\n0,b\n1/2,a\n1/2,c\n")
-    Path("weights.csv").write_text(ef.FlemingViot(1).filter(DATA, 12)[-1].table().csv())
-    return lambda line: Outcome(main(shlex.split(line)), *capsys.readouterr())
 
 
 @pytest.mark.parametrize("command", [name for name in COMMANDS if name != "table"])
@@ -67,12 +48,13 @@ def test_the_example_in_each_help_runs(run, monkeypatch, command):
     monkeypatch.setenv("COLUMNS", "200")
     example = re.search(f"Example: exactfilter ({command} .*)", run(f"{command} --help").out)[1]
     outcome = run(example)
-    assert (outcome.status, outcome.err) == (0, "")
+    assert outcome.status == 0
+    assert all(line.startswith(("Read", "Columns", "Model")) for line in outcome.err.splitlines())
     assert outcome.out.strip()
 
 
 def test_one_value_is_printed_alone(run):
-    assert run(f"likelihood {HORSE} --digits 18") == (0, "-88.1310597699073597\n", "")
+    assert run(f"likelihood {HORSE} --digits 18")[:2] == (0, "-88.1310597699073597\n")
     assert run("transition --theta 1 --from 1 --to 0 --time 2 --exact").out == "1 - exp(-1)\n"
     assert run("correlation --theta theta --lag s").out == "exp(-s*theta/2)/(theta + 1)\n"
 
@@ -88,21 +70,22 @@ def test_the_report_holds_what_python_gives(run, option, digits):
 
 def test_verbose_names_the_route_on_standard_error(run):
     quiet, verbose = (run(f"likelihood samples.csv --theta 1 {option}") for option in ("", "--verbose"))
-    assert (quiet.out, quiet.err) == (verbose.out, "")
+    assert quiet.out == verbose.out
+    assert "route" not in quiet.err.lower()
     assert "route" in verbose.err.lower()
 
 
 def test_the_suffix_of_the_output_chooses_its_format(run):
-    assert run("filter samples.csv --theta 1 --components --digits 12 --output mine.csv") == (0, "", "")
+    assert run("filter samples.csv --theta 1 --components --digits 12 --output mine.csv")[:2] == (0, "")
     assert Path("mine.csv").read_text() == Path("weights.csv").read_text()
 
 
 def test_a_base_may_be_uniform_listed_or_a_file(run):
     Path("base.csv").write_text("type,mass\na,1/3\nb,1/3\nc,1/3\n")
     outcomes = {
-        run(f"likelihood samples.csv --theta 1 --base {b}") for b in ("uniform", "a=1/3,b=1/3,c=1/3", "base.csv")
+        run(f"likelihood samples.csv --theta 1 --base {b}")[:2] for b in ("uniform", "a=1/3,b=1/3,c=1/3", "base.csv")
     }
-    assert outcomes == {(0, ef.text(ef.FlemingViot(1, ef.uniform(list("abc"))).log_likelihood(DATA, 15)) + "\n", "")}
+    assert outcomes == {(0, ef.text(ef.FlemingViot(1, ef.uniform(list("abc"))).log_likelihood(DATA, 15)) + "\n")}
 
 
 @pytest.mark.parametrize(
@@ -118,6 +101,15 @@ def test_a_base_may_be_uniform_listed_or_a_file(run):
         ("filter samples.csv --theta 1 --base a=1", "'b'"),
         ("filter samples.csv --theta 1 --digits 0", "digits"),
         ("filter samples.csv --theta 1 --digits many", "digits"),
+        ("filter samples.csv --theta 1 --digits 2.7", "whole number"),
+        ("filter samples.csv --theta 1 --top 1.5", "--top"),
+        ("table correlation --theta 1 --grid lag=1 --workers 1.5", "--workers"),
+        ("verify --size 2.5", "--size"),
+        ("verify --cells 2.5", "--cells"),
+        ("simulate --theta 1 --times 0 --size 2 --seed 0.5", "--seed"),
+        ("compare weights.csv --data samples.csv --theta 1 --require-digits 9.6", "--require-digits"),
+        ("transition --theta 1 --from 3 --to 1 --time 2021-05", "is a date"),
+        ("smooth samples.csv --theta 1 --at 2021-05-01", "like those of the data"),
         ("filter samples.csv --theta 1 --digits 5 --exact", "one of"),
         ("filter samples.csv --theta 1 --level 95", "between 0 and 1"),
         ("filter samples.csv --theta 1 --format xml", "xml"),
@@ -132,8 +124,8 @@ def test_a_base_may_be_uniform_listed_or_a_file(run):
         ("correlation --model dawson-watanabe --theta 1 --beta 1", "--model"),
         ("filter samples.csv --theta 1 --plot out.svg --output out.svg", "same file"),
         ("simulate --theta 1 --times 0,sqrt(2) --size 1", "fractions"),
-        ("fit samples.csv --theta 1", "names"),
-        ("fit samples.csv --theta theta --profile speed", "--profile"),
+        ("fit samples.csv --theta 1 --speed 1", "names"),
+        ("fit samples.csv --theta theta --profile sigma", "--profile"),
         ("fit samples.csv --theta theta --start theta", "name=value"),
         ("simulate --theta 1 --times 0,1", "--size"),
         ("simulate --theta 1 --times 1,0 --size 2", "time"),

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exactfilter.errors import ExactFilterError
-from exactfilter.files.reading import read_base, read_data, read_values
+from exactfilter.reading.readers import read_base, read_data, read_values
 
 QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 

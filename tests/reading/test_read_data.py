@@ -11,8 +11,8 @@ from sympy import Rational
 
 from exactfilter.data.samples import Data
 from exactfilter.errors import ExactFilterError, TooLargeError
-from exactfilter.files import sources
-from exactfilter.files.reading import read_data
+from exactfilter.reading import sources
+from exactfilter.reading.readers import read_data
 
 TEXT = "time,type,count\n0,dérivé,2\n0,b,0\n0.5,dérivé,1\n0.5,b,3\n"
 EXPECTED = Data({0: {"dérivé": 2, "b": 0}, "1/2": {"dérivé": 1, "b": 3}})
@@ -113,7 +113,9 @@ def test_other_cells_settle_the_decimal_mark():
     assert read("time,type\n1.250,a").times == (Rational(5, 4),)
 
 
-@pytest.mark.parametrize("cell", ["NA", "t", "01/02/2024", "2020-01", "01/2024", "1+1", "1/0", "inf", "2024-02-30", ""])
+@pytest.mark.parametrize(
+    "cell", ["NA", "t", "01/02/2024", "2020-13", "2019/20", "01/2024", "1+1", "1/0", "inf", "2024-02-30", ""]
+)
 def test_a_time_is_a_number_or_a_date(cell):
     with pytest.raises(ExactFilterError, match="line 3, column 'time'"):
         read(f"time,type\n0,a\n{cell},b")
@@ -124,7 +126,7 @@ def test_a_time_is_a_number_or_a_date(cell):
     [
         ("time;type\n1,234;a", "line 2.*'1,234'.*--decimal", {"decimal": "."}, {1234: ["a"]}),
         ("time,type,seen\n0,a,2", "'seen'.*--count-column", {"count": "Seen"}, {0: ["a", "a"]}),
-        ("time,type,id\n0,a,2", "'id'.*--layout long", {"layout": "long"}, {0: ["a"]}),
+        ("time,type,mass\n0,a,2", "'mass'.*--layout long", {"layout": "long"}, {0: ["a"]}),
         ("year,month,type\n1,2,a", "--time-column", {"time": "month", "layout": "long"}, {2: ["a"]}),
         ("Title\nwhen,type\n1,a", "line 2.*--time-column", {"time": "when"}, {1: ["a"]}),
         ("time,morph\n0,1", "--type-column", {"type": "morph"}, {0: ["1"]}),

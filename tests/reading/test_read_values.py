@@ -5,9 +5,9 @@ import io
 import pytest
 from sympy import Rational
 
-from exactfilter.data.values import ValueRow
 from exactfilter.errors import ExactFilterError
-from exactfilter.files.reading import read_base, read_values
+from exactfilter.reading.readers import read_base, read_values
+from exactfilter.reading.values import ValueRow
 
 
 @pytest.mark.parametrize("text", ["type,mass\nNA,0.1\n007,1/3", "Base\n\nProbability;Allele\n0,1;NA\n1/3;007"])

@@ -1,0 +1,71 @@
+"""What a command took its input to mean, said back to the user."""
+
+import dataclasses
+from collections.abc import Sequence
+from importlib import metadata
+
+from exactfilter.data.calendar import Calendar
+from exactfilter.data.samples import Data
+from exactfilter.display.tables import plain, printable
+from exactfilter.errors import shown
+
+_NAMED = 8  # types or columns, in a line of text
+_MODEL_LENGTH = 300
+
+
+@dataclasses.dataclass(frozen=True)
+class Understood:
+    """The `model` in force, and the `data` if any were read."""
+
+    model: object
+    data: Data | None = None
+
+    def text(self) -> str:
+        """A few lines for a person."""
+        model = self._model()
+        if len(model) > _MODEL_LENGTH:  # a long base stands in the middle
+            model = f"{model[: _MODEL_LENGTH // 2]} ... {model[-_MODEL_LENGTH // 2 :]}"
+        lines = [] if self.data is None else _lines(self.data)
+        return "\n".join(map(printable, [*lines, f"Model: {model}"]))
+
+    def fields(self) -> dict[str, object]:
+        """The same for a JSON document, in full, with the version."""
+        fields: dict[str, object] = {"version": metadata.version("exactfilter"), "model": self._model()}
+        if (data := self.data) is not None:
+            fields["data"] = {
+                "times": [plain(data.calendar.written(time)) for time in data.times],
+                "time_scale": data.calendar.value,
+                "types": list(map(str, data.labels)),
+                "observations": _observations(data),
+                "left_out": data.left_out,
+                "notes": data.notes,
+            }
+        return fields
+
+    def _model(self) -> str:
+        base = getattr(getattr(self.model, "prior", self.model), "base", None)
+        diffuse = getattr(base, "diffuse", 0)
+        return f"{self.model}, with non-atomic base mass {plain(diffuse)}" if diffuse != 0 else str(self.model)
+
+
+def _observations(data: Data) -> int:
+    return sum(sum(counts.values()) for counts in data.values())
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _named(names: Sequence[object]) -> str:
+    return ", ".join(map(shown, names[:_NAMED])) + (", ..." if len(names) > _NAMED else "")
+
+
+def _lines(data: Data) -> list[str]:
+    ends = " to ".join(dict.fromkeys(shown(data.calendar.written(data.times[end])).strip("'") for end in (0, -1)))
+    scale = "" if data.calendar is Calendar.NUMBERS else f"; {data.calendar.value}"
+    read = (
+        f"Read: {_counted(len(data), 'time')} ({ends}{scale}), {_counted(len(data.labels), 'type')} "
+        f"({_named(data.labels)}), {_counted(_observations(data), 'observation')}"
+    )
+    left_out = f"left out {_named(data.left_out)}" if data.left_out else "none left out"
+    return [read, f"Columns: {'; '.join([*data.notes, left_out])}"]

@@ -1,0 +1,337 @@
+"""Data from a long table (a column of types) or a wide one (a column for each type)."""
+
+import collections
+import dataclasses
+import functools
+import re
+from collections.abc import Hashable, Mapping, Sequence
+
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.data.samples import Data, Label
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.reading import groups
+from exactfilter.reading.cells import CellTable, Role, is_blank, plain_name
+from exactfilter.reading.labels import is_total, names_sample_size, near_duplicates
+from exactfilter.reading.numerals import NumberReader, starts_like_number
+from exactfilter.reading.times import TIME, Times, check_no_new_year, sample_times, time_columns
+
+TYPE = Role("type", ("type", "types", "label", "category", "allele", "haplotype", "species", "variant", "lineage"))
+COUNT = Role("count", ("count", "counts", "n", "number", "frequency", "freq", "abundance"))
+TOTAL = Role("total", ())
+OTHER = "other"
+
+_UNLIKELY_TYPES = {*TIME.names, *COUNT.names, "sample"} - {"t"}
+_MISSING = re.compile(r"n/?a|nan|null|none|nd|#.*|\W*", re.I)
+
+
+@dataclasses.dataclass(frozen=True)
+class Choices:
+    """What the user said about a table: the keywords of `read_data`."""
+
+    time: Hashable | None = None
+    type: Hashable | None = None
+    count: Hashable | None = None
+    total: Hashable | None = None
+    where: Mapping[str, object] | None = None
+    pool: bool = False
+    layout: str | None = None  # stating it also settles which names are types
+
+    def __post_init__(self) -> None:
+        if self.layout not in (None, "long", "wide"):
+            raise ExactFilterError(f"layout (--layout) must be 'long' or 'wide', not {shown(self.layout)}")
+        if self.layout == "wide" and (self.type, self.count) != (None, None):
+            raise ExactFilterError(
+                "a wide table has no column of types or of counts; drop type= and count=, or layout="
+            )
+        if not isinstance(self.where, Mapping | None):
+            raise ExactFilterError(f"where (--where) must be such as {{'locus': 'L1'}}, not {shown(self.where)}")
+        if not isinstance(self.pool, bool):
+            raise ExactFilterError(f"pool (--pool) must be True or False, not {shown(self.pool)}")
+
+
+@dataclasses.dataclass
+class _Sample:
+    """What one series holds at one time, from `row` on."""
+
+    row: int
+    time: sympy.Expr
+    counts: dict[Label, int] = dataclasses.field(default_factory=dict)
+
+
+def table_data(table: CellTable, choices: Choices) -> Data:
+    """The samples in `table`."""
+    time = time_columns(table, choices.time)
+    if not table.lines:
+        raise table.error("there are no rows below the header; add the samples")
+    table, selectors = groups.select(table, choices.where or {})
+    if is_total(last := table.columns[time[0]][-1]):
+        raise table.error(f"{shown(last)} looks like a row of totals; delete it", -1, time[0])
+    total = table.find(TOTAL.named(choices.total))
+    if total in time:
+        raise table.error(f"one column cannot be both the time and the total; check {table.option('total')}")
+    # A column that selects the rows holds the types only if a column of counts shows that the table is long.
+    has_types = any(column not in selectors or COUNT.matches(table.header) for column in TYPE.matches(table.header))
+    is_long = has_types or (choices.type, choices.count) != (None, None)
+    layout = _Long if choices.layout == "long" or (choices.layout is None and is_long) else _Wide
+    return layout(table, choices, time, total, selectors).data()
+
+
+class _Layout:
+    """What the two layouts share. Each fills `samples`, and takes the columns that it uses out of `unused`."""
+
+    times: Times
+    number: NumberReader
+
+    def __init__(
+        self, table: CellTable, choices: Choices, time: tuple[int, ...], total: int | None, selectors: list[int]
+    ) -> None:
+        self.table, self.choices, self.time, self.total, self.selectors = table, choices, time, total, selectors
+        self.in_doubt = choices.layout is None
+        self.unused = table.others(*time, total, *selectors)
+        self.series: list[int] = []  # the columns that tell pooled series apart
+
+    def samples(self) -> list[_Sample]:
+        raise NotImplementedError
+
+    def data(self) -> Data:
+        samples = self.samples()
+        labels = list(dict.fromkeys(label for sample in samples for label in sample.counts))
+        if self.in_doubt and (twins := near_duplicates(labels)):
+            raise self.table.error(
+                f"{shown(twins[0])} and {shown(twins[1])} may be one type or two; spell them alike, or to keep both "
+                f"pass {self.table.option('layout', 'long' if isinstance(self, _Long) else 'wide')}"
+            )
+        notes = [f"times from {self.names(self.time)}"]
+        notes += [f"only rows where {name} is {value}" for name, value in (self.choices.where or {}).items()]
+        notes += [f"added up over {self.names(self.series)}"] if self.series else []
+        if self.total is not None:
+            self.add_remainders(samples, labels, self.total)
+            notes.append(f"sample sizes from {self.names([self.total])}")
+        data = Data(((sample.time, sample.counts) for sample in samples), self.times.calendar)
+        data.left_out, data.notes = tuple(str(self.table.header[column]) for column in self.unused), tuple(notes)
+        return data
+
+    def names(self, columns: Sequence[int]) -> str:
+        return ", ".join(shown(self.table.header[column]) for column in columns)
+
+    def read_times(self, *counts: int | None) -> None:
+        self.number = self.table.number_reader(*self.time, self.total, *counts)
+        self.times = sample_times(self.table, self.time, self.number, chosen=self.choices.time is not None)
+
+    def counts(self, column: int, advice: str = "") -> list[int]:
+        return self.table.read(column, functools.partial(_count, self.number), advice)
+
+    def counts_or_none(self, column: int) -> list[int] | None:
+        try:
+            return self.counts(column)
+        except ExactFilterError:
+            return None
+
+    def find_series(self, labels: Sequence[Label], single: bool, advice: str = "") -> list[tuple[str, ...]]:
+        """The series of each row. There is only one, unless the user pools them."""
+        added = list(zip(self.times.values, labels, strict=True))
+        found = groups.separating(self.table, self.unused, self.times.values, added, single)
+        if found and not self.choices.pool:
+            raise groups.refusal(self.table, *next(iter(found.items())), advice)
+        self.series = [column for column in found if groups.names_group(self.table, column)] or list(found)[:1]
+        keys = groups.keys(self.table, self.series)
+        if self.choices.time is None:
+            check_no_new_year(self.table, self.times, list(zip(keys, labels, strict=True)))
+        return keys
+
+    def add_remainders(self, samples: list[_Sample], labels: list[Label], total: int) -> None:
+        sizes = self.counts(total)
+        remainders = [sizes[sample.row] - sum(sample.counts.values()) for sample in samples]
+        if not any(remainders) and len(labels) > 1:
+            return
+        other = next((label for label in labels if str(label).casefold() == OTHER), OTHER)
+        for sample, remainder in zip(samples, remainders, strict=True):
+            if remainder < 0:
+                size = sizes[sample.row]
+                raise self.table.error(
+                    f"the counts add up to {size - remainder}, which is more than {size}", sample.row, total
+                )
+            sample.counts[other] = sample.counts.get(other, 0) + remainder
+
+    def size_refusal(self, column: int, reason: str, otherwise: str) -> ExactFilterError:
+        return self.table.error(
+            f"the column {self.names([column])} {reason}. If it is the size of the sample, name it with "
+            f"{self.table.option('total')}; {otherwise}"
+        )
+
+
+class _Long(_Layout):
+    def samples(self) -> list[_Sample]:
+        table = self.table
+        type, count = self.find_columns()
+        self.read_times(count)
+        labels = table.read(type, self.label)
+        counts = [1] * len(labels) if count is None else self.counts(count)
+        if self.in_doubt:
+            self.check_for_other_counts(count, labels, counts)
+        series = self.find_series(labels, single=set(counts) == {1})
+        sizes = None if self.total is None else self.counts(self.total)
+        samples: dict[Hashable, _Sample] = {}
+        for row, (time, key, label, seen) in enumerate(zip(self.times.values, series, labels, counts, strict=True)):
+            sample = samples.get((time, key)) or samples.setdefault((time, key), _Sample(row, time))
+            if sizes and (sizes[row] != sizes[sample.row] or (count is not None and label in sample.counts)):
+                raise table.error(
+                    f"this row and the one at {table.lines[sample.row]} may be one sample or two; give each sample one "
+                    "total and one row for each type, and tell samples at the same time apart in a column 'replicate'",
+                    row,
+                )
+            sample.counts[label] = sample.counts.get(label, 0) + seen
+        if self.in_doubt and self.total is None:
+            self.check_for_sizes(list(samples.values()))
+        return list(samples.values())
+
+    def find_columns(self) -> tuple[int, int | None]:
+        table, choices = self.table, self.choices
+        free = dataclasses.replace(
+            table, header=[name if i in self.unused else "" for i, name in enumerate(table.header)]
+        )
+        type_role = TYPE.named(choices.type)
+        type = (free if type_role.matches(free.header) else table).require(type_role)
+        count = (free if choices.count is None else table).find(COUNT.named(choices.count))
+        if type == count or {type, count} & ({*self.time, self.total} - {None}):
+            raise table.error(
+                "one column cannot serve as two of time, type, count and total; "
+                f"check {table.option('time')}, {table.option('type')} and {table.option('count')}"
+            )
+        self.unused = [column for column in self.unused if column not in (type, count)]
+        return type, count
+
+    def label(self, cell: object) -> Label:
+        if self.in_doubt and is_total(cell):
+            raise ExactFilterError(
+                f"{shown(cell)} looks like a row of totals; delete it, or if it is a type, "
+                f"pass {self.table.option('layout', 'long')}"
+            )
+        return self.table.label(cell)
+
+    def check_for_other_counts(self, count: int | None, labels: list[Label], counts: list[int]) -> None:
+        table, times = self.table, self.times.values
+        has_repeats = len(set(zip(times, labels, strict=True))) < len(labels)
+        may_be_size = count is not None and self.choices.count is None and names_sample_size(table.header[count])
+        for column in self.unused:
+            is_named = groups.names_group(table, column) or groups.names_identifier(table, column)
+            if (
+                is_named
+                or TIME.matches([table.header[column]])
+                or (has_repeats and groups.numbers_rows(table, column, times))
+            ):
+                continue
+            may_hold = f"the column {self.names([column])} may hold the counts. If so, use {table.option('count')}"
+            if count is None and any(map(starts_like_number, table.columns[column])):
+                raise table.error(f"{may_hold}; if each row is one observation, pass {table.option('layout', 'long')}")
+            if may_be_size and (others := self.counts_or_none(column)) and all(map(int.__le__, others, counts)):
+                raise table.error(
+                    f"{may_hold}, and the size with {table.option('total')}; otherwise name the right one with it"
+                )
+
+    def check_for_sizes(self, samples: list[_Sample]) -> None:
+        for column in self.unused:
+            if names_sample_size(self.table.header[column]) and (sizes := self.counts_or_none(column)):
+                remainders = [sizes[sample.row] - sum(sample.counts.values()) for sample in samples]
+                if min(remainders) >= 0 and any(remainders):
+                    otherwise = f"to leave it out, pass {self.table.option('layout', 'long')}"
+                    raise self.size_refusal(column, "exceeds the counts", otherwise)
+
+
+class _Wide(_Layout):
+    def samples(self) -> list[_Sample]:
+        table = self.table
+        if_long = f"If one column holds the types, name it with {table.option('type')}"
+        if_wide = f"if every column of numbers but the time is a type, pass {table.option('layout', 'wide')}"
+        if (
+            self.choices.time is None
+            and plain_name(table.header[self.time[0]]) == "t"
+            and self.time[0] != table.others()[0]
+        ):
+            raise table.error(
+                f"the column {self.names(self.time)} may be the time or a type; use {table.option('time')}"
+            )
+        columns = [column for column in self.unused if not self.is_notes(column)]
+        self.unused = [column for column in self.unused if self.is_notes(column)]
+        if not columns:
+            raise table.error(f"there are times but no counts; add a column for each type. {if_long}")
+        self.read_times(*columns)
+        labels = {column: table.label(table.header[column]) for column in columns}
+        for label, repeats in collections.Counter(labels.values()).items():
+            if repeats > 1:
+                raise table.error(f"{repeats} columns are named {shown(label)}; rename or merge them")
+        self.find_series([""] * len(table.lines), single=False, advice=f". {if_long}")
+        advice = f". The column was taken as a type, so delete it if it holds notes. {if_long}"
+        counts = {column: self.counts(column, advice if self.in_doubt else "") for column in columns}
+        if self.in_doubt:
+            if self.total is None:
+                self.find_total(counts, if_wide)
+            self.check_is_wide(list(counts), if_long, if_wide)
+        rows = enumerate(zip(self.times.values, *counts.values(), strict=True))
+        types = [labels[column] for column in counts]
+        return [_Sample(row, time, dict(zip(types, seen, strict=True))) for row, (time, *seen) in rows]
+
+    def is_notes(self, column: int) -> bool:
+        """Whether the column holds words, or is named for the series or the row."""
+        cells = self.table.columns[column]
+        if not any(map(starts_like_number, cells)):
+            return not all(_MISSING.fullmatch(str(cell)) for cell in cells)
+        is_named = groups.names_group(self.table, column) or groups.names_identifier(self.table, column)
+        if not (is_named and self.in_doubt):
+            return False
+        if self.choices.pool or len(set(map(str, cells))) == 1 or groups.names_identifier(self.table, column):
+            return True
+        return len(set(groups.keys(self.table, self.time))) < len(cells) or not all(map(starts_like_number, cells))
+
+    def find_total(self, counts: dict[int, list[int]], if_wide: str) -> None:
+        """A column of sample sizes is no type. It is used as such if its name and its values both say so."""
+        row_sums = list(map(sum, zip(*counts.values(), strict=True)))
+        for column, values in reversed(list(counts.items()) if len(counts) > 1 else []):
+            excess = [2 * value - row_sum for value, row_sum in zip(values, row_sums, strict=True)]
+            is_sum = len(counts) > 2 and not any(excess)
+            if names_sample_size(self.table.header[column]):
+                if not is_sum:
+                    raise self.size_refusal(column, "may not be a type", if_wide)
+                self.total = column
+                del counts[column]
+                return
+            if is_sum and sum(map(bool, values)) > 1:
+                raise self.size_refusal(column, "is the sum of the others", if_wide)
+            if len(values) > 2 and len(set(values)) == 1 and min(excess) >= 0 and len(set(excess)) > 2:
+                raise self.size_refusal(column, "never changes, and is never less than the others", if_wide)
+
+    def check_is_wide(self, columns: list[int], if_long: str, if_wide: str) -> None:
+        table = self.table
+        first_rows: dict[sympy.Expr, int] = {}
+        for row, time in enumerate(() if self.choices.pool else self.times.values):
+            if first_rows.setdefault(time, row) != row:
+                raise table.error(
+                    f"the time {shown(table.columns[self.time[-1]][row])} is repeated, as in a long table. {if_long}; "
+                    f"if one tells series apart, use where= (--where); {if_wide}",
+                    row,
+                )
+        if len(columns) == 1 and self.total is None:
+            raise table.error(
+                f"{self.names(columns)} is a single column of counts. If it counts one type, as for Dawson-Watanabe, "
+                f"pass {table.option('layout', 'wide')}; if it is k out of n, add a column for n and name it with "
+                f"{table.option('total')}. {if_long}"
+            )
+        for column in columns if len(columns) > 1 else ():
+            name = table.header[column]
+            if plain_name(name) in _UNLIKELY_TYPES or names_sample_size(name) or groups.names_group(table, column):
+                raise table.error(
+                    f"no column is named 'type', and {shown(name)} may not be the name of a type. {if_long}; "
+                    f"delete a column of notes; {if_wide}"
+                )
+
+
+def _count(number: NumberReader, cell: object) -> int:
+    if is_blank(cell):
+        raise ExactFilterError("the count is missing; write 0 if the type was not seen, or delete the row")
+    value = cell if type(cell) is int else number(cell)
+    try:
+        return parameters.count(value)
+    except ExactFilterError:
+        raise ExactFilterError(f"{shown(cell)} is not a whole number from 0 to {parameters.MAX_COUNT:,}") from None
