@@ -3,9 +3,9 @@
 SymPy evaluates a sum that cancels to noise, silently, and rounds as soon as it meets a float. So a result is one of:
 
 - an `ExactNumber`, which SymPy cannot look into, and whose digits and signs come from balls;
-- a `Form`, which is a SymPy sum, product or function like any other, but gives an `ExactNumber` once its symbols
-  have values;
-- a rational or a symbol, as it is.
+- a `Form`, which is a SymPy sum, product, function or long rational like any other, but gives an `ExactNumber`
+  where a number could cancel;
+- a short rational or a symbol, as it is.
 
 Arithmetic on the first two gives one of the three again, and reads a float as its shortest decimal.
 """
@@ -28,6 +28,7 @@ from exactfilter.arithmetic.numbers import floor, is_finite_and_real, magnitude,
 from exactfilter.arithmetic.parameters import parameter
 
 _UNPRINTABLE_BITS = 14_000  # about 4,300 digits
+_DELICATE_BITS = 32  # with a longer rational, even log(x) or exp(x) may be too near 0 or 1 for SymPy
 _DOUBLE_DIGITS = 25  # enough to find the nearest double
 _NUMERICAL_FORMAT = re.compile(r"(?:\.(?P<places>\d+)|(?=[eEfFgG%]$))(?P<kind>[eEfFgG%]?)$")
 
@@ -36,7 +37,7 @@ Packed: TypeAlias = "sympy.Expr | tuple[trees.Constructor, list[Packed]]"
 
 
 def protected(expression: sympy.Expr) -> sympy.Expr:
-    """`expression` as a result: an `ExactNumber`, a `Form`, or itself if it is a rational, a symbol or inexact."""
+    """An `ExactNumber`, a `Form`, or `expression` itself if it is a short rational, a symbol or inexact."""
     if isinstance(expression, _Protected) or not isinstance(expression, sympy.Expr):
         return expression
     if expression.is_number:
@@ -45,17 +46,24 @@ def protected(expression: sympy.Expr) -> sympy.Expr:
         expression = trees.plain(expression)
         if not _is_harmless(expression):
             return sympy.Expr.__new__(ExactNumber, expression)
-    elif any(trees.length(node) > _UNPRINTABLE_BITS for node in trees.parts(expression, ExactNumber)):
-        expression = trees.rewritten(expression, lambda node: protected(node) if node.is_Rational else None)
+        if expression.is_Rational and not expression.is_Integer and trees.length(expression) > _DELICATE_BITS:
+            return Form.of(expression)
+    elif any(map(_is_unprintable, trees.parts(expression, ExactNumber))):
+        expression = trees.rewritten(expression, lambda node: protected(node) if _is_unprintable(node) else None)
     return Form.of(expression) if trees.is_operation(expression) or hasattr(expression, "enclosure") else expression
+
+
+def _is_unprintable(node: sympy.Expr) -> bool:
+    return trees.length(node) > _UNPRINTABLE_BITS
 
 
 def _is_harmless(number: sympy.Expr) -> bool:
     """Whether it is a printable rational, or a product of exponentials and roots of short ones."""
     if number.is_Rational:
-        return trees.length(number) <= _UNPRINTABLE_BITS
+        return not _is_unprintable(number)
     kinds = sympy.Mul, sympy.Pow, sympy.exp, sympy.log
-    return all(trees.length(node) <= 32 if node.is_Atom else isinstance(node, kinds) for node in trees.parts(number))
+    nodes = trees.parts(number)
+    return all(trees.length(node) <= _DELICATE_BITS if node.is_Atom else isinstance(node, kinds) for node in nodes)
 
 
 def _exact(value: object) -> sympy.Expr:
@@ -180,6 +188,9 @@ class _Protected(SetExpr):
         return form if is_whole else type(form)(*form.parens())
 
     def _eval_simplify(self, **options: object) -> sympy.Expr:
+        gammas = self.expression.atoms(sympy.gamma) if self.is_number else ()
+        if not all(trees.is_short(gamma) for gamma in gammas):  # SymPy would multiply them out
+            return self
         return protected(sympy.simplify(_opened(self), **options))
 
     def _eval_evalf(self, bits: int) -> sympy.Expr | None:
@@ -190,8 +201,8 @@ class _Protected(SetExpr):
     @property
     def is_comparable(self) -> bool:
         """False very near a short decimal: a `Float` would round this number to compare, and find the two equal."""
-        if not self.is_number:
-            return False
+        if self.is_Rational or not self.is_number:
+            return bool(self.is_Rational)
         digits = decimal.Decimal(printing.text(proven_digits(self.expression, 15))).as_tuple().digits
         return any(digits[11:])
 
@@ -268,6 +279,8 @@ class Form(_Protected):
         form.expression = expression
         if isinstance(expression, sympy.Add | sympy.Mul | sympy.Pow):
             form.is_commutative = expression.is_commutative
+        if expression.is_Rational:
+            form.p, form.q = expression.p, expression.q
         vars(form).update(getattr(expression, "__dict__", {}))
         return form
 

@@ -29,7 +29,7 @@ def parameter(value: Parameter, name: str) -> sympy.Expr:
     if isinstance(value, str):
         return parse(value, name)
     if type(value) is int or isinstance(value, sympy.Rational):
-        return sympy.Integer(value) if type(value) is int else value
+        return sympy.Integer(value) if type(value) is int else getattr(value, "expression", value)
     if isinstance(value, sympy.Expr):
         if not is_finite_and_real(value):
             raise ExactFilterError(f"{name} must be finite and real, not {shown(value)}")

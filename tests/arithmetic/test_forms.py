@@ -132,6 +132,17 @@ def test_comparisons_with_floats():
     assert_double(sympy.Add(1.0, -NEAR_ONE), 5e-21)
 
 
+def test_a_rational_near_one():
+    tie = ef.Dirichlet("1e-200").tie_probability()
+    plain = sympy.Rational(10**200, 10**200 + 1)
+    assert isinstance(tie, sympy.Rational)
+    assert plain == tie == pickle.loads(pickle.dumps(tie)) == Fraction(tie) == sympy.Max(tie, 0)
+    assert [str(tie), sympy.latex(tie), hash(tie), tie.q] == [str(plain), sympy.latex(plain), hash(plain), plain.q]
+    assert tie < 1.0
+    for tiny in (1.0 - tie, -sympy.log(tie), -sympy.log(1 - (1 - tie))):
+        assert_double(tiny, 1e-200)
+
+
 def test_rounding():
     below, above = 3 - TINY, TINY - 3
     assert [int(below), math.floor(below), math.ceil(below), round(below)] == [2, 2, 3, 3]
@@ -185,7 +196,13 @@ def test_a_distribution_function_at_a_long_decimal():
 
 def test_huge_powers_are_not_written_out():
     density = ef.DawsonWatanabe("2000000.1", 1, {"a": 1}).start().density("a", "2000000.3")
-    for number in (density, pickle.loads(pickle.dumps(density)), decoded(encoded(density)), 2 * density / 2):
+    for number in (
+        density,
+        pickle.loads(pickle.dumps(density)),
+        decoded(encoded(density)),
+        sympy.simplify(density),
+        2 * density / 2,
+    ):
         assert_double(number, 0.0002820947419371399131)
     assert len(str(density)) + len(ef.latex(density)) < 1000
     form = ef.DawsonWatanabe("theta", 1, {"a": 1}).start().density("a", "x")
