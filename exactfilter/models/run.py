@@ -23,6 +23,7 @@ L = TypeVar("L", bound=Posterior)
 
 MAX_PLOTTED = 8
 _INTERVAL_SECONDS = 10
+_TRIAL_SECONDS = 0.25  # for the sample times alone; with the times between, the work is some 25 times as much
 _MAX_JOINED_TIMES = 25  # a longer series is drawn at its own times only
 _POINTS_ACROSS = 80
 _LEAST_POINTS_IN_A_GAP = 6
@@ -132,10 +133,17 @@ class Run(Sequence[L], Generic[L]):
         corners = sorted({first, last, *(time for time in self.data.times if first < time < last)}, key=float)
         if not 1 < len(corners) <= _MAX_JOINED_TIMES:
             return None
+        if self._points_within(_TRIAL_SECONDS, corners, labels, level) is None:
+            return None
         times = sorted({*_filled_in(corners), *self.times}, key=float)
-        deadline = process_time() + _INTERVAL_SECONDS
+        return self._points_within(_INTERVAL_SECONDS, times, labels, level)
+
+    def _points_within(
+        self, seconds: float, times: list[sympy.Expr], labels: Sequence[Label], level: Parameter
+    ) -> list[list[plots.Point]] | None:
+        deadline = process_time() + seconds
         points: list[list[plots.Point]] = [[] for _ in labels]
-        with contextlib.suppress(TooLargeError, NotExplicitError), at_most(_INTERVAL_SECONDS):
+        with contextlib.suppress(TooLargeError, NotExplicitError), at_most(seconds):
             path = self._path(self.data, times, self.smoothed, _DRAWN_DIGITS)
             for (label, drawn), (time, law) in itertools.product(zip(labels, points, strict=True), path):
                 if process_time() > deadline:

@@ -16,7 +16,8 @@ DATA = {0: ["a", "a", "b"], 1: ["a", "c"]}
 
 
 @pytest.fixture
-def ax():
+def ax(monkeypatch):
+    monkeypatch.setattr("exactfilter.models.run._TRIAL_SECONDS", 60)  # so that a slow machine draws the same
     return plots.axes(window=False)
 
 
@@ -64,6 +65,11 @@ def test_nothing_joins_the_times_of_a_long_series(ax, length):
     assert means.get_linestyle() == "None"
     assert list(observed.get_ydata()) == pytest.approx([2 / 3] * length)
     assert [tuple(bar[:, 1]) for bar in bars.get_segments()] == [tuple(map(float, law.interval("a"))) for law in run]
+
+
+def test_nothing_joins_the_times_of_a_costly_series(ax, monkeypatch):
+    monkeypatch.setattr("exactfilter.models.run._TRIAL_SECONDS", 1e-9)
+    assert MODEL.smooth(DATA, digits=5).plot("a", ax=ax).lines[0].get_linestyle() == "None"
 
 
 def test_a_plot_says_that_it_leaves_types_out(ax):
