@@ -3,7 +3,7 @@
 import enum
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy
 from flint import arb
@@ -32,8 +32,8 @@ class Equation(NamedTuple):
     """One case of an identity. Its sides are values of one exact arithmetic, or SymPy expressions."""
 
     case: str
-    left: Any
-    right: Any
+    left: ExponentialSum | sympy.Expr
+    right: ExponentialSum | sympy.Expr
 
 
 class Judge:

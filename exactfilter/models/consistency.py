@@ -4,11 +4,12 @@ By A3 and A4 the probability of one sample now and another later does not depend
 gap of zero, that involves only the prior's probabilities and the dual's rates.
 """
 
+import dataclasses
+import functools
 import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import sympy
 
@@ -22,8 +23,11 @@ from exactfilter.duals.redraw import Redraw
 from exactfilter.judge import DIGITS, Equation, Judge, lifted
 from exactfilter.mixture import Mixture
 from exactfilter.priors.base_measure import BaseMeasure
-from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.priors.normalized import NormalizedMeasure, U
 from exactfilter.priors.prior import Prior
+
+_FULL_SIZE = 4  # every pair of samples up to this total is tried
 
 
 def judge_of(prior: Prior, dual: Dual) -> Judge:
@@ -100,21 +104,68 @@ def reversibility(exact: Exact, prior: Prior, dual: Dual, pairs: Iterable[Sequen
             yield Equation(case, slope(first, second), slope(second, first))
 
 
-def has_forced_rates(prior: Prior, dual: Dual) -> bool:
-    return type(prior) is Dirichlet and isinstance(dual, DeathProcess) and not prior.base.degenerate
+def telling_pairs(base: BaseMeasure, levels: range, size: int = 0) -> Iterator[Sequence[Sample]]:
+    """Pairs of samples that test the rates at `levels`: all small ones, or all up to `size`, and one for each level.
+
+    The rate at n enters the slope for n copies of a value and one more with the factor M(n)^2 / M(n - 1) - M(n + 1).
+    Moments are strictly log-convex, so that is not zero for any prior.
+    """
+    size = max(size, min(levels.stop, _FULL_SIZE))
+    label = next(iter(base.atoms), "a")
+    yield from histories(base, 2, size) if levels.start < size else ()
+    yield from ((((label, n),), ((label, 1),)) for n in levels if n >= size)
 
 
-def forced_rates(prior: Any, dual: Any, totals: Iterable[int | sympy.Expr]) -> Iterator[Equation]:
-    """Under the Dirichlet prior, `reversibility` for n copies of a value and one more fixes the rate at n.
+@functools.lru_cache(maxsize=256)
+def dirichlet_mass(prior: Prior) -> sympy.Expr | None:
+    """The total mass theta if `prior` is a Dirichlet process, however it is written."""
+    if isinstance(prior, PitmanYor):
+        if prior.sigma == 0:
+            return prior.theta
+        halves = [prior.sigma, *prior.base.atoms.values()] == [sympy.S.Half] * 3
+        return 2 * prior.theta + 1 if halves else None  # each half has the law Beta(theta + 1/2, theta + 1/2)
+    if isinstance(prior, NormalizedMeasure):  # theta log(1 + u / b) alone makes this ratio constant
+        psi, u = exponent_of(prior)
+        ratio = sympy.cancel(-(psi.diff(u) ** 2) / psi.diff(u, 2))
+        return None if ratio.has(u) else ratio
+    return None
+
+
+def exponent_of(prior: NormalizedMeasure) -> tuple[sympy.Expr, sympy.Symbol]:
+    """The Laplace exponent and its variable, which is not u if a parameter has that name."""
+    psi = prior.laplace_exponent
+    return psi, next(iter(psi.atoms(sympy.Dummy) & psi.free_symbols), U)
+
+
+@dataclasses.dataclass(frozen=True)
+class ForcedRates:
+    """Under the Dirichlet prior, `reversibility` for n copies of a value and one more fixes a death rate at n.
 
     These rates suffice too: they are those of Fleming-Viot at some speed.
     """
-    for n in totals:
-        forced = dual.rate_at(1) * n * (prior.theta + n - 1) / prior.theta
-        yield Equation(f"the rate at n = {n}, and the only one that is reversible", dual.rate_at(n), forced)
 
+    theta: sympy.Expr
+    dual: DeathProcess
 
-def rates_are_forced_ones(prior: Prior, dual: Dual) -> bool:
-    """Whether `forced_rates` cancels for a symbolic total, and so holds at every level."""
-    left, right = lifted(*next(forced_rates(prior, dual, [sympy.Dummy()]))[1:])
-    return bool(left.arithmetic.to_sympy(left - right) == 0)
+    @classmethod
+    def of(cls, prior: Prior, dual: Dual) -> "ForcedRates | None":
+        """None unless the pair is a Dirichlet process that can move and a death process."""
+        if not isinstance(dual, DeathProcess) or prior.base.degenerate or (theta := dirichlet_mass(prior)) is None:
+            return None
+        return cls(theta, dual)
+
+    @property
+    def speed(self) -> sympy.Expr:
+        """The rate at which one observation is forgotten sets the time scale."""
+        return 2 * self.dual.rate_at(1) / self.theta
+
+    def equations(self, totals: Iterable[int | sympy.Expr]) -> Iterator[Equation]:
+        """The dual's rate and the forced one, at each of `totals`."""
+        for n in totals:
+            forced = self.speed * n * (self.theta + n - 1) / 2
+            yield Equation(f"the rate at n = {n}, and the only one that is reversible", self.dual.rate_at(n), forced)
+
+    def hold_at_every_level(self) -> bool:
+        """Whether the equation cancels for a symbolic total."""
+        left, right = lifted(*next(self.equations([sympy.Dummy()]))[1:])
+        return bool(left.arithmetic.to_sympy(left - right) == 0)

@@ -12,21 +12,11 @@ from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.judge import Equation
-from exactfilter.models.consistency import (
-    forced_rates,
-    has_forced_rates,
-    histories,
-    judge_of,
-    rates_are_forced_ones,
-    reversibility,
-    with_few_atoms,
-)
+from exactfilter.models.consistency import ForcedRates, judge_of, reversibility, telling_pairs, with_few_atoms
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
 from exactfilter.routes.events import Event, gaps_of, labels_of, size_of
-
-_FULL_SIZE = 4  # every pair of samples up to this total is tried
 
 
 def check_labels(base: BaseMeasure, events: Sequence[Event]) -> None:
@@ -58,10 +48,12 @@ def require_consistent(prior: Prior, dual: Dual, level: int) -> None:
     levels = range(passed[-1] + 1, max(level, 2) + 1)
     if not levels:
         return
-    if has_forced_rates(prior, dual) and rates_are_forced_ones(prior, dual):
+    forced = ForcedRates.of(prior, dual)
+    if forced and forced.hold_at_every_level():
         passed.append(MAX_COUNT)
         return
-    _, fault = judge_of(prior, dual).settle(_conditions(with_few_atoms(prior), dual, levels))
+    equations = forced.equations(levels) if forced else _slopes(with_few_atoms(prior), dual, levels)
+    _, fault = judge_of(prior, dual).settle(equations)
     if fault:
         raise ExactFilterError(
             f"{shown(prior)} and {shown(dual)} cannot be a model. These should be equal: {fault.case}. They are "
@@ -75,13 +67,7 @@ def _levels_passed(prior: Prior, dual: Dual) -> list[int]:
     return [1]
 
 
-def _conditions(prior: Prior, dual: Dual, levels: range) -> Iterator[Equation]:
-    """All small pairs of samples, and above them one pair for each level."""
-    if has_forced_rates(prior, dual):
-        yield from forced_rates(prior, dual, levels)
-        return
-    exact, label = Exact([*prior.inputs(), *dual.inputs_up_to(levels[-1])]), next(iter(prior.base.atoms), "a")
-    if levels.start < _FULL_SIZE:
-        yield from reversibility(exact, prior, dual, histories(prior.base, 2, min(levels.stop, _FULL_SIZE)))
+def _slopes(prior: Prior, dual: Dual, levels: range) -> Iterator[Equation]:
+    exact = Exact([*prior.inputs(), *dual.inputs_up_to(levels[-1])])
     prior.cost(exact, levels.stop).require("Checking this pair", "Use FlemingViot or Refresh, which need no check")
-    yield from reversibility(exact, prior, dual, ((((label, n),), ((label, 1),)) for n in levels if n >= _FULL_SIZE))
+    return reversibility(exact, prior, dual, telling_pairs(prior.base, levels))

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import sympy
 
@@ -16,14 +16,16 @@ Terms: TypeAlias = Iterable[tuple[Counts, Value]]
 Polynomial: TypeAlias = dict[Counts, Value]  # coefficients by powers
 
 
-def wright_fisher(x: Sequence[sympy.Symbol], alphas: Sequence[sympy.Expr], theta: sympy.Expr, speed: Any) -> Operator:
+def wright_fisher(
+    x: Sequence[sympy.Symbol], alphas: Sequence[sympy.Expr], theta: sympy.Expr, speed: sympy.Expr
+) -> Operator:
     """The generator of the frequencies `x`. Cells that are left out have the rest of `theta`."""
 
-    def generator(f: sympy.Expr) -> sympy.Expr:
+    def applied(f: sympy.Expr) -> sympy.Expr:
         noise = sum(a * (int(a == b) - b) * f.diff(a).diff(b) for a, b in itertools.product(x, x))
         return speed * (noise + sum((alpha - theta * a) * f.diff(a) for a, alpha in zip(x, alphas, strict=True))) / 2
 
-    return generator
+    return applied
 
 
 def cox_ingersoll_ross(z: sympy.Symbol, alpha: sympy.Expr, beta: sympy.Expr, speed: sympy.Expr) -> Operator:
@@ -37,8 +39,8 @@ def collected(terms: Terms) -> Polynomial:
     return {powers: value for powers, value in polynomial.items() if not value.is_zero()}
 
 
-class Generator:
-    """A generator A that takes each monomial to a multiple of itself plus lower terms, which `image` lists."""
+class Semigroup:
+    """exp(t A) on polynomials. A takes each monomial to a multiple of itself plus lower terms, which `image` lists."""
 
     def __init__(self, exact: Exact, image: Callable[[Counts], Terms]) -> None:
         self.exact = exact
@@ -46,7 +48,7 @@ class Generator:
         self._evolved = functools.cache(self._evolved_monomial)
 
     @classmethod
-    def of(cls, exact: Exact, operator: Operator, x: Sequence[sympy.Symbol]) -> "Generator":
+    def of(cls, exact: Exact, operator: Operator, x: Sequence[sympy.Symbol]) -> "Semigroup":
         def image(powers: Counts) -> Terms:
             terms = sympy.Poly(operator(sympy.Mul(*map(pow, x, powers))), *x, domain="EX").terms()
             return [(lower, exact.number(coefficient)) for lower, coefficient in terms]

@@ -5,13 +5,12 @@ Only x^(a + b) = x^a x^b and Gamma(z + 1) = z Gamma(z) are used. So what cancels
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import sympy
 
 from exactfilter.arithmetic.exact import Exact
 
-_AS_GAMMAS: dict[Any, Callable[..., list[tuple[sympy.Expr, int]]]] = {
+AS_GAMMAS: dict[type, Callable[..., list[tuple[sympy.Expr, int]]]] = {
     sympy.factorial: lambda n: [(n + 1, 1)],
     sympy.RisingFactorial: lambda start, length: [(start + length, 1), (start, -1)],
     sympy.FallingFactorial: lambda start, length: [(start + 1, 1), (start - length + 1, -1)],
@@ -48,8 +47,8 @@ def cancels(expression: sympy.Expr) -> bool:
         if node.is_Pow or node.func is sympy.exp or node is sympy.E:
             base, exponent = (node.base, node.exp) if node.is_Pow else (sympy.E, (*node.args, sympy.S.One)[0])
             return sympy.Mul(*(power(base, term) for term in sympy.Add.make_args(sympy.expand(exponent))))
-        if node.func in _AS_GAMMAS:
-            return sympy.Mul(*(gamma(z) ** sign for z, sign in _AS_GAMMAS[node.func](*node.args)))
+        if node.func in AS_GAMMAS:
+            return sympy.Mul(*(gamma(z) ** sign for z, sign in AS_GAMMAS[node.func](*node.args)))
         return part(node)
 
     try:

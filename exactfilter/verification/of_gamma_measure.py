@@ -11,9 +11,9 @@ from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.dawson_watanabe_law import GammaLaw
 from exactfilter.verification.conjecture import Conjecture
 from exactfilter.verification.duality import for_all_counts
-from exactfilter.verification.generators import Generator, cox_ingersoll_ross
+from exactfilter.verification.generators import Semigroup, cox_ingersoll_ross
+from exactfilter.verification.model_under_test import fresh_symbols
 from exactfilter.verification.report import STILL, Check, Claim
-from exactfilter.verification.subject import fresh_symbols
 
 _UNNORMALIZED = "it concerns normalized measures, and this one is not"
 
@@ -25,7 +25,7 @@ class GammaChecks:
         self.alpha, self.beta, self.speed = model.theta * p, model.beta, model.speed
         self.exact = Exact([*self.model.inputs(), self.s, self.t])
         self._operator = cox_ingersoll_ross(self.z, self.alpha, self.beta, self.speed)
-        self._generator = Generator.of(self.exact, self._operator, [self.z])
+        self._semigroup = Semigroup.of(self.exact, self._operator, [self.z])
         self._pairs = [(first, total - first) for total in range(size + 1) for first in range(total + 1)]
 
     def __iter__(self) -> Iterator[Check]:
@@ -68,7 +68,7 @@ class GammaChecks:
     def _invariance(self) -> Iterator[Equation]:
         prior = self.model.start()
         for power in range(1, self.size + 1):
-            later = self._generator.evolved({(power,): self.exact.one}, self.t)
+            later = self._semigroup.evolved({(power,): self.exact.one}, self.t)
             expected = self.exact.total(value * self._moment(prior, k) for (k,), value in later.items())
             yield Equation(f"the moment of order {power}, now and later", self._moment(prior, power), expected)
 
@@ -78,7 +78,7 @@ class GammaChecks:
             posterior = self.exact.rising(self.alpha + count, power) / rates
             once = self.model.start().update({"A": count}).predict(self.t)
             for predicted, gap in [(once, self.t), (once.predict(self.s), self.s + self.t)]:
-                later = self._generator.evolved({(power,): self.exact.one}, gap)
+                later = self._semigroup.evolved({(power,): self.exact.one}, gap)
                 expected = self.exact.total(value * posterior[k] for (k,), value in later.items())
                 case = f"the moment of order {power}, {gap} after a count of {count}"
                 yield Equation(case, self._moment(predicted, power), expected)

@@ -30,6 +30,7 @@ class Check:
 
     @property
     def passed(self) -> bool:
+        """Whether the claim was not refuted."""
         return self.verdict is not Verdict.REFUTED
 
     def __bool__(self) -> bool:
@@ -48,11 +49,12 @@ class Check:
         return sympy.S.Zero if self.verdict is Verdict.PROVED else None
 
     def details(self) -> list[str]:
-        """The note, or the counterexample with both sides."""
+        """The counterexample with both sides, and the note."""
+        notes = [self.note] if self.note else []
         if not self.counterexample:
-            return [self.note] if self.note else []
+            return notes
         case, left, right = self.counterexample
-        return [case, f"  left:  {printing.text(left)}", f"  right: {printing.text(right)}"]
+        return [case, f"  left:  {printing.text(left)}", f"  right: {printing.text(right)}", *notes]
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, [f"{self.claim}, {self.scope}: {self.result}", *self.details()]))
@@ -71,7 +73,7 @@ class Claim:
         verdict, counterexample = judge.settle(equations)
         if verdict is Verdict.NOT_APPLICABLE:
             return self.skipped("there is no case of so small a size")
-        note = "balls agree at one value of the symbols" * (verdict is Verdict.NO_COUNTEREXAMPLE)
+        note = "balls agree at one value of the symbols" if verdict is Verdict.NO_COUNTEREXAMPLE else ""
         if self.necessary and not counterexample:
             verdict = Verdict.NO_COUNTEREXAMPLE
         extents = {Verdict.CERTIFIED: f"to {judge.digits} digits", Verdict.NO_COUNTEREXAMPLE: f"up to size {size}"}
@@ -102,6 +104,7 @@ class Report:
 
     @property
     def refuted(self) -> list[Check]:
+        """The lines that fail."""
         return [check for check in self.checks if not check]
 
     def table(self) -> Table:
@@ -122,10 +125,12 @@ class Report:
         return "\n".join([*lines[:3], *body])
 
     def json(self) -> str:
+        """The report as a JSON document."""
         summary = {"model": self.model, "size": self.size, "passed": self.passed}
         return json.dumps(summary | {"checks": self.table().records()}, indent=2)
 
     def latex(self) -> str:
+        """The table in LaTeX."""
         return self.table().latex()
 
     def __repr__(self) -> str:

@@ -7,13 +7,13 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.model import Model
 from exactfilter.resources import Cost, track
-from exactfilter.verification.of_dual import DualChecks
+from exactfilter.verification.model_under_test import ModelUnderTest
+from exactfilter.verification.of_dual import dual_checks
 from exactfilter.verification.of_gamma_measure import GammaChecks
 from exactfilter.verification.of_pair import PairChecks
 from exactfilter.verification.of_prior import prior_checks
 from exactfilter.verification.of_signal import signal_checks
 from exactfilter.verification.report import Check, Report
-from exactfilter.verification.subject import Subject
 
 
 def verify(model: Model | DawsonWatanabe, size: int = 4, cells: int = 3) -> Report:
@@ -36,13 +36,13 @@ def verify(model: Model | DawsonWatanabe, size: int = 4, cells: int = 3) -> Repo
 
 
 def _checks(model: Model, size: int, cells: int) -> Iterator[Check]:
-    subject = Subject(model, size)
-    pair = PairChecks(subject)
+    tested = ModelUnderTest(model, size)
+    pair = PairChecks(tested)
     groups: list[Callable[[], Iterable[Check]]] = [
-        lambda: prior_checks(subject),
+        lambda: prior_checks(tested),
         lambda: pair,
-        lambda: signal_checks(subject, pair.reversible, cells),
-        lambda: DualChecks(subject),
+        lambda: signal_checks(tested, pair.reversible, cells),
+        lambda: dual_checks(tested),
     ]
     for group in track(groups, "Verifying"):
         yield from group()

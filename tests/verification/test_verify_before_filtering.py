@@ -53,8 +53,9 @@ def test_only_the_levels_that_the_data_reach_count(prior):
         law.update(["a"])
 
 
-def test_a_fault_at_level_five_thousand():
-    model = wrong_from(5000)
+@pytest.mark.parametrize("prior", [ef.Dirichlet(2), ef.PitmanYor(2, 0), ef.NRMI("2*log(1 + u/3)")], ids=repr)
+def test_a_fault_at_level_five_thousand(prior):
+    model = wrong_from(5000, prior)
     model.filter({0: {"a": 4998}, 1: ["a"]})
     with pytest.raises(ef.ExactFilterError, match="n = 5000"):
         model.filter({0: {"a": 4999}, 1: ["a"]})
@@ -73,7 +74,7 @@ def test_the_forced_rates_are_the_reversible_ones(base):
     exact = Exact([*prior.inputs(), *dual.inputs()])
     equations = consistency.reversibility(exact, prior, dual, consistency.histories(prior.base, 2, 5))
     assert Judge().settle(equations) == ("proved", None)
-    assert consistency.rates_are_forced_ones(prior, dual)
+    assert consistency.ForcedRates.of(prior, dual).hold_at_every_level()
 
 
 def test_histories_list_each_pattern_once():

@@ -1,4 +1,4 @@
-"""`verify` passes the paper's examples, and refutes a fault planted under each kind of check."""
+"""`verify` passes the paper's examples, and refutes pairs that are no models."""
 
 import json
 import pickle
@@ -7,10 +7,6 @@ import pytest
 import sympy
 
 import exactfilter as ef
-from exactfilter.arithmetic.base import array
-from exactfilter.mixture import Mixture
-from exactfilter.models.dawson_watanabe_law import GammaLaw
-from exactfilter.verification import of_gamma_measure
 
 TINY = sympy.Rational(1, 10**40)
 
@@ -72,7 +68,7 @@ def test_necessary_conditions_are_only_evidence():
 )
 def test_balls_never_prove_and_sampled_values_never_certify(theta, result):
     report = ef.verify(ef.Refresh(ef.InverseGaussian(theta)), size=2)
-    assert {check.result for check in report.checks if "integral" in check.claim} == {result}
+    assert {check.result for check in report.checks if "exponent" in check.claim} == {result}
 
 
 def test_the_smallest_counterexample_has_both_sides(wrong_rates):
@@ -89,9 +85,35 @@ def test_a_tiny_error_in_the_rates_is_refuted(error):
 
 
 def test_balls_decide_for_a_users_exponent():
-    prior = ef.NRMI("2*log(1 + u)")
-    assert ef.verify(ef.Model(prior, ef.Kingman(2)), size=3).passed
-    assert refuted(ef.Model(prior, ef.Kingman(2 + TINY))) == {"reversible, at gap 0"}
+    prior = ef.NRMI("sqrt(u)", base=ef.uniform(["a", "b"]))
+    assert ef.verify(ef.Model(prior, ef.Kingman(1)), size=2).passed
+    assert "reversible, at gap 0" in refuted(ef.Model(prior, ef.Kingman(1 + TINY)), size=2)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        ef.PitmanYor(2, 0),
+        ef.NRMI("2*log(1 + u)"),
+        ef.NRMI(levy_density="2*exp(-3*s)/s"),
+        ef.PitmanYor("1/2", "1/2", ef.uniform(["a", "b"])),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("error", ["0", "n*(n-1)*(n-2)"])
+def test_a_dirichlet_process_is_known_however_it_is_written(prior, error):
+    dual = ef.DeathProcess(f"n*(n+1)/2 + {error}")
+    reports = (ef.verify(ef.Model(p, dual), size=2, cells=2) for p in (prior, ef.Dirichlet(2, prior.base)))
+    found, expected = ([(c.claim, c.passed, c.verdict == "not applicable") for c in r.checks] for r in reports)
+    assert found == expected
+
+
+@pytest.mark.parametrize("size", [3, 4, 5])
+def test_a_wrong_rate_at_a_level_is_caught_at_that_size(size, monkeypatch):
+    """The arcsine law, as a prior of which nothing is known."""
+    monkeypatch.setattr("exactfilter.models.consistency.dirichlet_mass", lambda prior: None)
+    dual = ef.DeathProcess(lambda n: n**2 / 2 + sympy.Piecewise((0, n < size), (TINY, True)))
+    assert refuted(ef.Model(ef.Stable("1/2", ef.uniform(["a", "b"])), dual), size) == {"reversible, at gap 0"}
 
 
 @pytest.mark.parametrize("prior", [ef.Stable("1/2"), ef.GeneralizedGamma("theta", "sigma"), ef.PitmanYor(1, TINY)])
@@ -112,94 +134,6 @@ def test_wrong_rates_fail_the_duality(wrong_rates):
 
 def test_a_dual_that_cannot_die_out_fails_positivity():
     assert "every history of cells is possible" in refuted(ef.Model(ef.Dirichlet(2), ef.DeathProcess("n - 1")))
-
-
-class WrongUpdate(ef.Stable):
-    def gibbs_weights(self, arithmetic, size, groups):
-        return super().gibbs_weights(arithmetic, size, groups) * arithmetic.number(1 + TINY * int(size == 2))
-
-
-class WrongCells(ef.Stable):
-    def _jumps(self, arithmetic, mass, count):
-        return [value * (1 + (count == 2)) for value in super()._jumps(arithmetic, mass, count)]
-
-
-class WrongRow(ef.Redraw):
-    def row(self, arithmetic, start, gap, ends):
-        return super().row(arithmetic, start, gap, ends) * arithmetic.number(1 + TINY)
-
-
-class WrongPrediction(ef.Redraw):
-    def predict(self, arithmetic, prior, mixture, wait):
-        right = super().predict(arithmetic, prior, mixture, wait)
-        factors = array(arithmetic.number(1 + TINY * level) for level in right.levels.tolist())
-        return Mixture(right.labels, right.counts, right.coefficients * factors)
-
-
-def test_a_wrong_update_weight():
-    assert refuted(ef.Refresh(WrongUpdate("1/2"))) >= {
-        "the next observation's law sums to one",
-        "the EPPF is the integral of the exponent",
-        "the integral is the probability of a tie",
-    }
-    assert "merging two cells commutes with time" in refuted(ef.Refresh(WrongCells("1/2")))
-
-
-def test_a_wrong_transition_probability():
-    assert refuted(ef.Model(ef.Dirichlet(1), WrongRow())) >= {
-        "rows sum to one",
-        "Chapman-Kolmogorov",
-        "backward equations, from the identity",
-        "the predicted weights are p_mn",
-    }
-
-
-def test_jumps_that_disagree_with_the_probabilities():
-    class WrongJumps(ef.Redraw):
-        def jumps(self, counts):
-            return {target: rate + TINY for target, rate in super().jumps(counts).items()}
-
-    assert refuted(ef.Model(ef.Dirichlet(1), WrongJumps())) == {
-        "forward equations",
-        "backward equations, from the identity",
-        "the generator acts on h as the dual does",
-    }
-
-
-def test_a_wrong_prediction():
-    assert refuted(ef.Model(ef.Dirichlet(1), WrongPrediction())) >= {
-        "reversible, at every gap",
-        "an observation can be summed out",
-        "the later sample follows the prior",
-        "the correlation is p_11 P(tie)",
-        "the predicted weights are p_mn",
-        "predicted moments are the generator's",
-        "filtered moments are the generator's",
-    }
-
-
-def test_a_wrong_gamma_generator(monkeypatch):
-    right = of_gamma_measure.cox_ingersoll_ross
-    monkeypatch.setattr(of_gamma_measure, "cox_ingersoll_ross", lambda z, alpha, *rest: right(z, alpha + TINY, *rest))
-    assert refuted(ef.DawsonWatanabe(1, 2), size=2) == {
-        "the Cox-Ingersoll-Ross duality",
-        "the generator keeps the prior's moments",
-        "predicted moments are the generator's",
-    }
-
-
-def test_a_wrong_gamma_filter(monkeypatch):
-    class Lopsided(ef.DawsonWatanabe):
-        def likelihood(self, data, digits=None):
-            return super().likelihood(data) * (1 + TINY * data[0]["A"])
-
-    right = GammaLaw.predict
-    monkeypatch.setattr(GammaLaw, "predict", lambda law, time: right(law, time * (1 + TINY)))
-    assert refuted(Lopsided(1, 2), size=2) == {
-        "reversible, at every gap",
-        "predicted moments are the generator's",
-        "filtered means are the Laplace transform's",
-    }
 
 
 def test_formats(wrong_rates):

@@ -129,6 +129,83 @@ def test_refusals(arguments, cause):
         ef.check_duality(*arguments)
 
 
+@pytest.mark.parametrize(("size", "top"), [(2, None), (2, 2), (2, 5), (100, None)])
+@pytest.mark.parametrize("divisor", [ff, lambda k, m: rf(-k, m) * (-1) ** m, lambda k, m: 1 / gamma(k - m + 1)])
+def test_a_zero_rate_does_not_cancel_a_pole(divisor, size, top):
+    """The sides cancel as formulas, and differ only where the rate is zero."""
+    generator = x**2 * f(x).diff(x, 2) + (x**2 + (1 - size) * x) * f(x).diff(x)
+    check = ef.check_duality(generator, x**m / divisor(size, m), {1: m * (size - m)}, m, top)
+    assert check.counterexample.case == f"at the counts ({size},)"
+
+
+@pytest.mark.parametrize("top", [None, 3])
+@pytest.mark.parametrize(
+    ("assumptions", "verdict"),
+    [({}, "no counterexample"), ({"integer": True}, "refuted"), ({"negative": True}, "proved")],
+)
+def test_a_pole_that_depends_on_a_parameter(assumptions, verdict, top):
+    size = sympy.Symbol("N", **assumptions)
+    generator = x**2 * f(x).diff(x, 2) + (x**2 + (1 - size) * x) * f(x).diff(x)
+    assert ef.check_duality(generator, x**m / ff(size, m), {1: m * (size - m)}, m, top).verdict == verdict
+
+
+@pytest.mark.parametrize("top", [None, 80])
+def test_a_pole_that_the_dual_reaches_is_named(top):
+    with pytest.raises(
+        ef.ExactFilterError, match=r"undefined at the counts \(70,\), which the dual reaches from \(71,\)"
+    ):
+        ef.check_duality(x * f(x).diff(x), r * x**m / (m - 70), {-1: sympy.KroneckerDelta(m, 71)}, m, top, {r: m * r})
+
+
+@pytest.mark.parametrize("top", [None, 7])
+def test_poles_that_the_dual_cannot_reach_are_left_out(top):
+    generator = x * (4 - x) * (f(x + 1) + f(x - 1) - 2 * f(x)) / 2
+    check = ef.check_duality(generator, ff(x, m) / ff(4, m), {-1: m * (m - 1) / 2}, m, top)
+    assert check.verdict == "proved"
+    assert "at which h is finite" in check.scope
+
+
+def exclusion(error=0):
+    generator = x * (2 - y) * (f(x - 1, y + 1) - f(x, y)) + y * (2 - x) * (f(x + 1, y - 1) - f(x, y))
+    h = ff(x, m) * ff(y, n) / (ff(2, m) * ff(2, n))
+    return generator, h, {(-1, 1): m * (2 - n) * (1 + error), (1, -1): n * (2 - m)}, [m, n]
+
+
+@pytest.mark.parametrize("top", [None, [2, 2], [4, 3]])
+@pytest.mark.parametrize("states", [{x: range(3), y: range(3)}, {(x, y): [(0, 2), (1, 1), (2, 0)]}])
+@pytest.mark.parametrize(("error", "verdict"), [(0, "proved"), (TINY, "refuted")])
+def test_a_finite_state_space(error, verdict, states, top):
+    assert ef.check_duality(*exclusion(error), top, states=states).verdict == verdict
+
+
+def test_without_states_the_refutation_names_them():
+    assert "give them as states" in repr(ef.check_duality(*exclusion()))
+
+
+@pytest.mark.parametrize("top", [None, 2])
+def test_a_zero_coefficient_does_not_cancel_a_pole_in_the_signal(top):
+    """As formulas x (h(x - 1) - h(x)) = m h, but from x = 0 the signal does not move."""
+    generator = x * (f(x - 1) - f(x))
+    check = ef.check_duality(generator, r / rf(x + 1, m), {}, m, top, flow={r: m * r}, states={x: range(3)})
+    assert check.counterexample.case == "at the counts (1,), x = 0"
+
+
+@pytest.mark.parametrize(
+    ("states", "cause"),
+    [
+        ({x: range(2), y: range(2)}, "not among states"),
+        ({x: [], y: range(3)}, "states must map"),
+        ({a: range(3)}, "states must map"),
+        ({x: 3}, "states must map"),
+        (range(3), "states must map"),
+        ({x: range(10**12)}, "at most"),
+    ],
+)
+def test_bad_states(states, cause):
+    with pytest.raises(ef.ExactFilterError, match=cause):
+        ef.check_duality(*exclusion(), states=states)
+
+
 def test_a_count_declared_positive_does_not_hide_the_first_case():
     x, m = sympy.Symbol("x"), sympy.Symbol("m", positive=True, integer=True)
     generator = x * (1 - x) * sympy.Function("f")(x).diff(x, 2) / 2

@@ -1,4 +1,7 @@
-"""A model made ready for checking: one exact arithmetic, symbolic gaps, and a projection on two cells."""
+"""A model made ready for checking: one exact arithmetic, symbolic gaps, and a projection on two cells.
+
+The checks reach the filter only here, and only through the calls that users make.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,16 +11,14 @@ from exactfilter.arithmetic.base import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.data.samples import Sample
 from exactfilter.display.tables import headings
+from exactfilter.duals.redraw import Redraw
 from exactfilter.judge import Equation
-from exactfilter.lattice import Counts
+from exactfilter.lattice import Counts, Lattice
 from exactfilter.models import consistency
 from exactfilter.models.consistency import judge_of
 from exactfilter.models.model import Model
 from exactfilter.parametric import Parametric
 from exactfilter.priors.prior import Prior
-from exactfilter.routes.by_mixture import ByMixture
-from exactfilter.routes.events import Event
-from exactfilter.routes.inference import Inference
 from exactfilter.verification.report import Check, Claim
 
 CELLS = ("A", "B")
@@ -32,7 +33,7 @@ def in_cells(counts: Counts) -> Sample:
     return tuple((cell, count) for cell, count in zip(CELLS, counts, strict=False) if count)
 
 
-class Subject:
+class ModelUnderTest:
     """`projected` is the prior on the cells A and B: two atoms of the base, or any two parts of its non-atomic mass."""
 
     def __init__(self, model: Model, size: int) -> None:
@@ -42,6 +43,9 @@ class Subject:
         self.masses = [*base.atoms.values(), base.diffuse * p, base.diffuse * q][:2]
         self.degenerate = base.degenerate
         self.projected = self.prior.with_base(dict(zip(CELLS, [p, q] if self.degenerate else self.masses, strict=True)))
+        self.merged = self.projected.with_base({CELLS[0]: sympy.Add(*self.projected.base.atoms.values())})
+        self.forced_rates = consistency.ForcedRates.of(model.prior, self.dual)
+        self._likelihoods: dict[tuple[Prior, tuple[Sample, ...]], Value] = {}
         inputs = [*self.prior.inputs(), *self.projected.inputs(), *self.dual.inputs_up_to(size), self.s, self.t]
         self.exact, self.judge = Exact(inputs), judge_of(model.prior, self.dual)
         self.points: list[Counts] = [(total - j, j) for total in range(size + 1) for j in range(total + 1)]
@@ -55,12 +59,20 @@ class Subject:
 
     def moment(self, counts: Counts) -> Value:
         """E[X(A)^i X(B)^j] under the prior."""
-        return consistency.probability(self.exact, self.projected, in_cells(counts))
+        if not any(counts):
+            return self.exact.one
+        return self.exact.number(Model(self.projected, Redraw()).start().moment(dict(in_cells(counts))))
 
-    def filtered(self, prior: Prior, *events: Event) -> ByMixture:
-        """The package's own components after samples and gaps, without the check that precedes filtering."""
-        inference = Inference(prior, self.dual, events)
-        return inference.listing(self.exact, inference.end)
+    def likelihood(self, prior: Prior, *samples: Sample) -> Value:
+        """The probability of two samples t apart, or of three at gaps of s and t."""
+        if (prior, samples) not in self._likelihoods:
+            times = [0, self.t] if len(samples) == 2 else [0, self.s, self.s + self.t]
+            data = dict(zip(times, map(dict, samples), strict=True))
+            self._likelihoods[prior, samples] = self.exact.number(Model(prior, self.dual).likelihood(data))
+        return self._likelihoods[prior, samples]
 
-    def likelihood(self, prior: Prior, *events: Event) -> Value:
-        return self.exact.remember((prior, events), lambda: self.exact.total(self.filtered(prior, *events).weights))
+    def predicted_weights(self, sample: Sample) -> dict[Counts, sympy.Expr]:
+        """The weight of each component, t after `sample`."""
+        labels, counts = zip(*sample, strict=True)
+        law = Model(self.prior, self.dual).start().update(dict(sample)).predict(self.t)
+        return {n: law.weight(dict(zip(labels, n, strict=True))) for n in Lattice(counts)}

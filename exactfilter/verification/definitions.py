@@ -1,0 +1,82 @@
+"""A prior's probabilities from its definition, without the code that the filter uses for them."""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import sympy
+from sympy.utilities.iterables import multiset_partitions
+
+from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.exact import Exact
+from exactfilter.lattice import Counts
+from exactfilter.models.consistency import dirichlet_mass, exponent_of
+from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.priors.normalized import NormalizedMeasure, U
+from exactfilter.priors.nrmi import NRMI
+from exactfilter.priors.prior import Blocks, Prior
+from exactfilter.verification.generators import collected
+
+
+@functools.lru_cache(maxsize=256)
+def defined_eppf(prior: Prior, blocks: Blocks) -> sympy.Expr | None:
+    """The EPPF as the integral of the Laplace exponent, or else by the urn; None if the prior has no second way."""
+    prior = prior.with_base(None)
+    if (theta := dirichlet_mass(prior)) is not None:
+        return _gamma_integral(theta, blocks)
+    if isinstance(prior, PitmanYor):
+        return _stable_integral(prior.sigma, blocks) if prior.theta == 0 else _by_urn(prior.theta, prior.sigma, blocks)
+    if not isinstance(prior, NormalizedMeasure):
+        return None
+    psi, u = exponent_of(prior)
+    index = sympy.cancel(u * psi.diff(u) / psi)
+    if not index.has(u):  # a multiple of u^index: the stable measure
+        return _stable_integral(index, blocks)
+    if isinstance(prior, NRMI) or u != U:
+        return None
+    return NRMI(psi, assume_bernstein=True).eppf(blocks)
+
+
+def _integrand(psi: sympy.Expr, blocks: Blocks) -> sympy.Expr:
+    """The EPPF integrates u^(n - 1) exp(-psi) prod |psi^(m)| / Gamma(n): the mean of this, for psi(u) exponential."""
+    size = sum(blocks)
+    cumulants = sympy.Mul(*((-1) ** (m - 1) * psi.diff(U, m) for m in blocks))
+    return U ** (size - 1) * cumulants / psi.diff(U) / math.factorial(size - 1)
+
+
+def _gamma_integral(theta: sympy.Expr, blocks: Blocks) -> sympy.Expr:
+    """The integrand is a polynomial in w = 1 / (1 + u), which is Beta(theta, 1)."""
+    w, mass = sympy.Dummy(), sympy.Dummy()
+    terms = sympy.Poly(sympy.cancel(_integrand(mass * sympy.log(1 + U), blocks).xreplace({U: 1 / w - 1})), w).terms()
+    return sympy.Add(*(coefficient * mass / (mass + j) for (j,), coefficient in terms)).xreplace({mass: theta})
+
+
+def _stable_integral(sigma: sympy.Expr, blocks: Blocks) -> sympy.Expr:
+    """The integrand is a multiple of psi^(k - 1), for k groups."""
+    index = sympy.Dummy()
+    return _integrand(U**index, blocks).xreplace({U: sympy.S.One, index: sigma}) * math.factorial(len(blocks) - 1)
+
+
+def _by_urn(theta: sympy.Expr, sigma: sympy.Expr, blocks: Blocks) -> sympy.Expr:
+    founding = (theta + groups * sigma for groups in range(1, len(blocks)))
+    joining = (members - sigma for size in blocks for members in range(1, size))
+    return sympy.Mul(*founding, *joining) / sympy.Mul(*(theta + seen for seen in range(1, sum(blocks))))
+
+
+def defined_moment(exact: Exact, prior: Prior, masses: Sequence[sympy.Expr], counts: Counts) -> Value:
+    """The product moment of cells with these base `masses`: a sum over the ways to share jumps within each cell."""
+    ways: dict[Blocks, Value] = {(): exact.one}
+    for mass, count in zip(masses, counts, strict=True):
+        shapes = Counter(tuple(map(len, groups)) for groups in multiset_partitions(count)) if count else {(): 1}
+        ways = collected(
+            (tuple(sorted(blocks + shape)), weight * exact.number(number * mass ** len(shape)))
+            for blocks, weight in ways.items()
+            for shape, number in shapes.items()
+        )
+
+    def eppf(blocks: Blocks) -> Value:
+        defined = defined_eppf(prior, blocks) if blocks else sympy.S.One
+        return exact.number(prior.eppf(blocks) if defined is None else defined)
+
+    return exact.total(weight * eppf(blocks) for blocks, weight in ways.items())

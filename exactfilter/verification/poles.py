@@ -1,0 +1,63 @@
+"""Where a formula in the counts can be infinite. Terms that cancel as formulas prove nothing at such a place."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+import sympy
+from sympy.functions.special.polynomials import OrthogonalPolynomial
+
+from exactfilter.verification.normal_form import AS_GAMMAS
+
+Place: TypeAlias = Mapping[sympy.Symbol, sympy.Expr]
+
+_POLYNOMIALS = (sympy.RisingFactorial, sympy.FallingFactorial, sympy.binomial)  # if the length is a count
+
+
+def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) -> list[sympy.Expr]:
+    """Expressions, one of which is zero if `formula` has a pole at `place` though it has none at `finite_at`.
+
+    Those that cannot be zero are left out. A parameter of undeclared sign counts as positive.
+    """
+
+    def of(node: sympy.Expr, inverted: bool) -> Iterator[sympy.Expr]:
+        if not node.has(*place):
+            return
+        if node.is_Pow:
+            exponent = _with_signs(node.exp.xreplace(place))
+            yield from of(node.exp, False)
+            yield from () if exponent.is_nonpositive else of(node.base, inverted)
+            yield from () if exponent.is_nonnegative else of(node.base, not inverted)
+        elif node.is_Mul:
+            for factor in node.args:
+                yield from of(factor, inverted)
+        else:
+            for argument in node.args:
+                yield from of(argument, False)
+            if node.func in AS_GAMMAS:
+                yield from of_gammas(node, inverted)
+            elif inverted:
+                yield node.xreplace(place)
+            elif node.is_Function and not isinstance(node, sympy.exp | OrthogonalPolynomial):
+                yield from () if _with_signs(node.xreplace(place)).is_finite else [1 / node.xreplace(place)]
+
+    def of_gammas(node: sympy.Expr, inverted: bool) -> Iterator[sympy.Expr]:
+        if inverted and node.func in (sympy.gamma, sympy.factorial):
+            return
+        if not inverted and node.func in _POLYNOMIALS and node.args[1].xreplace(place).is_nonnegative:
+            return
+        for argument, power in AS_GAMMAS[node.func](*node.args):
+            above = (power > 0) != inverted
+            z = argument.xreplace(place)
+            shift = sympy.expand(z - argument.xreplace(finite_at)) if finite_at else sympy.nan
+            if shift.is_Integer:  # Gamma(z) is Gamma(z - shift) times or over these factors
+                yield from (z + j for j in (range(-shift) if above else range(-shift, 0)))
+            elif above and not (_with_signs(z).is_positive or z.is_integer is False):
+                yield 1 / sympy.gamma(z, evaluate=False)
+
+    found = dict.fromkeys(of(formula, False))
+    return [divisor for divisor in found if _with_signs(divisor).is_zero is not False]
+
+
+def _with_signs(formula: sympy.Expr) -> sympy.Expr:
+    unsigned = (x for x in formula.free_symbols if x.is_nonnegative is None and x.is_nonpositive is None)
+    return sympy.expand_mul(formula.xreplace({x: sympy.Dummy(positive=True, integer=x.is_integer) for x in unsigned}))
