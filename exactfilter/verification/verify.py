@@ -52,4 +52,5 @@ def _cost(model: Model | DawsonWatanabe, size: int, cells: int) -> Cost:
     """Fitted to timings: each observation multiplies the work, the more so with symbols and atoms."""
     atoms = min(len(model.prior.base.atoms), 3) if isinstance(model, Model) else 0
     growth = 2.4 + 0.3 * min(len(model.symbols), 10) + 0.2 * atoms
-    return Cost(1.5 * growth ** (min(size, 100) - 4) + 0.01 * cells**2 * 2.0 ** min(cells, 100))
+    at_size_four = 5.0 if isinstance(model, Model) and not model.prior.elementary else 1.5  # integrals are slower
+    return Cost(at_size_four * growth ** (min(size, 100) - 4) + 0.01 * cells**2 * 2.0 ** min(cells, 100))
