@@ -194,7 +194,7 @@ def _formula(value: Parameter, name: str) -> sympy.Expr:
     return parameter(value, name)
 
 
-def _as_tuple(value: Parameter) -> tuple[Parameter, ...]:
+def _as_tuple(value: object) -> tuple[sympy.Expr, ...]:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
