@@ -8,7 +8,7 @@ class ExactFilterError(ValueError):
 
 
 class TooLargeError(ExactFilterError):
-    """The job is estimated to pass one of the `limits`."""
+    """The job is estimated to pass one of the `limits`, or has run out of time."""
 
 
 class NotExplicitError(ExactFilterError):

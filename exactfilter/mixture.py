@@ -18,6 +18,7 @@ import numpy as np
 
 from exactfilter.arithmetic.base import Arithmetic, Integers, Values, array
 from exactfilter.data.samples import Label, Sample
+from exactfilter.resources import check_deadline
 
 
 class Slot(enum.Enum):
@@ -172,6 +173,7 @@ class Box:
         self, keys: Integers, points: Integers, values: Values, more_keys: Integers, more_values: Values
     ) -> tuple[Integers, Integers, Values]:
         """One level down: each point gets the sum of its upper neighbours' values, and of any of `more_values`."""
+        check_deadline()
         axes, parents = np.nonzero((points > self.low).T)
         keys = np.concatenate([keys[parents] - self.strides[axes], more_keys])
         order, starts = groups(keys)

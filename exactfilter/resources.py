@@ -3,8 +3,9 @@
 import contextlib
 import dataclasses
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
@@ -15,13 +16,14 @@ Reporter = Callable[[Sequence[Any], str], Iterable[Any]]
 
 @dataclasses.dataclass(frozen=True)
 class Limits:
-    """The most that one computation may be estimated to need."""
+    """The most that one computation may need. Both are checked against estimates, and the time against the clock."""
 
     seconds: float = 600
     gigabytes: float = 2
 
 
 _limits = ContextVar("limits", default=Limits())  # noqa: B039 - frozen
+_deadline: ContextVar[tuple[float, float] | None] = ContextVar("deadline", default=None)  # its time, and its limit
 reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
 
 
@@ -48,9 +50,38 @@ def limits(seconds: float | None = None, gigabytes: float | None = None) -> Iter
         _limits.reset(token)
 
 
-def at_most(seconds: float) -> contextlib.AbstractContextManager[Limits]:
-    """Tighter limits, for work that is only worth doing if it is quick."""
-    return limits(seconds=min(seconds, _limits.get().seconds))
+@contextlib.contextmanager
+def at_most(seconds: float) -> Iterator[Limits]:
+    """Tighter limits, for work that is only worth doing if it is quick. A deadline that is running tightens too."""
+    with limits(seconds=min(seconds, _limits.get().seconds)) as tighter:
+        token = _deadline.set(_deadline.get() and _earliest_deadline())
+        try:
+            yield tighter
+        finally:
+            _deadline.reset(token)
+
+
+def timed(computation: Callable[[], T]) -> T:
+    """Run one computation against the clock, in a context of its own, so that no deadline outlives it."""
+    context = copy_context()
+    context.run(_deadline.set, _earliest_deadline())
+    return context.run(computation)
+
+
+def _earliest_deadline() -> tuple[float, float]:
+    seconds = _limits.get().seconds
+    own = time.monotonic() + seconds, seconds
+    return min(own, _deadline.get() or own)
+
+
+def check_deadline() -> None:
+    """Stop a `timed` computation that has run out of time. Call it wherever a Ctrl-C would do no harm."""
+    deadline = _deadline.get()
+    if deadline and time.monotonic() > deadline[0]:
+        raise TooLargeError(
+            f"The computation was stopped at the limit of {deadline[1]:g} s. Ask for fewer digits or a smaller job, "
+            "or raise the limits with ef.limits(seconds=) or --max-seconds."
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,6 +101,7 @@ class Cost:
 
     def require(self, job: str, way_out: str) -> None:
         """Refuse `job` unless it fits within the limits."""
+        check_deadline()
         if not self.affordable:
             allowed = _limits.get()
             raise TooLargeError(
@@ -97,6 +129,8 @@ def roughly(count: int) -> str:
 
 
 def track(items: Sequence[T], description: str) -> Iterable[T]:
-    """Iterate over `items`, telling the installed `reporter`, if any, how far the work is."""
+    """Iterate over `items` until the deadline, telling the installed `reporter`, if any, how far the work is."""
     report = reporter.get()
-    return items if report is None else report(items, description)
+    for item in items if report is None else report(items, description):
+        check_deadline()
+        yield item

@@ -1,6 +1,7 @@
 """Runs a formula in the arithmetic that the user's input calls for, and hands back SymPy results."""
 
 import functools
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
@@ -16,18 +17,20 @@ from exactfilter.arithmetic.precision import (
     GUARD_BITS,
     MAX_BITS,
     accuracy,
+    at_precision,
     bits_for,
     checked_digits,
     lock,
     refine,
     to_float,
-    working,
 )
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.resources import at_most
+from exactfilter.resources import at_most, timed
 
 Formula = Callable[[Arithmetic], Value]
 Formulas = Callable[[Arithmetic], Sequence[Value] | Values]
+
+_FIRST_EXACT_SECONDS, _LAST_EXACT_SECONDS = 0.05, 5  # for the search for exact zeros
 
 
 class Results(Sequence[sympy.Expr]):
@@ -107,40 +110,47 @@ class Calculator:
         if self.digits is not None:
             return Results(self.balls(formulas, bits_for(self.digits)), functools.partial(to_float, digits=self.digits))
         with lock:
-            return Results(formulas(self._exact), lambda value: protected(self._exact.to_sympy(value)))
+            exact = timed(lambda: formulas(self._exact))
+            return Results(exact, lambda value: protected(self._exact.to_sympy(value)))
 
     def balls(self, formulas: Formulas, bits: int) -> Sequence[Value] | Values:
-        """Enclosures of relative accuracy `bits`."""
-        failures = 0
+        """Enclosures of relative accuracy `bits`.
+
+        A ball around an exact zero never gains accuracy, and only the exact arithmetic can tell it from a tiny value.
+        So after each failure that gets as much time as the balls have just taken, until it has answered.
+        """
+        start = bits + GUARD_BITS
+        most, failures = min(MAX_BITS, 512 * start), 0
+        zeros: list[bool] | None = None
 
         def attempt(precision: int) -> tuple[Sequence[Value] | Values, int]:
-            nonlocal failures
+            nonlocal failures, zeros
             if self._balls is None or self._balls.precision != precision:
                 self._balls = Balls(precision)
+            began = time.monotonic()
             balls = formulas(self._balls)
-            reached = accuracy(balls)
-            failures += reached <= 2
-            if failures == 2 and reached <= 2:
-                balls = self._with_exact_zeros(formulas, balls)
-                reached = accuracy(balls)
-            return balls, reached
+            if (reached := accuracy(balls)) > 2:
+                return balls, reached
+            failures += 1
+            if zeros is None and failures >= 2:
+                least = _LAST_EXACT_SECONDS if precision >= most else _FIRST_EXACT_SECONDS
+                zeros = self._exact_zeros(formulas, balls, max(least, time.monotonic() - began))
+            if zeros:
+                balls = [type(ball)(0) if zero else ball for ball, zero in zip(balls, zeros, strict=True)]
+            return balls, accuracy(balls)
 
-        start = bits + GUARD_BITS
         with lock:
             known = self._balls.precision if self._balls else 0
-            return refine(attempt, bits, known if start <= known <= 4 * start else start, min(MAX_BITS, 512 * start))
+            return timed(lambda: refine(attempt, bits, known if start <= known <= 4 * start else start, most))
 
-    def _with_exact_zeros(self, formulas: Formulas, balls: Sequence[Value] | Values) -> Sequence[Value] | Values:
-        """A ball around an exact zero never gains accuracy, so ask the exact arithmetic if that is cheap."""
+    def _exact_zeros(self, formulas: Formulas, balls: Sequence[Value] | Values, seconds: float) -> list[bool] | None:
+        """Which of the values are proven to be zero; None if the exact arithmetic cannot say in so many seconds."""
         try:
-            with at_most(2):
-                exact = formulas(self._exact)
+            with at_most(seconds):
+                pairs = zip(balls, formulas(self._exact), strict=True)
+                return [ball.contains(0) and self._exact.proves_zero(value) for ball, value in pairs]
         except ExactFilterError:
-            return balls
-        return [
-            type(ball)(0) if ball.contains(0) and self._exact.proves_zero(value) else ball
-            for ball, value in zip(balls, exact, strict=True)
-        ]
+            return None
 
 
 def evaluate(expression: parameters.Parameter, /, digits: int = 15, **values: parameters.Parameter) -> sympy.Expr:
@@ -157,8 +167,7 @@ def evaluate(expression: parameters.Parameter, /, digits: int = 15, **values: pa
     if not form.has(sympy.Integral):
         program, bits = compiled(form), bits_for(wanted)
         for precision in (bits + GUARD_BITS, 4 * bits, deepest(bits) // 8 + 4 * bits, deepest(bits)):
-            with working(precision):
-                ball = program({symbol: enclose(numbers[symbol.name]) for symbol in form.free_symbols})
+            ball = at_precision(precision, lambda: program({x: enclose(numbers[x.name]) for x in form.free_symbols}))
             if accuracy([ball]) >= bits:
                 return to_float(ball, wanted)
     return proven_digits(parameters.substituted(form, numbers), wanted)

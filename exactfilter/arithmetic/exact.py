@@ -20,7 +20,7 @@ from exactfilter.arithmetic import trees
 from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.arithmetic.rational_functions import field_of
 from exactfilter.errors import TooLargeError
-from exactfilter.resources import Cost
+from exactfilter.resources import Cost, check_deadline
 
 Factors = tuple[tuple[int, int], ...]  # (index of an opaque factor, its power), sorted
 Terms = dict[tuple[Any, Factors], Any]
@@ -50,6 +50,7 @@ class ExponentialSum:
         short, long = sorted((self.terms, self._lifted(other).terms), key=len)
         product: Terms = {}
         for (exponent, factors), coefficient in short.items():
+            check_deadline()
             if exponent or factors:
                 part = {(e + exponent, _merged(f, factors)): c * coefficient for (e, f), c in long.items()}
             else:

@@ -12,7 +12,7 @@ import sympy
 
 from exactfilter.arithmetic.balls import enclose
 from exactfilter.arithmetic.numbers import is_finite_and_real
-from exactfilter.arithmetic.precision import log2, working
+from exactfilter.arithmetic.precision import at_precision, log2
 from exactfilter.errors import ExactFilterError, shown
 
 MAX_LENGTH = 25_000
@@ -141,11 +141,13 @@ def _longest(expression: sympy.Expr) -> float:
 
 
 def _size(number: sympy.Expr) -> float:
-    with working(64 + 2 * int(_longest(number))):
+    def size() -> float:
         ball = enclose(number)
         if not ball.is_finite():
             raise _Refused("it is not a finite real number")
         return log2(ball.abs_upper())
+
+    return at_precision(64 + 2 * int(_longest(number)), size)
 
 
 def _degree(expression: sympy.Expr) -> float:

@@ -1,6 +1,7 @@
 """Working precision, and the loop that raises it until a ball proves the digits asked for."""
 
 import contextlib
+import functools
 import math
 import numbers
 import os
@@ -14,6 +15,7 @@ from mpmath.libmp import dps_to_prec, from_man_exp, round_nearest
 
 from exactfilter.arithmetic.base import Value
 from exactfilter.errors import ExactFilterError, PrecisionError, shown
+from exactfilter.resources import check_deadline
 
 T = TypeVar("T")
 
@@ -27,9 +29,23 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
+def at_precision(bits: int, work: Callable[[], T], series_length: int | None = None) -> T:
+    """Do `work` at this precision of FLINT, and put the caller's back however it ends.
+
+    A Ctrl-C can land inside a context manager's own entry or exit. Here no call stands between the work and the reset.
+    """
+    with lock:
+        before = flint.ctx.prec, flint.ctx.cap
+        try:
+            flint.ctx.prec, flint.ctx.cap = bits, series_length or before[1]
+            return work()
+        finally:
+            flint.ctx.prec, flint.ctx.cap = before
+
+
 @contextlib.contextmanager
 def working(bits: int, series_length: int | None = None) -> Iterator[None]:
-    """Set FLINT's precision, and put the caller's back however the block ends."""
+    """`at_precision` for a block. After a Ctrl-C in its entry or exit, the reset waits for the traceback to go."""
     with lock:
         before = flint.ctx.prec, flint.ctx.cap
         try:
@@ -65,8 +81,8 @@ def refine(attempt: Callable[[int], tuple[T, int]], bits: int, start: int, most:
     """Call `attempt(precision)`, which returns a result and its accuracy, until that reaches `bits`."""
     precision = start
     while True:
-        with working(precision):
-            result, reached = attempt(precision)
+        check_deadline()
+        result, reached = at_precision(precision, functools.partial(attempt, precision))
         if reached >= bits:
             return result
         if precision >= most:

@@ -13,7 +13,7 @@ from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
 from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.duals.death import DeathProcess
-from exactfilter.resources import Cost, magnitude, track
+from exactfilter.resources import Cost, check_deadline, magnitude, track
 
 INFINITY: Any = math.inf  # as a starting total, in balls
 
@@ -68,6 +68,7 @@ class Kingman(DeathProcess):
         terms, step = [self.ceiling(arithmetic, start, gap, end)], arithmetic.exp(-time)
         decay = arithmetic.exp(-time * (theta + 2 * end) / 2)
         for k in range(end, last):
+            check_deadline()
             # At k = 0 the two factors theta - 1 cancel; written out they would make a false pole.
             shape = (theta + (end + k - 1)) / (theta + (2 * k - 1)) if k else arithmetic.one
             ratio = shape * (theta + (2 * k + 1)) * _finite_start(theta, start, k) / (end - k - 1)

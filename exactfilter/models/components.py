@@ -5,8 +5,8 @@ import bisect
 import copy
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import sympy
@@ -17,13 +17,15 @@ from exactfilter.arithmetic.balls import enclose
 from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values
 from exactfilter.arithmetic.calculator import Calculator, Results
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.arithmetic.precision import bits_for, working
+from exactfilter.arithmetic.precision import at_precision, bits_for
 from exactfilter.data.samples import Label, SampleLike, as_sample
 from exactfilter.display import plots
 from exactfilter.display.tables import Table, headings
 from exactfilter.errors import ExactFilterError, TooLargeError
+from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.resources import at_most, roughly
 
+T = TypeVar("T")
 Component = tuple[dict[Label, int], sympy.Expr]
 SHOWN = 10
 
@@ -36,6 +38,7 @@ class Kept(NamedTuple):
 class Components(abc.ABC):
     """A mixture indexed by count vectors. Nothing is computed until it is asked for."""
 
+    _base: BaseMeasure
     _calculator: Calculator
     _listing: tuple[Integers, Results] | None = None
 
@@ -98,10 +101,22 @@ class Components(abc.ABC):
         order = np.lexsort(counts.T[::-1]) if counts.shape[1] else np.arange(len(counts))
         return counts[order], weights[order]
 
-    @property
-    def _bits(self) -> int:
-        """Enough precision to compare weights."""
-        return bits_for(self._calculator.numerical.digits or 0) + 64
+    def _decided(self, decide: Callable[[Values, Value], T | None]) -> T:
+        """What `decide` makes of the weights and of the relative difference that counts as none.
+
+        It returns None while the balls are too wide, so the answer depends on the weights alone, and not on how
+        accurately earlier calls have left them. The difference is irrational, lest a weight lie on a boundary.
+        """
+        calculator, balls = self._calculator.numerical, np.asarray(self._numerical()[1].values)
+        bits = wanted = bits_for(calculator.digits or 0)
+
+        def attempt() -> T | None:
+            return decide(balls, arb.pi() * arb(2) ** (2 - wanted))
+
+        while (answer := at_precision(bits + 128, attempt)) is None:
+            bits += bits // 2 + 16
+            balls = np.asarray(calculator.balls(lambda a: a.normalized(self._ordered(a)[1]), bits))
+        return answer
 
     def _numerical(self) -> tuple[Integers, Results]:
         """The listing with balls for weights."""
@@ -119,6 +134,7 @@ class Components(abc.ABC):
     def weight(self, counts: SampleLike) -> sympy.Expr:
         """The weight of the component with these counts. Labels left out count zero."""
         wanted = dict(as_sample(counts))
+        self._base.check(wanted, self.labels)
         if not set(wanted) <= set(self.labels):
             return sympy.S.Zero
         rows, weights = self._list(self._calculator)
@@ -133,33 +149,17 @@ class Components(abc.ABC):
     def _ranking(self, count: int) -> list[int]:
         if self.size == 1 or not count:
             return [0][:count]
-        balls: Any = self._numerical()[1].values
-        with working(self._bits):
-            rough = np.fromiter(map(float, balls), float, len(balls))  # a weight that underflows stays a candidate
-            least = np.sort(rough)[-min(count, len(rough))]
-            candidates = np.flatnonzero(rough >= (0.98 * least if least > 1e-300 else 0)).tolist()
-            ties: list[list[int]] = []
-            for index in sorted(candidates, key=lambda index: arb.mid(balls[index]), reverse=True):
-                if not ties or not balls[index].overlaps(balls[ties[-1][0]]):
-                    ties.append([])
-                ties[-1].append(index)
-        return [index for tie in ties for index in sorted(tie)][:count]
+        return self._decided(functools.partial(_heaviest, count))
 
     def _kept(self, count: int | None, mass: Parameter | None, threshold: Parameter | None) -> Kept:
         """The components that pruning keeps. A weight that equals a limit to the digits counts as reaching it."""
         if [count, mass, threshold].count(None) != 2:
             raise ExactFilterError("prune by exactly one of count, mass and threshold")
-        rows, weights = self._numerical()
+        rows, _ = self._numerical()
         if count is None:
             limit = parameters.proportion(threshold if mass is None else mass, "the mass or threshold")
             Calculator([limit], None).require_numbers("pruning")
-            with working(self._bits):
-                bound, heaviest = enclose(limit), sorted(weights.values, key=arb.mid, reverse=True)
-                if mass is None:
-                    count = sum(not weight < bound for weight in heaviest)
-                else:  # by what is dropped, since a sum near 1 hides the smallest weights
-                    spare = enclose(1 - limit)
-                    count = max(1, sum(tail > spare for tail in itertools.accumulate(reversed(heaviest))))
+            count = self._decided(functools.partial(_reaching if mass is None else _holding, limit))
         chosen = np.zeros(len(rows), bool)
         chosen[self._ranking(parameters.count(count))] = True
         if not chosen.any():
@@ -207,6 +207,31 @@ class Components(abc.ABC):
 
     def _repr_html_(self) -> str:
         return self._preview().html()
+
+
+def _heaviest(count: int, weights: Values, resolution: Value) -> list[int] | None:
+    """The indices of the heaviest weights, by their logarithms rounded to the resolution, and in order among ties."""
+    rough = np.fromiter(map(float, weights), float, len(weights))  # a weight that underflows stays a candidate
+    least = np.sort(rough)[-min(count, len(rough))]
+    candidates = np.flatnonzero(rough >= (0.98 * least if least > 1e-300 else 0)).tolist()
+    grades = {index: (0.5 - weights[index].log() / resolution).floor().unique_fmpz() for index in candidates}
+    return None if None in grades.values() else sorted(candidates, key=grades.__getitem__)[:count]
+
+
+def _reaching(threshold: sympy.Expr, weights: Values, resolution: Value) -> int | None:
+    """How many weights reach the threshold."""
+    return _how_many_above(enclose(threshold) * (1 - resolution), list(weights))
+
+
+def _holding(mass: sympy.Expr, weights: Values, resolution: Value) -> int | None:
+    """How many weights hold the mass. It goes by what is dropped, since a sum near 1 hides the smallest weights."""
+    tails = list(itertools.accumulate(sorted(weights, key=arb.mid)))
+    count = _how_many_above(enclose(1 - mass) * (1 + resolution), tails)
+    return None if count is None else max(1, count)
+
+
+def _how_many_above(bound: Value, balls: Sequence[Value]) -> int | None:
+    return None if any(map(bound.overlaps, balls)) else sum(ball > bound for ball in balls)
 
 
 def _find(rows: Integers, wanted: list[int]) -> int | None:

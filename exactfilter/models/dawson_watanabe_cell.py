@@ -5,6 +5,7 @@ the Gamma(alpha + m, beta + exposure). The exposure depends on the sampling time
 """
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,12 @@ class Polynomial:
         lowest = max(lowest, self.lowest)
         return Polynomial(lowest, self.coefficients[lowest - self.lowest : top + 1 - self.lowest], self.omitted)
 
+    def only(self, arithmetic: Arithmetic, powers: Sequence[int]) -> "Polynomial":
+        """The terms of these powers, which are in order."""
+        span = self.within(powers[0], powers[-1])
+        kept = np.isin(np.arange(span.lowest, span.top + 1), powers)
+        return Polynomial(span.lowest, np.where(kept, span.coefficients, array([arithmetic.zero])), self.omitted)
+
     def observed(self, count: int) -> "Polynomial":
         """The update operator, without the constant 1 / count!."""
         return Polynomial(self.lowest + count, self.coefficients, self.omitted)
@@ -46,9 +53,9 @@ class Polynomial:
         return Polynomial(self.lowest + other.lowest, product, omitted)
 
     def weights(self, arithmetic: Arithmetic, moments: Values, rate: Value) -> "Polynomial":
-        """The mixture's weights, not normalized. `moments` are those of Gamma(alpha, 1)."""
+        """The mixture's weights, not normalized. `moments` are those of Gamma(alpha, 1), from the lowest on."""
         scales = arithmetic.powers(1 / rate, self.top - self.lowest) / rate**self.lowest
-        return Polynomial(self.lowest, self.coefficients * moments[self.lowest : self.top + 1] * scales, self.omitted)
+        return Polynomial(self.lowest, self.coefficients * moments * scales, self.omitted)
 
     def thinned(self, arithmetic: Arithmetic, moments: Values, thinning: Thinning) -> "Polynomial":
         """The prediction operator. Binomial thinning is one product of polynomials, in which nothing cancels."""

@@ -4,7 +4,7 @@ import bisect
 import collections
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from exactfilter.arithmetic.rational_functions import generators_of
 from exactfilter.data.samples import Label
 from exactfilter.models.dawson_watanabe_cell import Polynomial, Thinning
 from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.rising import rising
 from exactfilter.resources import Cost, magnitude, track
 from exactfilter.routes.events import Event, Viewpoint, gaps_of
 
@@ -28,7 +29,7 @@ class Pruning(NamedTuple):
 
     history: "History"
     at: Viewpoint
-    kept: Mapping[Label, range]
+    kept: Mapping[Label, Sequence[int]]  # in order, and perhaps with holes
 
 
 class History:
@@ -83,8 +84,11 @@ class History:
         counts = (n for index, n in self.sightings.get(label, {}).items() if at.smoothed or index < at.position)
         return sum(counts, self._kept.get(label, [0])[-1])
 
-    def support(self, label: Label, at: Viewpoint) -> range:
+    def support(self, label: Label, at: Viewpoint) -> Sequence[int]:
         """The label's counts in components of positive weight."""
+        if label in self._kept and not bisect.bisect_left(self._moves, at.position):
+            added, lowest = self.top(label, at) - self._kept[label][-1], self._lowest(label, at.position)
+            return [count + added for count in self._kept[label] if count + added >= lowest]
         sides = self._sides(at)
         both = len(sides) == 2 and all(side._must_survive(label, position) for side, position in sides)
         return range(sum(max(side._lowest(label, position), both) for side, position in sides), self.top(label, at) + 1)
@@ -131,7 +135,7 @@ class History:
             known.append(Polynomial(0, array([arithmetic.one])))
             if self.start and label in self._kept:
                 whole = self.start.history._joined(arithmetic, label, self.start.at, trim=False)
-                known[0] = whole.within(self._kept[label][0], self._kept[label][-1])
+                known[0] = whole.only(arithmetic, self._kept[label])
         exposures = self._exposures(arithmetic, position)
         for index in track(range(first + len(known) - 1, position), "Filtering"):
             polynomial, (exposure, thinning) = known[-1], exposures[index + 1]
@@ -146,6 +150,9 @@ class History:
 
     def _moments(self, arithmetic: Arithmetic, label: Label, polynomial: Polynomial) -> Values:
         return self.shape.factors(arithmetic, label, polynomial.top)
+
+    def _own_moments(self, arithmetic: Arithmetic, label: Label, polynomial: Polynomial) -> Values:
+        return self.shape.factors_at(arithmetic, label, np.arange(polynomial.lowest, polynomial.top + 1))
 
     def alpha(self, label: Label) -> sympy.Expr:
         return self.shape.theta * (self.shape.base.mass(label) or 0)
@@ -184,7 +191,7 @@ class History:
         def build() -> Polynomial:
             self.require(arithmetic, {label: at}, trim)
             joined = self._joined(arithmetic, label, at, trim)
-            raw = joined.weights(arithmetic, self._moments(arithmetic, label, joined), self.rate(arithmetic, at))
+            raw = joined.weights(arithmetic, self._own_moments(arithmetic, label, joined), self.rate(arithmetic, at))
             return Polynomial(raw.lowest, arithmetic.normalized(raw.coefficients), raw.omitted)
 
         return arithmetic.remember((self, label, at, trim), build)
@@ -201,8 +208,8 @@ class History:
         for label, last in lasts.items():
             polynomial = self._joined(arithmetic, label, last, trim)
             rate = self.rate(arithmetic, Viewpoint(last.position, smoothed=True))
-            weights = polynomial.weights(arithmetic, self._moments(arithmetic, label, polynomial), rate)
-            orders = math.prod(arithmetic.factorials(count)[-1] for count in self.sightings[label].values())
+            weights = polynomial.weights(arithmetic, self._own_moments(arithmetic, label, polynomial), rate)
+            orders = math.prod(rising(arithmetic, 1, count) for count in self.sightings[label].values())
             likelihood *= arithmetic.total(weights.coefficients) * (1 + error(arithmetic, weights)) / orders
         return likelihood
 
@@ -225,7 +232,9 @@ class History:
             return Cost(
                 (1 + steps) * width**2 * (2e-5 + 1e-7 * (2 + moves) * terms) + 2e-4 * terms, 200 * width * terms
             )
-        if trim and width > _NEVER_TRIMMED:
+        if not steps:
+            width -= self._lowest(label, position)
+        elif trim and width > _NEVER_TRIMMED:
             largest = max(self.sightings[label].values(), default=0)
             width = min(width, round(largest * (1 + 3 * self._largest_exposure)) + arithmetic.precision)
         return arithmetic.cost(10 * width + steps * (300 + width * (30 + width**0.5)), (6 + steps) * width)

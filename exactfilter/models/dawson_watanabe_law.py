@@ -68,14 +68,15 @@ class GammaLaw(Posterior):
         )
         mixtures = self._mixtures(arithmetic, self.labels, trim=False)
         counts, weights = np.zeros((1, 0), np.int32), array([arithmetic.one])
-        for mixture in mixtures:
-            column = np.tile(np.arange(mixture.lowest, mixture.top + 1, dtype=np.int32), len(counts))
-            counts = np.column_stack([counts.repeat(len(mixture.coefficients), axis=0), column])
-            weights = np.multiply.outer(weights, mixture.coefficients).ravel()
+        for label, mixture in zip(self.labels, mixtures, strict=True):
+            support = np.array(self._history.support(label, self._at), np.int32)
+            counts = np.column_stack([counts.repeat(len(support), axis=0), np.tile(support, len(counts))])
+            weights = np.multiply.outer(weights, mixture.coefficients[support - mixture.lowest]).ravel()
         return counts, weights
 
     def weight(self, counts: SampleLike) -> sympy.Expr:
         wanted = dict.fromkeys(self.labels, 0) | dict(as_sample(counts))
+        self._base.check(wanted, self.labels)
         if any(count not in self._history.support(label, self._at) for label, count in wanted.items()):
             return sympy.S.Zero
 
@@ -153,7 +154,8 @@ class GammaLaw(Posterior):
         A label that is neither an atom nor in the data stands for a new value, without the density of the base.
         """
         future = as_sample(sample)
-        if any(self._has_died(label) or not self._base.allows(label) for label, _ in future):
+        self._base.check((label for label, _ in future), self.labels)
+        if any(self._has_died(label) for label, _ in future):
             return sympy.S.Zero
         updated = self._followed_by(future)
         return self._calculator.value(lambda a: updated._likelihood(a) / self._likelihood(a))
@@ -195,12 +197,12 @@ class GammaLaw(Posterior):
             alone = copy.copy(self)
             vars(alone)["labels"] = (label,)
             counts = alone._kept(count, mass, threshold).counts
-            kept[label] = range(counts.min(), counts.max() + 1)  # the weights are log-concave
+            kept[label] = counts.ravel().tolist()
 
         def dropped(arithmetic: Arithmetic) -> Value:
             total = arithmetic.zero
             for counts, mixture in zip(kept.values(), self._mixtures(arithmetic, self.labels, False), strict=True):
-                lost = (weight for m, weight in enumerate(mixture.coefficients, mixture.lowest) if m not in counts)
+                lost = np.delete(mixture.coefficients, np.array(counts) - mixture.lowest)
                 total += (1 - total) * arithmetic.total(lost)
             return total
 

@@ -105,13 +105,12 @@ class Law(Posterior):
         A label that is neither an atom nor in the data stands for any new value.
         """
         future = as_sample(sample)
-        if not all(self._base.allows(label) for label, _ in future):
-            return sympy.S.Zero
+        self._base.check((label for label, _ in future), self.labels)
         return self._calculator.value(lambda arithmetic: self._moments(arithmetic, [future])[0])
 
     def new_value_probability(self) -> sympy.Expr:
         """The probability that the next value is neither an atom of the base nor in the data."""
-        return self.probability([Slot.NEW])
+        return self.probability([Slot.NEW]) if self._base.diffuse != 0 else sympy.S.Zero
 
     def heterozygosity(self) -> sympy.Expr:
         """The probability that two observations at this time differ."""

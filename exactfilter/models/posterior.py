@@ -2,10 +2,11 @@
 
 import abc
 import collections
+import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 import sympy
@@ -15,24 +16,26 @@ from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import Calendar, as_gap
-from exactfilter.data.samples import Label, Sample, SampleLike, as_label, as_sample
-from exactfilter.errors import ExactFilterError
+from exactfilter.data.samples import Label, Sample, SampleLike, as_label, tally
+from exactfilter.errors import ExactFilterError, NotExplicitError, TooLargeError
 from exactfilter.models.components import Components
-from exactfilter.priors.base_measure import BaseMeasure, Share
+from exactfilter.priors.base_measure import Pool, Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.resources import Cost, magnitude
 from exactfilter.routes.events import Event, Viewpoint
 
-Cell: TypeAlias = Any  # a label, or a list, set or tuple of labels
+Cell: TypeAlias = Any  # a label, or any collection of labels
+_Product: TypeAlias = Sequence[tuple[tuple[Label, ...], int]]  # cells, and their powers
+
+_MANY_MONOMIALS = 200
 
 
 class Posterior(Components):
-    """Where a method takes a `cell`, that is a label a, for the mass X({a}), or a list or set of labels A, for X(A).
+    """Where a method takes a `cell`, that is a label a, for the mass X({a}), or a collection of labels A, for X(A).
 
     `share` adds to A that fraction of the base's non-atomic part, chosen to miss the values in the data.
     """
 
-    _base: BaseMeasure
     _at: Viewpoint
     _calendar = Calendar.DAYS  # of the data, whose unit a duration takes
     quantity = "frequency"  # what a mass is called in plots
@@ -80,12 +83,18 @@ class Posterior(Components):
 
     def _cell(self, cell: Cell, share: Parameter = 0) -> tuple[Label, ...]:
         """The labels in `cell` that can have mass."""
-        known = self._known.__contains__
-        several = isinstance(cell, list | set | frozenset) or (isinstance(cell, tuple) and not known(as_label(cell)))
-        given = [cell] if not several else cell if isinstance(cell, list | tuple) else sorted(cell, key=repr)
-        labels = tuple(filter(known, dict.fromkeys(map(as_label, given))))
+        given = self._members(cell)
+        self._base.check((label for label in given if label not in self._known), self.labels)
+        labels = tuple(label for label in dict.fromkeys(given) if label in self._known)
         fraction = parameters.proportion(share, "the share")
         return labels if fraction == 0 or self._base.diffuse == 0 else (*labels, Share(fraction))
+
+    def _members(self, cell: Cell) -> list[Label]:
+        """A tuple, range or frozen set is one label only if the data or the base have it as one."""
+        single = not isinstance(cell, Iterable) or isinstance(cell, str | bytes | Mapping)
+        if single or (isinstance(cell, tuple | range | frozenset) and as_label(cell) in self._known):
+            return [as_label(cell)]
+        return list(map(as_label, sorted(cell, key=repr) if isinstance(cell, set | frozenset) else cell))
 
     def _value(
         self, formula: Callable[[Arithmetic], Value], labels: Sequence[Label], *inputs: sympy.Expr
@@ -93,12 +102,32 @@ class Posterior(Components):
         shares = (label.fraction for label in labels if isinstance(label, Share))
         return self._calculator.including(*shares, *inputs).value(formula)
 
-    def _products(self, arithmetic: Arithmetic, *products: Sequence[tuple[tuple[Label, ...], int]]) -> list[Value]:
+    def _products(self, arithmetic: Arithmetic, *products: _Product) -> list[Value]:
         """For each list of cells and powers, the expected product of the cells' masses to those powers."""
+        cells = list(dict.fromkeys(cell for product in products for cell, _ in product))
+        pooled = dict(zip(cells, self._pooled(cells), strict=True))
+        products = tuple([(pooled[cell], power) for cell, power in product] for product in products)
+        if len(cells) == 1 and max(map(_monomials, products)) > _MANY_MONOMIALS:
+            with contextlib.suppress(NotExplicitError, TooLargeError):
+                marginal = self._marginal(arithmetic, cells[0])
+                return [arithmetic.whole(marginal.moment(sum(power for _, power in product))) for product in products]
         expansions = list(map(_expanded, products))
         monomials = list(dict.fromkeys(itertools.chain.from_iterable(expansions)))
         moments = dict(zip(monomials, self._moments(arithmetic, list(map(tuple, monomials))), strict=True))
         return [arithmetic.total(moments[term] * times for term, times in terms.items()) for terms in expansions]
+
+    def _pooled(self, cells: Sequence[tuple[Label, ...]]) -> list[tuple[Label, ...]]:
+        """The cells, with one label for all the atoms that the data have not seen and that lie in the same cells."""
+        seen, atoms, members = set(self.labels), self._base.atoms, list(map(set, cells))
+        alike = collections.defaultdict(list)
+        for label in dict.fromkeys(itertools.chain(*cells)):
+            if label in atoms and label not in seen:
+                alike[tuple(label in cell for cell in members)].append(label)
+        pools: dict[Label, Label] = {}
+        for group in alike.values():
+            if len(group) > 1:
+                pools |= dict.fromkeys(group, Pool(frozenset(group), sympy.Add(*map(atoms.get, group))))
+        return [tuple(dict.fromkeys(pools.get(label, label) for label in cell)) for cell in cells]
 
     def mean(self, cell: Cell, share: Parameter = 0) -> sympy.Expr:
         labels = self._cell(cell, share)
@@ -135,7 +164,8 @@ class Posterior(Components):
 
         The `share` goes with the first cell.
         """
-        cells = [(self._cell(cell, 0 if index else share), n) for index, (cell, n) in enumerate(as_sample(powers))]
+        cells = [(self._cell(cell, 0 if index else share), n) for index, (cell, n) in enumerate(tally(powers).items())]
+        cells = [(labels, power) for labels, power in cells if power]
         if not all(labels for labels, _ in cells):
             return sympy.S.Zero
         return self._value(lambda arithmetic: self._products(arithmetic, cells)[0], cells[0][0] if cells else ())
@@ -150,7 +180,7 @@ class Posterior(Components):
         return self._value(lambda arithmetic: self._marginal(arithmetic, labels).cdf(point), labels, point)
 
     def density(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
-        """The density of the mass at an interior point x. An atom at zero is not part of it; see `cdf`."""
+        """The density of the mass at x; at an end, its limit if that is finite. Atoms are no part of it; see `cdf`."""
         labels, point = self._cell(cell, share), parameters.parameter(x, "x")
         if sign(point) == -1 or self._certain(labels) is not None:
             return sympy.S.Zero
@@ -171,11 +201,14 @@ class Posterior(Components):
         return self.quantile(cell, tail, share), self.quantile(cell, 1 - tail, share)
 
 
-def _expanded(cells: Sequence[tuple[tuple[Label, ...], int]]) -> collections.Counter[frozenset[tuple[Label, int]]]:
+def _monomials(cells: _Product) -> int:
+    return math.prod(math.comb(len(labels) + power - 1, power) for labels, power in cells)
+
+
+def _expanded(cells: _Product) -> collections.Counter[frozenset[tuple[Label, int]]]:
     """The monomials in single labels, and their coefficients, of a product of powers of sums."""
-    count = math.prod(math.comb(len(labels) + power - 1, power) for labels, power in cells)
     passes = sum(power * len(labels) for labels, power in cells if len(labels) > 1)
-    seconds = magnitude(count) * (1e-3 + 1e-6 * passes)
+    seconds = magnitude(_monomials(cells)) * (1e-3 + 1e-6 * passes)
     Cost(seconds).require("This moment of several labels", "Pool them into one type or use a lower power")
     terms = collections.Counter([frozenset[tuple[Label, int]]()])
     for labels, power in cells:

@@ -70,7 +70,8 @@ class Run(Sequence[L], Generic[L]):
     @property
     def labels(self) -> tuple[Label, ...]:
         """The types in the data, and the other atoms of the base."""
-        return tuple(dict.fromkeys([*self.data.labels, *self._last._base.atoms]))
+        base = self._last._base
+        return tuple(dict.fromkeys([*filter(base.allows, self.data.labels), *base.atoms]))
 
     def summary(self, level: Parameter | None = None, labels: Sequence[Label] | None = None) -> Table:
         """Each type's mean and standard deviation at each time; with `level`, its credible interval too.

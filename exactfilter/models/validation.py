@@ -20,13 +20,7 @@ from exactfilter.routes.events import Event, gaps_of, labels_of, size_of
 
 
 def check_labels(base: BaseMeasure, events: Sequence[Event]) -> None:
-    for event in events:
-        for label in labels_of(event):
-            if not base.allows(label):
-                raise ExactFilterError(
-                    f"the value {shown(label)} is not among the atoms {shown(list(base.atoms))}, whose masses add up "
-                    "to 1. Add it to the base, or leave some mass for new values."
-                )
+    base.check(label for event in events for label in labels_of(event))
     if size_of(events) > MAX_COUNT:
         raise ExactFilterError(f"the data may hold at most {MAX_COUNT:,} observations")
 

@@ -9,14 +9,17 @@ from typing import Any
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.base import Arithmetic, Value
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import up_to
 from exactfilter.data.calendar import as_gap
 from exactfilter.duals.kingman import INFINITY, Kingman
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.priors.base_measure import without_rounding
 from exactfilter.priors.dirichlet import Dirichlet
 
 _Cell = tuple[sympy.Expr, sympy.Expr, sympy.Expr]  # its Dirichlet parameter, and its frequency before and after
@@ -31,7 +34,23 @@ def _checked_gap(dual: Kingman, time: Parameter, digits: int | None) -> sympy.Ex
 
 def lineages(dual: Kingman, count: int, time: Parameter, digits: int) -> sympy.Expr:
     gap, end = _checked_gap(dual, time, digits), parameters.count(count, "the number of lineages")
-    return Calculator([*dual.inputs(), gap], digits).value(lambda a: dual.level_probability(a, INFINITY, end, gap))
+    calculator = Calculator([*dual.inputs(), gap], digits)
+    needed = Balls(64 + _cancelled_bits(estimate(dual.theta), estimate(dual.speed * gap), end))
+    dual.row_cost(needed, INFINITY, gap, range(end, end + 1)).require("So short a time", "Use a longer time")
+    return calculator.value(lambda arithmetic: dual.level_probability(arithmetic, INFINITY, end, gap))
+
+
+def _cancelled_bits(theta: float, time: float, count: int) -> int:
+    """An estimate of how far the largest term of the series for `count` lineages lies above its sum."""
+
+    def log_term(k: int) -> float:
+        return log_rising(theta + count, k) - math.lgamma(k - count + 1) - k * (k + theta - 1) * time / 2
+
+    largest = max(log_term(count + 2**power - 1) for power in range(60))
+    typical = theta / math.expm1(min(theta * time / 2, 500))
+    shortfall = 2 * max(0, typical - count) ** 2 / typical  # far too few lineages are exponentially unlikely
+    above_sum = min(largest - math.lgamma(count + 1), largest - log_term(count)) + shortfall
+    return round(max(0, above_sum) / math.log(2))
 
 
 def transition_density(
@@ -47,10 +66,9 @@ def transition_density(
         raise ExactFilterError(
             f"start and end must map the same atoms of the base, {shown(list(atoms))}, to frequencies"
         )
-    cells = [
-        (atoms[x], parameters.proportion(start[x], "a frequency"), parameters.proportion(end[x], "a frequency", True))
-        for x in start
-    ]
+    first = without_rounding([parameters.proportion(start[x], "a frequency") for x in start], start.values())
+    last = without_rounding([parameters.proportion(end[x], "a frequency", True) for x in start], end.values())
+    cells = list(zip((atoms[x] for x in start), first, last, strict=True))
     mass, before, after = (1 - sum(column) for column in zip(*cells, strict=True))
     if sign(mass) != 0:
         rest = "the frequency left for the rest of the base"
@@ -64,9 +82,7 @@ def transition_density(
 
 def _density(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell]) -> Value:
     """The sum over n of lineages(n) times the Dirichlet posterior after n draws from the starting frequencies."""
-    number, last = arithmetic.number, 8
-    while dual.log_ceiling(INFINITY, gap, last) > -0.8 * (arithmetic.precision or 0) - 10 * math.log(last):
-        last += 1 + last // 20
+    number, last = arithmetic.number, _last_total(dual, gap, arithmetic.precision or 0)
     totals = range(last + 1)
     (dual.row_cost(arithmetic, INFINITY, gap, totals)).require("The density at so short a time", "Use a longer time")
     factorials = arithmetic.factorials(last)
@@ -79,6 +95,14 @@ def _density(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequ
         (number(y) ** (number(a) - 1) * number(a).rgamma() for a, _, y in cells), start=number(dual.theta).gamma()
     )
     return stationary * (arithmetic.dot(weights, kernel) + _tail(arithmetic, dual, gap, cells, last + 1))
+
+
+def _last_total(dual: Kingman, gap: sympy.Expr, precision: int) -> int:
+    """Where to cut the sum, for a tail that is likely below rounding error."""
+    last = 8
+    while dual.log_ceiling(INFINITY, gap, last) > -0.8 * precision - 10 * math.log(last):
+        last += 1 + last // 20
+    return last
 
 
 def _tail(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell], first: int) -> Value:

@@ -1,9 +1,11 @@
 """The base measure P_0: some atoms, and a non-atomic remainder."""
 
+import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
+import numpy as np
 import sympy
 
 from exactfilter.arithmetic import parameters
@@ -23,6 +25,14 @@ class Share:
     fraction: sympy.Expr
 
 
+@dataclasses.dataclass(frozen=True)
+class Pool:
+    """The label of several atoms that no sample has seen, taken as one of this mass."""
+
+    atoms: frozenset[Label]
+    mass: sympy.Expr
+
+
 class BaseMeasure(Parametric):
     """`atoms` maps labels to masses. What they leave of 1 is `diffuse`, the non-atomic mass."""
 
@@ -35,10 +45,9 @@ class BaseMeasure(Parametric):
                 f"base must map labels to masses, as in {{'a': '1/2', 'b': '1/2'}}, not {shown(atoms)}. "
                 "ef.uniform(labels) gives equal masses, and None a non-atomic base."
             )
-        self.atoms: dict[Label, sympy.Expr] = {
-            as_label(label): parameters.positive(mass, f"the base mass of {shown(label)}")
-            for label, mass in given.items()
-        }
+        masses = [parameters.positive(mass, f"the base mass of {shown(label)}") for label, mass in given.items()]
+        masses = without_rounding(masses, given.values())
+        self.atoms: dict[Label, sympy.Expr] = dict(zip(map(as_label, given), masses, strict=True))
         remainder = 1 - sympy.Add(*self.atoms.values())
         remainder = sympy.cancel(remainder) if remainder.free_symbols else remainder
         if sign(remainder) == -1:
@@ -47,6 +56,8 @@ class BaseMeasure(Parametric):
 
     def mass(self, label: Label) -> sympy.Expr | None:
         """The mass of an atom or a cell; None for a value of the non-atomic part."""
+        if isinstance(label, Pool):
+            return label.mass
         return self.diffuse * label.fraction if isinstance(label, Share) else self.atoms.get(label)
 
     @property
@@ -56,6 +67,25 @@ class BaseMeasure(Parametric):
 
     def allows(self, label: Label) -> bool:
         return label in self.atoms or self.diffuse != 0
+
+    def check(self, labels: Iterable[Label], seen: Collection[Label] = ()) -> None:
+        """Refuse a label that this base cannot give, or that is an atom or a `seen` value written as another type."""
+        strangers = [label for label in labels if label not in self.atoms and label not in seen]
+        if not strangers:
+            return
+        spellings = {_spelling(label): label for label in [*seen, *self.atoms]}
+        for label in strangers:
+            twin = spellings.get(_spelling(label), label)
+            if isinstance(twin, str) != isinstance(label, str):
+                raise ExactFilterError(
+                    f"the value {shown(label)} is not the type {shown(twin)}: only one of them is text. "
+                    "Write them alike; the labels of a file are text."
+                )
+            if not self.allows(label):
+                raise ExactFilterError(
+                    f"the value {shown(label)} is not among the atoms {shown(list(self.atoms))}, whose masses add up "
+                    "to 1. Add it to the base, or leave some mass for new values."
+                )
 
     def pooled(self, labels: tuple[Label, ...]) -> "BaseMeasure":
         """The atoms `labels`, and one more for everything else."""
@@ -77,6 +107,29 @@ class BaseMeasure(Parametric):
 
     def __repr__(self) -> str:
         return repr(self.atoms)
+
+
+def _spelling(label: Label) -> Label:
+    """The same for 1, 1.0 and "1"."""
+    if isinstance(label, str):
+        for number in (int, float):
+            with contextlib.suppress(ValueError):
+                return number(label)
+    return label
+
+
+def without_rounding(masses: Sequence[sympy.Expr], given: Iterable[parameters.Parameter]) -> list[sympy.Expr]:
+    """The masses, scaled to add up to 1 if they miss it only by the rounding of floats among the `given` ones.
+
+    >>> without_rounding([parameters.parameter(1 / 3, "a mass")] * 3, [1 / 3] * 3)
+    [1/3, 1/3, 1/3]
+    """
+    floats = [x for x in given if isinstance(x, float | np.floating | sympy.Float)]
+    if floats and (total := sympy.Add(*masses)).is_Rational:
+        unit = max(float(np.finfo(type(x) if isinstance(x, np.floating) else float).eps) for x in floats)
+        if abs(1 - total) <= unit * (2 + len(floats) ** 0.5):
+            return [mass / total for mass in masses]
+    return list(masses)
 
 
 def uniform(labels: Any) -> dict[Label, sympy.Rational]:

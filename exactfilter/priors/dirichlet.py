@@ -6,7 +6,7 @@ import numpy as np
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Arithmetic, Values, array
+from exactfilter.arithmetic.base import Arithmetic, Integers, Values, array
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label
 from exactfilter.mixture import Mixture, Slot, column_product
@@ -15,6 +15,7 @@ from exactfilter.priors.gibbs import PitmanYor
 from exactfilter.priors.marginals import BetaFamily, BetaMixture, Marginal
 from exactfilter.priors.normalized import NormalizedMeasure
 from exactfilter.priors.prior import Prior
+from exactfilter.priors.rising import risings, table_pays
 from exactfilter.resources import Cost
 
 
@@ -48,6 +49,8 @@ class Dirichlet(PitmanYor, NormalizedMeasure):
         return False
 
     def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
+        if not table_pays(arithmetic, int(mixture.levels.max(initial=0)), len(mixture)):
+            return self._product(arithmetic, mixture, mixture.labels) / risings(arithmetic, self.theta, mixture.levels)
         columns = [*mixture.counts.T, mixture.levels]
         return column_product(arithmetic, self.tables(arithmetic, mixture), columns, len(mixture))
 
@@ -69,6 +72,24 @@ class Dirichlet(PitmanYor, NormalizedMeasure):
         first = arithmetic.number(self.theta) * arithmetic.number(self.base.diffuse)
         return np.append(array([arithmetic.one]), arithmetic.factorials(largest)[:-1] * first)
 
+    def factors_at(self, arithmetic: Arithmetic, label: Label, counts: Integers) -> Values:
+        """The label's factor in M(m), for these counts alone."""
+        if label is Slot.LUMPED:
+            return array([arithmetic.one] * len(counts))
+        if (mass := self.base.mass(label)) is not None:
+            return risings(arithmetic, self.theta * mass, counts)
+        first = arithmetic.number(self.theta) * arithmetic.number(self.base.diffuse)
+        return np.where(counts > 0, risings(arithmetic, 1, np.maximum(counts - 1, 0)) * first, array([arithmetic.one]))
+
+    def _product(self, arithmetic: Arithmetic, mixture: Mixture, labels: Sequence[Label]) -> Values:
+        """For each row, the product of the factors of `labels`."""
+        columns = mixture.columns(labels)
+        if table_pays(arithmetic, int(columns.max(initial=0)), len(mixture)):
+            return column_product(arithmetic, self._tables(arithmetic, mixture, labels), list(columns.T), len(mixture))
+        factors = [self.factors_at(arithmetic, label, column) for label, column in zip(labels, columns.T, strict=True)]
+        product: Values = np.prod(factors, axis=0)
+        return product
+
     def _tables(self, arithmetic: Arithmetic, mixture: Mixture, labels: Sequence[Label]) -> list[Values]:
         largest = mixture.columns(labels).max(axis=0, initial=0).tolist()
         return [self.factors(arithmetic, label, count) for label, count in zip(labels, largest, strict=True)]
@@ -86,9 +107,8 @@ class Dirichlet(PitmanYor, NormalizedMeasure):
         gone = [label for label in labels if label is not Slot.LUMPED]
         if not gone:
             return mixture
-        columns = mixture.columns(gone)
-        factors = column_product(arithmetic, self._tables(arithmetic, mixture, gone), list(columns.T), len(mixture))
-        return mixture.replaced(set(gone), {Slot.LUMPED: columns.sum(axis=1)}, factors)
+        lumped = mixture.columns(gone).sum(axis=1)
+        return mixture.replaced(set(gone), {Slot.LUMPED: lumped}, self._product(arithmetic, mixture, gone))
 
     def cost(self, arithmetic: Arithmetic, size: int) -> Cost:
         return Prior.cost(self, arithmetic, size)

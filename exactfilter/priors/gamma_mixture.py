@@ -2,9 +2,11 @@
 
 import numpy as np
 import sympy
+from flint import arb
 
 from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
-from exactfilter.priors.marginals import Marginal
+from exactfilter.arithmetic.precision import up_to
+from exactfilter.priors.marginals import Marginal, limit_at_end
 from exactfilter.resources import Cost
 
 
@@ -22,11 +24,16 @@ class GammaMixture(Marginal):
     ) -> None:
         super().__init__(arithmetic)
         self._shape, self._rate, self._error, self._top = arithmetic.number(shape), rate, error, top
+        self._exact_shape = shape
+        self._typical = (self._shape + len(weights)) / rate
         if shape == 0 and not weights[0].is_zero():
             self.at_zero = weights[0] + error if len(weights) > 1 else arithmetic.one
         gammas = arithmetic.rising(shape + 1, len(weights) - 1) * arithmetic.apply(sympy.gamma, self._shape + 1)
         self._steps = list(np.add.accumulate(weights) / gammas)
         self._heights = list(weights * array(self._shape + m for m in range(len(weights))) / gammas)
+
+    def _first_position(self) -> Value:
+        return self._typical.log().mid()
 
     def _poisson_sum(self, coefficients: list[Value], scaled: Value) -> Value:
         arithmetic = self.arithmetic
@@ -42,11 +49,28 @@ class GammaMixture(Marginal):
         """The error term holds because x times a gamma density is at most its shape."""
         return (self._poisson_sum(self._heights, self._rate * x) + self._error * (self._shape + self._top)) / x
 
+    def _density_at_end(self, end: int) -> Value:
+        heights = [height + self._error for height in self._heights[:2]]
+        return self._rate * limit_at_end(self.arithmetic, self._exact_shape, heights)
+
 
 def _gamma_cdf(arithmetic: Arithmetic, shape: Value, x: Value) -> Value:
-    """Arb's lower function loses its bits just below a large mean, and the complement loses them in the far tail."""
+    """The complement, or where that cancels, the series. Arb's lower function is slow and wide near a large mean."""
     if arithmetic.precision is None:
         return arithmetic.apply(sympy.lowergamma, shape, x) / arithmetic.apply(sympy.gamma, shape)
     Cost(1e-5 * float(shape) ** 0.5).require("A gamma distribution of so large a shape", "Ask for moments")
-    forms = x.gamma_lower(shape, regularized=True), 1 - x.gamma_upper(shape, regularized=True)
-    return min(forms, key=lambda ball: ball.rad())
+    if x > shape / 2:
+        complement = 1 - x.gamma_upper(shape, regularized=True)
+        if complement.rel_accuracy_bits() > arithmetic.precision // 2 or not x < shape:
+            return complement
+    if not x < shape + 1:  # too wide a ball
+        return arb(0, 1)
+    return (shape * x.log() - x - (shape + 1).lgamma()).exp() * _series(shape, x, arithmetic.precision)
+
+
+def _series(shape: Value, x: Value, bits: int) -> Value:
+    """The sum of x^k / (shape + 1)_k for x < shape + 1. The ratios fall, so a geometric series bounds the rest."""
+    total, term, divisor, negligible = arb(0), arb(1), shape + 1, arb(2) ** -bits
+    while term > negligible:
+        total, term, divisor = total + term, term * x / divisor, divisor + 1
+    return total + up_to(term / (1 - x / divisor))

@@ -14,8 +14,9 @@ from flint import arb, arb_mat
 from exactfilter.arithmetic.balls import Balls, enclose
 from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
 from exactfilter.arithmetic.estimates import estimate
-from exactfilter.arithmetic.precision import accuracy, refine, up_to, working
+from exactfilter.arithmetic.precision import accuracy, at_precision, refine, up_to
 from exactfilter.priors.quadrature import trapezoid
+from exactfilter.resources import check_deadline
 
 _NODES_AN_INTEGRAL = 300  # what one exponential integral of the closed form costs
 _CHUNK = 24
@@ -69,7 +70,8 @@ class Weights:
     def _enclosures(self, size: int, groups: range) -> Values:
         precision = self.arithmetic.precision or 0
         guarded = precision + size.bit_length() + 8
-        with working(guarded):
+
+        def by_quadrature() -> Values | None:
             rule = _Quadrature(self.sigma, self.beta, size, groups, precision)
             if rule.nodes < size * (_NODES_AN_INTEGRAL + groups.stop / 5) * (1 + size / precision):
                 cost = self.arithmetic.cost(
@@ -77,6 +79,7 @@ class Weights:
                 )
                 cost.require("The quadrature for so small a sigma", "Use a larger sigma, or fewer digits")
                 return rule.row()
+            return None
 
         def attempt(trial: int) -> tuple[Values, int]:
             balls = Balls(trial)
@@ -84,7 +87,8 @@ class Weights:
             row = self._closed_forms(balls, size, groups)
             return row, accuracy(row)
 
-        return refine(attempt, precision, guarded + size)
+        row = at_precision(guarded, by_quadrature)
+        return refine(attempt, precision, guarded + size) if row is None else row
 
 
 class _Quadrature:
@@ -141,6 +145,7 @@ class _Quadrature:
         """Nodes in increasing order, until the integrand for k has fallen, past its peak, below rounding error."""
         peak, negligible = arb(0), arb(2) ** (-self.precision - 4)
         for first in itertools.count(start, direction * _CHUNK):
+            check_deadline()
             w, z = self._nodes(first, direction)
             yield w[::direction], z[::direction]
             peak = peak.max((w[0] * z[0] ** k).mid())

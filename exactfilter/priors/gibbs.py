@@ -17,6 +17,7 @@ from exactfilter.mixture import Mixture, Slot, column_product
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.marginals import BetaFamily, BetaMixture, Marginal
 from exactfilter.priors.prior import Prior
+from exactfilter.priors.rising import rising, risings, table_pays
 from exactfilter.resources import Cost
 
 LUMPS = (Slot.LUMPED, Slot.LUMPED_FIRSTS)
@@ -72,7 +73,12 @@ class GibbsPrior(Prior):
 
     def _value_factors(self, arithmetic: Arithmetic, mixture: Mixture, labels: Sequence[Label]) -> Values:
         columns = mixture.columns(labels)
-        tables = [self._value_table(arithmetic, int(columns.max(initial=0)))] * len(labels)
+        largest = int(columns.max(initial=0))
+        if not table_pays(arithmetic, largest, len(mixture)):
+            repeats = risings(arithmetic, 1 - self.sigma, np.maximum(columns.ravel() - 1, 0)).reshape(columns.shape)
+            factors: Values = np.where(columns > 0, repeats * arithmetic.number(self.base.diffuse), 1).prod(axis=1)
+            return factors
+        tables = [self._value_table(arithmetic, largest)] * len(labels)
         return column_product(arithmetic, tables, list(columns.T), len(mixture))
 
     def _value_table(self, arithmetic: Arithmetic, largest: int) -> Values:
@@ -141,8 +147,11 @@ class PitmanYor(GibbsPrior):
         for k in range(len(known), groups.stop - 1):
             known.append(known[-1] * (arithmetic.number(self.theta) + k * arithmetic.number(self.sigma)))
         weights: Values = array(known[groups.start - 1 : groups.stop - 1])
-        weights /= arithmetic.rising(self.theta + 1, size - 1)[-1]
+        weights /= rising(arithmetic, self.theta + 1, size - 1)
         return weights
+
+    def sample_cost(self, arithmetic: Arithmetic, size: int) -> Cost:
+        return self.cost(arithmetic, size) if self.costly or arithmetic.precision is None else Cost()
 
     def marginal(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Marginal:
         """k values of the non-atomic base, seen i times among n, hold Beta(i - k sigma, theta + n - i + k sigma)."""

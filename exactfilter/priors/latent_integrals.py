@@ -9,7 +9,7 @@ Both tails use that U is a Gamma(n) variable over the total mass: P(U < a) <= ps
 import collections
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import sympy
@@ -17,11 +17,12 @@ from flint import arb, arb_poly, arb_series
 
 from exactfilter.arithmetic.balls import enclose
 from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
-from exactfilter.arithmetic.precision import accuracy, refine, up_to, working
+from exactfilter.arithmetic.precision import accuracy, at_precision, refine, up_to
 from exactfilter.errors import TooLargeError
 from exactfilter.priors.prior import Blocks, arrangements
 from exactfilter.priors.quadrature import trapezoid
 from exactfilter.priors.taylor import Expansion
+from exactfilter.resources import check_deadline
 
 Atoms = tuple[tuple[sympy.Expr, int], ...]  # masses and counts
 
@@ -30,10 +31,14 @@ _CHUNK = 96
 
 
 class LatentIntegrals:
-    """The nodes for samples of up to `size` observations, with no count above `order`. Integrals share them."""
+    """The nodes for samples of up to `size` observations, whose counts are among `orders`. Integrals share them.
 
-    def __init__(self, arithmetic: Arithmetic, exponent: sympy.Expr, size: int, order: int) -> None:
-        self.arithmetic, self.size, self.order, self.precision = arithmetic, size, order, arithmetic.precision or 0
+    The orders rise from 0. Atoms and the number of distinct values need all of them up to the largest.
+    """
+
+    def __init__(self, arithmetic: Arithmetic, exponent: sympy.Expr, size: int, orders: Sequence[int]) -> None:
+        self.arithmetic, self.size, self.orders, self.precision = arithmetic, size, orders, arithmetic.precision or 0
+        order = len(orders) - 1
         self._expansion, self._rule = Expansion(exponent), trapezoid(size, self.precision)
         self._chunk = functools.lru_cache(maxsize=1 + 15_000 // (order + 2))(self._chunk_at)
         self._atom = functools.lru_cache(maxsize=1 + 15_000 // (order + 2))(self._atom_at)
@@ -48,21 +53,23 @@ class LatentIntegrals:
         cost = arithmetic.cost(nodes * (200 + 30 * order), _CHUNK * order)
         cost.require(f"The quadrature on {nodes:,} nodes", "Use fewer digits, smaller counts or a named prior")
 
-    def _expanded(self, nodes: range, order: int, divisor: int = 1) -> Values:
+    def _expanded(self, nodes: range, orders: Sequence[int], divisor: int = 1) -> Values:
         """Near u = 0 an exponent such as log(1 + u) cancels, so raise the precision until psi is accurate."""
 
+        def expand() -> Values:
+            step = arb(self._rule.step)
+            points = self.arithmetic.powers(step.exp(), len(nodes) - 1) * ((step * nodes[0]).exp() / divisor)
+            return self._expansion.at(points, orders)
+
         def attempt(precision: int) -> tuple[Values, int]:
-            with working(precision, series_length=order + 1):
-                step = arb(self._rule.step)
-                points = self.arithmetic.powers(step.exp(), len(nodes) - 1) * ((step * nodes[0]).exp() / divisor)
-                rows = self._expansion.at(points, order)
+            rows = at_precision(precision, expand, series_length=orders[-1] + 1)
             return rows, accuracy(rows[0])
 
         likely_loss = min(2 * self.precision, max(0, round(-1.5 * nodes[0] * self._rule.step)))
         return refine(attempt, self.precision - 8, self.precision + 8 + likely_loss)
 
     def _psi_at(self, node: int, divisor: int = 1) -> Value:
-        return self._expanded(range(node, node + 1), 0, divisor)[0, 0]
+        return self._expanded(range(node, node + 1), [0], divisor)[0, 0]
 
     def _first_reaching(self, mantissa: int, exponent: int = 0) -> int:
         """The chunk in which psi reaches mantissa * 2^exponent; past the node limit, some chunk out there."""
@@ -77,18 +84,22 @@ class LatentIntegrals:
         return low
 
     def _chunk_at(self, index: int) -> Values:
-        """Row 0 is exp(-psi) at the chunk's nodes, and row m is g_m."""
-        rows = self._expanded(range(index * _CHUNK, (index + 1) * _CHUNK), self.order)
+        """Row 0 is exp(-psi) at the chunk's nodes, and the others are g_m for the m of `orders`."""
+        rows = self._expanded(range(index * _CHUNK, (index + 1) * _CHUNK), self.orders)
         rows[0] = np.exp(-rows[0])
-        rows[2::2] = -rows[2::2]
+        even = [row for row, m in enumerate(self.orders) if m and m % 2 == 0]
+        rows[even] = -rows[even]
         return rows
 
     def _atom_at(self, index: int, mass: sympy.Expr) -> Values:
         """Row m is [e^m] exp(mass * sum g_i e^i)."""
-        share, length = enclose(mass), self.order + 1
-        with working(self.precision, series_length=length):
+        share, length = enclose(mass), len(self.orders)
+
+        def expand() -> Values:
             series = ((arb_series([0, *g[1:]], prec=length) * share).exp() for g in self._chunk(index).T.tolist())
             return array(one[m] for one in series for m in range(length)).reshape(_CHUNK, -1).T
+
+        return at_precision(self.precision, expand, series_length=length)
 
     def _integrate(
         self, sums: Callable[[int], Values], centre: int, below: Callable[[Value], Values], above: Value
@@ -109,6 +120,7 @@ class LatentIntegrals:
         for direction, tail in ((1, right_tail), (-1, lambda index: below(self._psi(index * _CHUNK)))):
             index = centre
             while ((bounds := tail(index) * slack) > total * negligible).any():
+                check_deadline()
                 index += direction
                 total = total + sums(index)
                 if abs(index - centre) * _CHUNK > MAX_NODES:
@@ -124,7 +136,7 @@ class LatentIntegrals:
         scale = math.prod(factorials[counts]) / factorials[-2]
 
         def sums(index: int) -> Values:
-            rows = self._chunk(index)
+            rows = dict(zip(self.orders, self._chunk(index), strict=True))
             factors = [rows[m] ** k if k > 1 else rows[m] for m, k in repeated]
             factors += [self._atom(index, mass)[m] for mass, m in atoms]
             return array([math.prod(factors, start=rows[0]).sum()])

@@ -10,7 +10,8 @@ from flint import arb
 
 from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values, array
 from exactfilter.arithmetic.numbers import sign
-from exactfilter.errors import ExactFilterError
+from exactfilter.errors import ExactFilterError, NotExplicitError
+from exactfilter.resources import check_deadline
 
 _MAX_ITERATIONS = 400
 
@@ -33,14 +34,22 @@ class Marginal(abc.ABC):
     def _density(self, x: Value) -> Value:
         """At an interior point."""
 
+    @abc.abstractmethod
+    def _density_at_end(self, end: int) -> Value:
+        """The limit at 0 or 1."""
+
+    def moment(self, power: int) -> Value:
+        """The expected power of the mass, if this form of the law gives it."""
+        raise NotExplicitError("this form of the law does not give its moments")
+
     def cdf(self, x: sympy.Expr) -> Value:
         if self.bounded and sign(1 - x) in (0, -1):
             return self.arithmetic.one
         return self.at_zero if x == 0 else self._cdf(self.arithmetic.number(x))
 
     def density(self, x: sympy.Expr) -> Value:
-        if x == 0 or (self.bounded and x == 1):
-            raise ExactFilterError(f"the density is given at interior points, and may be infinite at {x}; use cdf")
+        if sign(x) == 0 or (self.bounded and sign(1 - x) == 0):
+            return self._density_at_end(int(sign(x) != 0))
         return self.arithmetic.zero if self.bounded and sign(1 - x) == -1 else self._density(self.arithmetic.number(x))
 
     def quantile(self, p: sympy.Expr) -> Value:
@@ -48,6 +57,8 @@ class Marginal(abc.ABC):
         precision, level = self.arithmetic.precision, self.arithmetic.number(p)
         if precision is None:
             raise ExactFilterError("a quantile has no closed form")
+        if self.at_one == 1:
+            return arb(1)
         if p == 0 or level <= self.at_zero:
             return arb(0)
         if p == 1 and not self.bounded:
@@ -68,11 +79,16 @@ class Marginal(abc.ABC):
         """Positions are logits or logarithms, since a quantile may be 1e-500."""
         return 1 / (1 + (-position).exp()) if self.bounded else position.exp()
 
+    def _first_position(self) -> Value:
+        """Where the search for a quantile starts."""
+        return arb(0)
+
     def _solve(self, level: Value) -> Value:
         """Newton's method on the logit of the distribution function, kept inside a bracket. Nothing is proven here."""
-        position, low, high, reach = arb(0), None, None, arb(2)
+        position, low, high, reach = self._first_position(), None, None, arb(2)
         tolerance = arb(2) ** (18 - (self.arithmetic.precision or 0)) / 64
         for _ in range(_MAX_ITERATIONS):
+            check_deadline()
             x = self._point(position)
             below = self._cdf(x)
             if below.overlaps(level):
@@ -88,6 +104,19 @@ class Marginal(abc.ABC):
             if low is not None and high is not None and not low < position < high:
                 position = ((low + high) / 2).mid()
         return position
+
+
+def limit_at_end(arithmetic: Arithmetic, shape: sympy.Expr, heights: Sequence[Value] | Values) -> Value:
+    """The limit at y = 0 of the sum of heights[i] y^(shape + i - 1). The first height is zero only if `shape` is."""
+    if shape == 0:
+        return heights[1] if len(heights) > 1 else arithmetic.zero
+    excess = (shape - 1).xreplace({symbol: sympy.Dummy(positive=True) for symbol in shape.free_symbols})
+    side = (excess.is_positive or None) if excess.free_symbols else sign(excess)
+    if side is None:
+        raise ExactFilterError("whether the density is finite at this end depends on the symbols; give them values")
+    if side == -1:
+        raise ExactFilterError("the density is infinite at this end; use an interior point, or cdf")
+    return heights[0] if side == 0 else arithmetic.zero
 
 
 class BetaFamily:
@@ -106,19 +135,27 @@ class BetaFamily:
         levels: Integers,
         weights: Values,
     ) -> None:
+        # Counts that all components share go into the parameters, so one deep sample is one Beta law.
+        common, common_outside = int(inside.min()), int((levels - inside).min())
+        inside, levels = inside - common, levels - common - common_outside
+        self.shapes = alpha, beta = alpha + common, beta + common_outside
+        self.only_at = [alpha == 0 and not inside.any(), beta == 0 and bool((inside == levels).all())]  # 0, and 1
         self.arithmetic, self.alpha, self.beta = arithmetic, arithmetic.number(alpha), arithmetic.number(beta)
         self.top, first = int(levels.max()), int(levels.min())
-        arithmetic.cost(3 * (self.top**2 - first**2), self.top, len(weights)).require("This law", "Ask for moments")
+        cost = arithmetic.cost(3 * (self.top**2 - first**2) + 30 * self.top, 12 * self.top, len(weights))
+        cost.require("This law", "Ask for moments")
         counts = range(self.top + 1)
         ours, theirs = array(self.alpha + i for i in counts), array(self.beta + i for i in counts)
         row = array([arithmetic.zero] * (first + 1))
         for level in range(first, self.top + 1):
             if level > first:
+                check_deadline()
                 row = row / (self.alpha + self.beta + (level - 1))
                 raised = np.append(row * theirs[:level][::-1], array([arithmetic.zero]))
                 raised[1:] += row * ours[:level]
                 row = raised
             np.add.at(row, inside[levels == level], weights[levels == level])
+        self._row = row
         self.at_zero = row[0] if alpha == 0 else arithmetic.zero
         self.at_one = row[-1] if beta == 0 else arithmetic.zero
         left, right = arithmetic.rising(alpha + 1, self.top), arithmetic.rising(beta + 1, self.top)[::-1]
@@ -149,6 +186,17 @@ class BetaFamily:
     def density(self, x: Value) -> Value:
         return self._polynomial(self._heights, x) / (x * (1 - x))
 
+    def density_at_end(self, end: int) -> Value:
+        heights = self._heights[::-1] if end else self._heights
+        return self._scale * limit_at_end(self.arithmetic, self.shapes[end], heights)
+
+    def moment(self, power: int) -> Value:
+        self.arithmetic.cost(3 * power * (self.top + 2), self.top).require("This moment", "Use a lower power")
+        terms, firsts = self._row, array(self.alpha + i for i in range(self.top + 1))
+        for j in range(power):
+            terms = terms * (firsts + j) / (self.alpha + self.beta + (self.top + j))
+        return self.arithmetic.total(terms)
+
 
 class BetaMixture(Marginal):
     """Several families, whose weights add up to 1."""
@@ -156,8 +204,15 @@ class BetaMixture(Marginal):
     def __init__(self, arithmetic: Arithmetic, families: Sequence[BetaFamily]) -> None:
         super().__init__(arithmetic)
         self.families = families
-        self.at_zero = arithmetic.total(family.at_zero for family in families)
-        self.at_one = arithmetic.total(family.at_one for family in families)
+        surely_zero, surely_one = (all(family.only_at[end] for family in families) for end in (0, 1))
+        self.at_zero = arithmetic.one if surely_zero else arithmetic.total(family.at_zero for family in families)
+        self.at_one = arithmetic.one if surely_one else arithmetic.total(family.at_one for family in families)
+
+    def moment(self, power: int) -> Value:
+        return self.arithmetic.total(family.moment(power) for family in self.families)
+
+    def _density_at_end(self, end: int) -> Value:
+        return self.arithmetic.total(family.density_at_end(end) for family in self.families)
 
     def _cdf(self, x: Value) -> Value:
         return self.arithmetic.total(family.cdf(x) for family in self.families)

@@ -10,6 +10,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError
+from exactfilter.priors.base_measure import without_rounding
 from exactfilter.priors.prior import Prior, group_sizes
 
 U, S = sympy.symbols("u s")
@@ -79,6 +80,7 @@ class NormalizedMeasure(Prior):
 
 
 def _completed(shares: Iterable[Parameter], name: str) -> list[sympy.Expr]:
-    given = [parameters.proportion(share, f"each of {name}", strict=True) for share in shares]
+    shares = list(shares)
+    given = without_rounding([parameters.proportion(x, f"each of {name}", strict=True) for x in shares], shares)
     rest = parameters.nonnegative(sympy.cancel(1 - sympy.Add(*given)), f"1 less the sum of {name}")
     return given if rest == 0 else [*given, rest]

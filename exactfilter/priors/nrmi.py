@@ -29,6 +29,7 @@ from exactfilter.resources import Cost
 
 _WRITTEN_OUT = 3  # higher derivatives stay unevaluated
 _MAX_DERIVATIVE = 60
+_FEW_ORDERS = 40  # so many derivatives are worth keeping for other samples
 _BOUND = sympy.Symbol("u", positive=True)  # not the plain u, which a result may have as a free symbol
 
 
@@ -106,17 +107,19 @@ class NRMI(NormalizedMeasure):
             return arithmetic.number(atoms[0][0]) if atoms else arithmetic.one
         if arithmetic.precision is None:
             return arithmetic.number(SampleIntegral.of(self, blocks, atoms))
+        if not atoms and max(counts) > _FEW_ORDERS * len(set(counts)):
+            return LatentIntegrals(arithmetic, self._psi, sum(counts), sorted({0, *counts})).probability(blocks, atoms)
         return self._integrals(arithmetic, sum(counts), max(counts)).probability(blocks, atoms)
 
     def _integrals(self, arithmetic: Arithmetic, size: int, order: int) -> LatentIntegrals:
         """Nodes that serve at least this size and order. A series asks for many sizes, so they grow by steps."""
         known: list[LatentIntegrals] = arithmetic.remember(("nodes", self._psi), list)
         for integrals in known:
-            if size <= integrals.size and order <= integrals.order:
+            if size <= integrals.size and order <= integrals.orders[-1]:
                 return integrals
         if known:
-            size, order = max(2 * size, known[-1].size), max(2 * order, known[-1].order)
-        known[:] = [*known[-2:], LatentIntegrals(arithmetic, self._psi, size, order)]
+            size, order = max(2 * size, known[-1].size), max(2 * order, known[-1].orders[-1])
+        known[:] = [*known[-2:], LatentIntegrals(arithmetic, self._psi, size, range(order + 1))]
         return known[-1]
 
     def tie(self, arithmetic: Arithmetic) -> Value:

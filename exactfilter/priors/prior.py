@@ -98,6 +98,10 @@ class Prior(Parametric, abc.ABC):
         symbolic = not all(value.is_Rational for value in self.inputs())
         return arithmetic.cost(10 * size, 5 * size, size / 4 * (1 + digits / 5) if symbolic else digits)
 
+    def sample_cost(self, arithmetic: Arithmetic, size: int) -> Cost:
+        """The same, if M(m) is needed for a few m alone, and not for the lattice below them."""
+        return self.cost(arithmetic, size)
+
     def evaluation_cost(self, arithmetic: Arithmetic, rows: float, size: int) -> Cost:
         """What `expectation` costs beyond a few operations for each row."""
         return Cost()
@@ -116,7 +120,7 @@ class Prior(Parametric, abc.ABC):
 
     def partition(self, arithmetic: Arithmetic, blocks: Blocks) -> Value:
         """The EPPF, for a prior without atoms."""
-        self.cost(arithmetic, sum(blocks)).require("This sample", "Ask for digits, or use a smaller sample")
+        self.sample_cost(arithmetic, sum(blocks)).require("This sample", "Ask for digits, or use a smaller sample")
         row = Mixture(tuple(range(len(blocks))), np.array([blocks], np.int32), array([arithmetic.one]))
         return self.probabilities(arithmetic, row)[0]
 

@@ -1,6 +1,7 @@
 """Taylor coefficients of a Laplace exponent, in balls."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import sympy
@@ -30,9 +31,12 @@ class Expansion:
                 others.append(term)
         self._others: Program | None = compiled(sympy.Add(*others)) if others else None
 
-    def at(self, points: Values, order: int) -> Values:
-        """Row m is the coefficient of e^m in psi(u (1 + e)) at each u. FLINT's series length must exceed `order`."""
-        rows = np.full((order + 1, len(points)), arb(0), object)
+    def at(self, points: Values, orders: Sequence[int]) -> Values:
+        """A row for each m of `orders`, which rise from 0: the coefficient of e^m in psi(u (1 + e)) at each u.
+
+        FLINT's series length must exceed the last.
+        """
+        rows = np.full((len(orders), len(points)), arb(0), object)
         rows[0] = enclose(self._constant)
         for scale, offset, slope, power in self._standard:
             scaled = points * enclose(slope)
@@ -40,20 +44,24 @@ class Expansion:
             ratio, exponent = scaled / inner, enclose(power)
             term = (inner**exponent if power != 0 else np.log(inner)) * enclose(scale)
             rows[0] += term
-            for m in range(1, order + 1):
-                term = ratio * enclose(scale) if m == 1 and power == 0 else term * ratio * ((exponent - (m - 1)) / m)
-                rows[m] += term
+            term = term if power != 0 else enclose(scale)
+            for row, (last, m) in enumerate(itertools.pairwise(orders), 1):
+                first = last if power != 0 else max(last, 1)  # a logarithm lacks the factor 0
+                falling = (-1) ** (m - first) * (first - exponent).rising(m - first)
+                binomial_step = falling / arb(last + 1).rising(m - last)
+                term = (ratio if m == last + 1 else ratio ** (m - last)) * term * binomial_step
+                rows[row] += term
         if self._others is not None:
-            series = itertools.chain.from_iterable(_series(self._others, u, order) for u in points)
+            series = itertools.chain.from_iterable(_series(self._others, u, orders) for u in points)
             rows += array(series).reshape(len(points), -1).T
         return rows
 
 
-def _series(program: Program, u: Value, order: int) -> list[Value]:
+def _series(program: Program, u: Value, orders: Sequence[int]) -> list[Value]:
     try:
-        series = program({U: arb_series([u, u], prec=order + 1)})
+        series = program({U: arb_series([u, u], prec=orders[-1] + 1)})
     except (AttributeError, TypeError):
         raise ExactFilterError("the exponent may use only powers, exp, log, gamma, erf, sin, cos and atan") from None
     except (ValueError, ZeroDivisionError):  # a divisor that may be zero at this precision
-        return [arb("nan")] * (order + 1)
-    return [series[m] for m in range(order + 1)]
+        return [arb("nan")] * len(orders)
+    return [series[m] for m in orders]

@@ -1,4 +1,8 @@
-"""The mass of one of two cells under the inverse Gaussian and 1/2-stable priors, whose projections are explicit."""
+"""The mass of one of two cells under the inverse Gaussian and 1/2-stable priors, whose projections are explicit.
+
+Arb's own integrator takes two to six times as long for the same digits, since it needs the integrand, and its Bessel
+function, on complex balls. The tail would still have to be bounded here.
+"""
 
 from collections.abc import Collection
 
@@ -11,10 +15,12 @@ from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, TooLargeError
 from exactfilter.mixture import Mixture
 from exactfilter.priors.base_measure import BaseMeasure
-from exactfilter.priors.marginals import Marginal
+from exactfilter.priors.marginals import Marginal, limit_at_end
 from exactfilter.priors.prior import Prior
+from exactfilter.resources import check_deadline
 
 _MAX_PANELS = 5000
+_BITS_A_NODE = 2
 
 
 def applies(base: BaseMeasure, mixture: Mixture, labels: Collection[Label]) -> bool:
@@ -41,6 +47,12 @@ class TwoCells(Marginal):
 
     def _density(self, x: Value) -> Value:
         return self._height(x, 1 - x) / (x * (1 - x))
+
+    def _density_at_end(self, end: int) -> Value:
+        """Tilting makes it vanish. Without, it goes as the power count - 1/2 of the distance."""
+        if not self._beta.is_zero():
+            return self.arithmetic.zero
+        return limit_at_end(self.arithmetic, min(counts[end] for _, *counts in self._terms) + sympy.S.Half, [])
 
     def _height(self, x: Value, rest: Value) -> Value:
         """The density of the logit."""
@@ -84,8 +96,9 @@ class TwoCells(Marginal):
 
     def _between(self, start: Value, end: Value, tolerance: Value, depth: int = 0) -> Value:
         """Gauss-Legendre. On the ellipse with semi-axes 1.42 and 1 times the radius, rho exceeds 2.41."""
+        check_deadline()
         precision = self.arithmetic.precision or 0
-        points, centre, radius = precision // 2, (start + end) / 2, (end - start) / 2
+        points, centre, radius = precision // _BITS_A_NODE, (start + end) / 2, (end - start) / 2
         bound = self._bound(centre, radius.abs_upper())
         if 2 * radius * bound < tolerance:
             return up_to(2 * radius * bound)

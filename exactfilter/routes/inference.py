@@ -61,7 +61,7 @@ class Inference:
         """The probability of the conditioning data with each of `extras` observed at the viewpoint too."""
         added = max(size_of([extra]) for extra in extras)
         if added > MAX_POWER:
-            self.prior.cost(arithmetic, self._size + added).require("So large a sample", "Use smaller counts")
+            self.prior.sample_cost(arithmetic, self._size + added).require("So large a sample", "Use smaller counts")
         values: list[Value] = self._cheapest(arithmetic, self._routes(arithmetic, at, extras)).likelihoods(extras)
         return values
 

@@ -59,7 +59,9 @@ class Plan:
     def __init__(self, arithmetic: Arithmetic, prior: Prior, dual: Dual, events: Sequence[Event], method: Method):
         self.arithmetic, self.prior, self.dual, self.method = arithmetic, prior, dual, method
         self.steps: list[Step] = []
-        self.costs, self.sizes, self.dimensions = [prior.cost(arithmetic, size_of(events))], [1], [0]
+        last_gap = max((i for i, event in enumerate(events) if not isinstance(event, tuple | Origin)), default=0)
+        tables = prior.cost(arithmetic, size_of(events[:last_gap])), prior.sample_cost(arithmetic, size_of(events))
+        self.costs, self.sizes, self.dimensions = [max(tables, key=lambda cost: cost.seconds)], [1], [0]
         self._reach: dict[object, int] = {}
         self._states: _States = arithmetic.remember("states", _States)
         self._names = [self._states.name((prior, dual, method.one_level))]
