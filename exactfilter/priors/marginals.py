@@ -194,6 +194,7 @@ class BetaFamily:
         self.arithmetic.cost(3 * power * (self.top + 2), self.top).require("This moment", "Use a lower power")
         terms, firsts = self._row, array(self.alpha + i for i in range(self.top + 1))
         for j in range(power):
+            check_deadline()
             terms = terms * (firsts + j) / (self.alpha + self.beta + (self.top + j))
         return self.arithmetic.total(terms)
 

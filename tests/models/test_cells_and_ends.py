@@ -122,3 +122,5 @@ def test_a_cell_of_many_atoms():
     law = ef.FlemingViot(1, ef.uniform(range(3000))).start(15)
     assert_close(law.variance(range(1500)), "0.125", 14)
     assert_close(law.update(range(3000)).variance(range(1500)), sympy.Rational(1, 4 * 3002), 14)
+    high = law.update([0, 1]).moment({(0, 1): 500})
+    assert_close(high, sympy.rf(2 + sympy.Rational(2, 3000), 500) / sympy.rf(3, 500), 14)
