@@ -23,6 +23,7 @@ _PER_DAY |= {unit: _DAY * 1000**power for power, unit in enumerate(("s", "ms", "
 
 _ISO_DAY = re.compile(r"[0-9]{4}-(?:[0-9]{1,2}-[0-9]|W[0-9]{2}-[0-9])")
 _ISO_FAR_DAY = re.compile(r"(?:-[0-9]{3,9}|0000|[0-9]{5,9})-[0-9]{2}-[0-9]{2}(?:T[0-9:]+)?")
+_YEAR_FIRST = re.compile(r"([0-9]{4})([-/.])([0-9]{1,2})\2([0-9]{1,2})")
 _ISO_WEEK = re.compile(r"([0-9]{4})-?W([0-9]{1,2})", re.I)
 _ISO_MONTH = re.compile(r"([0-9]{4})-([0-9]{1,2})")
 _MONTH_NAME = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTH_NAMES.split())
@@ -94,6 +95,8 @@ def read_time(value: object, among_fractions: bool = False) -> Time:
 
 def read_date(value: object, among_fractions: bool = False) -> Time | None:
     """The time of a date or a duration, and None for a number. 2019/20 is a number only `among_fractions`."""
+    if isinstance(value, sympy.Expr | int) or (isinstance(value, str) and value.isdigit()):
+        return None
     if hasattr(value, "freqstr") and hasattr(value, "start_time"):  # a pandas Period
         value = f"{value.start_time:%G-W%V}" if value.freqstr.startswith("W") else str(value)
     if isinstance(value, str):
@@ -129,6 +132,8 @@ def _from_numpy(value: np.datetime64 | np.timedelta64) -> Time:
 
 def _from_text(text: str, among_fractions: bool) -> Time | None:
     try:
+        if day := _YEAR_FIRST.fullmatch(text):
+            return read_date(datetime.date(int(day[1]), int(day[3]), int(day[4])))
         if _ISO_FAR_DAY.fullmatch(text):
             return _from_numpy(np.datetime64(text))
         if _ISO_DAY.match(text):

@@ -139,7 +139,7 @@ class CellTable:
         try:
             for cell in self.columns[column]:
                 _require_saved(cell)
-                values.append(cached(cell) if isinstance(cell, Hashable) else convert(cell))
+                values.append(cached(cell) if type(cell).__hash__ is not None else convert(cell))
         except ExactFilterError as error:
             raise self.error(f"{error}{advice}", len(values), column) from None
         return values

@@ -68,6 +68,8 @@ def separating(
     found = {}
     for column in sorted(unused, key=lambda column: not names_group(table, column)):
         cells = list(map(str, table.columns[column]))
+        if len(set(cells)) == 1:
+            continue
         is_group, is_identifier = names_group(table, column), names_identifier(table, column)
         if single:
             only_numbers = is_identifier or len(set(zip(times, cells, strict=True))) == len(cells)

@@ -83,6 +83,7 @@ class _Layout:
 
     times: Times
     number: NumberReader
+    visits: list[int]  # for each row, the number of its time, which hashes faster than the time
 
     def __init__(
         self, table: CellTable, choices: Choices, time: tuple[int, ...], total: int | None, selectors: list[int]
@@ -119,6 +120,8 @@ class _Layout:
     def read_times(self, *counts: int | None) -> None:
         self.number = self.table.number_reader(*self.time, self.total, *counts)
         self.times = sample_times(self.table, self.time, self.number, chosen=self.choices.time is not None)
+        numbers: dict[sympy.Expr, int] = {}
+        self.visits = [numbers.setdefault(time, len(numbers)) for time in self.times.values]
 
     def counts(self, column: int, advice: str = "") -> list[int]:
         return self.table.read(column, functools.partial(_count, self.number), advice)
@@ -131,14 +134,14 @@ class _Layout:
 
     def find_series(self, labels: Sequence[Label], single: bool, advice: str = "") -> list[tuple[str, ...]]:
         """The series of each row. There is only one, unless the user pools them."""
-        added = list(zip(self.times.values, labels, strict=True))
-        found = groups.separating(self.table, self.unused, self.times.values, added, single)
+        added = list(zip(self.visits, labels, strict=True))
+        found = groups.separating(self.table, self.unused, self.visits, added, single)
         if found and not self.choices.pool:
             raise groups.refusal(self.table, *next(iter(found.items())), advice)
         self.series = [column for column in found if groups.names_group(self.table, column)] or list(found)[:1]
         keys = groups.keys(self.table, self.series)
         if self.choices.time is None:
-            check_no_new_year(self.table, self.times, list(zip(keys, labels, strict=True)))
+            check_no_new_year(self.table, self.times, zip(keys, labels, strict=True))
         return keys
 
     def add_remainders(self, samples: list[_Sample], labels: list[Label], total: int) -> None:
@@ -174,8 +177,9 @@ class _Long(_Layout):
         series = self.find_series(labels, single=set(counts) == {1})
         sizes = None if self.total is None else self.counts(self.total)
         samples: dict[Hashable, _Sample] = {}
-        for row, (time, key, label, seen) in enumerate(zip(self.times.values, series, labels, counts, strict=True)):
-            sample = samples.get((time, key)) or samples.setdefault((time, key), _Sample(row, time))
+        keys = zip(self.visits, series, strict=True)
+        for row, (key, label, seen) in enumerate(zip(keys, labels, counts, strict=True)):
+            sample = samples.get(key) or samples.setdefault(key, _Sample(row, self.times.values[row]))
             if sizes and (sizes[row] != sizes[sample.row] or (count is not None and label in sample.counts)):
                 raise table.error(
                     f"this row and the one at {table.lines[sample.row]} may be one sample or two; give each sample one "
@@ -212,9 +216,10 @@ class _Long(_Layout):
         return self.table.label(cell)
 
     def check_for_other_counts(self, count: int | None, labels: list[Label], counts: list[int]) -> None:
-        table, times = self.table, self.times.values
+        table, times = self.table, self.visits
+        if count is not None and not (self.choices.count is None and names_sample_size(table.header[count])):
+            return  # only a column such as `n` may be the size, with the counts elsewhere
         has_repeats = len(set(zip(times, labels, strict=True))) < len(labels)
-        may_be_size = count is not None and self.choices.count is None and names_sample_size(table.header[count])
         for column in self.unused:
             is_named = groups.names_group(table, column) or groups.names_identifier(table, column)
             if (
@@ -226,7 +231,7 @@ class _Long(_Layout):
             may_hold = f"the column {self.names([column])} may hold the counts. If so, use {table.option('count')}"
             if count is None and any(map(starts_like_number, table.columns[column])):
                 raise table.error(f"{may_hold}; if each row is one observation, pass {table.option('layout', 'long')}")
-            if may_be_size and (others := self.counts_or_none(column)) and all(map(int.__le__, others, counts)):
+            if count is not None and (others := self.counts_or_none(column)) and all(map(int.__le__, others, counts)):
                 raise table.error(
                     f"{may_hold}, and the size with {table.option('total')}; otherwise name the right one with it"
                 )
@@ -304,12 +309,12 @@ class _Wide(_Layout):
 
     def check_is_wide(self, columns: list[int], if_long: str, if_wide: str) -> None:
         table = self.table
-        first_rows: dict[sympy.Expr, int] = {}
-        for row, time in enumerate(() if self.choices.pool else self.times.values):
+        first_rows: dict[int, int] = {}
+        for row, time in enumerate(() if self.series else self.visits):
             if first_rows.setdefault(time, row) != row:
                 raise table.error(
                     f"the time {shown(table.columns[self.time[-1]][row])} is repeated, as in a long table. {if_long}; "
-                    f"if one tells series apart, use where= (--where); {if_wide}",
+                    f"if one tells series apart, use where= (--where), or call it 'group' to pool them; {if_wide}",
                     row,
                 )
         if len(columns) == 1 and self.total is None:

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import itertools
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import sympy
@@ -173,7 +173,7 @@ def _agree(times: Times, rival: Times, chosen: bool) -> bool:
     return rates <= {1} or (len(rates) == 1 and len(steps) > 1 and not rates & {0, sympy.zoo})
 
 
-def check_no_new_year(table: CellTable, times: Times, series: Sequence[Hashable]) -> None:
+def check_no_new_year(table: CellTable, times: Times, series: Iterable[Hashable]) -> None:
     """Refuse months, weeks or days that start again, as in 11, 12, 1. Rows of the same `series` are compared."""
     period = plain_name(table.header[times.columns[0]])
     if period not in _CYCLES or not all(time.is_Integer and 1 <= time <= _CYCLES[period] for time in set(times.values)):

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.data.calendar import Calendar
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading.cells import UNSAVED, CellTable, Role, plain_name
@@ -34,6 +35,7 @@ class ValueTable:
     source: str
     key_names: tuple[Label, ...]  # types, or `from` and `to`, as typed
     rows: tuple[ValueRow, ...]
+    calendar: Calendar = Calendar.NUMBERS  # of the times
 
 
 def as_values(table: object, *, value: Hashable | None = None) -> ValueTable:
@@ -61,12 +63,12 @@ def table_values(table: CellTable, value: Hashable | None) -> ValueTable:
 
     number = table.number_reader(value_column, time_column)
     keys = zip(*(table.read(column, _vector) for column in key_columns), strict=True)
-    times = [None] * len(table.lines) if time_column is None else read_times(table, time_column, number).values
+    dated = None if time_column is None else read_times(table, time_column, number)
+    times = dated.values if dated else [None] * len(table.lines)
     values = table.read(value_column, lambda cell: _value(number, cell))
-    rows = zip(table.lines, keys, times, values, strict=True)
-    return ValueTable(
-        table.source, key_names, tuple(ValueRow(line, key, time, *pair) for line, key, time, pair in rows)
-    )
+    cells = zip(table.lines, keys, times, values, strict=True)
+    rows = tuple(ValueRow(line, key, time, *pair) for line, key, time, pair in cells)
+    return ValueTable(table.source, key_names, rows, dated.calendar if dated else Calendar.NUMBERS)
 
 
 def _is_notes(cells: Sequence[object]) -> bool:

@@ -15,6 +15,7 @@ from exactfilter.arithmetic.balls import enclose
 from exactfilter.arithmetic.base import Value
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import MAX_DIGITS, accuracy, bits_for, checked_digits, to_float, working
+from exactfilter.data.calendar import Calendar
 from exactfilter.display.tables import Table, headings, printable
 from exactfilter.lattice import Counts
 from exactfilter.reading.values import ValueRow, ValueTable
@@ -59,6 +60,7 @@ class Comparison:
     rows: tuple[Row, ...]
     total_variation: sympy.Expr
     resolved: bool
+    calendar: Calendar = Calendar.NUMBERS  # of the times
 
     def having(self, fault: Fault) -> list[Row]:
         return [row for row in self.rows if fault in row.faults]
@@ -111,7 +113,7 @@ class Comparison:
         cells = [
             [
                 row.line,
-                *[row.time] * timed,
+                *([self.calendar.written(row.time)] if timed else []),
                 *([" ".join(map(str, part)) for part in (row.start, row.counts)] if row.start else row.counts),
                 *(row.given, row.true, "all" if row.digits == math.inf else row.digits, ", ".join(row.faults)),
             ]
@@ -175,7 +177,8 @@ def _compared(
     distance = functools.reduce(arb.max, distances.values())
     resolved = accuracy([distance]) >= bits_for(DISTANCE_DIGITS)
     written = to_float(distance, DISTANCE_DIGITS) if resolved else to_float(2 * distance.abs_upper(), 1)
-    return Comparison(table.source, reference.columns, tuple(rows), written, resolved), settled and resolved
+    comparison = Comparison(table.source, reference.columns, tuple(rows), written, resolved, table.calendar)
+    return comparison, settled and resolved
 
 
 def _correct_digits(true: Value, error: Value, log_ten: Value) -> float:

@@ -78,13 +78,15 @@ def test_a_table_over_a_grid_says_what_it_read(run):
 
 
 def test_dates_come_back(run):
+    Path("mine.csv").write_text("time,a,b,weight\n2021-03-01,3,1,1")
+    assert "\n2,2021-03-01,3,1," in run(f"compare mine.csv --data dates.csv {MODEL} --format csv").out
     assert "At time 2021-03-15:" in run(f"filter dates.csv {MODEL}").out
     assert "mean,2020-W53,alpha," in run(f"filter weeks.csv {MODEL} --format csv").out
     assert "\n2021-05-02  a " in run(f"smooth dates.csv {MODEL} --at 2021-05-02").out
     assert "\n2021-02," in run("simulate --theta 1 --times 2020-12,2021-02 --size 1").out
 
 
-@pytest.mark.parametrize("at", ["2021-05", "2021", "5", "2021/05/01", "2021-W18"])
+@pytest.mark.parametrize("at", ["2021-05", "2021", "5", "01/05/2021", "2021-W18"])
 def test_at_is_written_like_the_data(run, at):
     assert run(f"smooth dates.csv {MODEL} --at {at}").status == 2
 

@@ -74,6 +74,7 @@ def test_understood(text, options, samples):
         (LOCI, {"where": {"locus": "L3"}}, "no row has 'L3'.*'L1', 'L2'"),
         (LOCI, {"where": {"gene": "L1"}}, "one of the columns"),
         (LOCI, {"where": "locus=L1"}, "--where"),
+        ("time,tank,a,b 0,1,2,3 0,2,4,5", {"pool": True}, "repeated.*call it 'group'"),
         (WIDE_LOCI, {"total": "depth"}, "'locus' separates"),
         ("site,time,type,count 1,0,a,3 2,0,a,4 3,1,a,3", {}, "'site' separates"),
         ("flask,time,type,count 1,0,a,3 2,0,a,4", {}, "'flask' separates"),
