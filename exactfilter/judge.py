@@ -10,7 +10,7 @@ from flint import arb
 
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.balls import compiled
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact, ExponentialSum
 from exactfilter.arithmetic.forms import ExactNumber
 from exactfilter.arithmetic.precision import bits_for, working

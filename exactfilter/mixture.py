@@ -1,24 +1,16 @@
-"""The state of the filter: a finite, unnormalized mixture of posteriors H(.|m).
-
-A component is stored by its *coefficient*, its weight divided by the prior probability M(m) of its counts. So the
-mixture is the prior times the polynomial `sum coefficient(m) x^m`: observing a sample multiplies that by a monomial,
-and smoothing multiplies two such polynomials.
-"""
+"""Count vectors with a value each: the weights of a mixture, or the coefficients of a polynomial."""
 
 import dataclasses
 import enum
 import functools
-import itertools
-import math
-import operator
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from exactfilter.arithmetic.base import Arithmetic, Integers, Values, array
+from exactfilter.arithmetic.arrays import Array, Integers, Mask
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.data.samples import Label, Sample
-from exactfilter.resources import check_deadline
+from exactfilter.lattices.box import strides_of
 
 
 class Slot(enum.Enum):
@@ -32,173 +24,115 @@ class Slot(enum.Enum):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Mixture:
-    """One row of `counts` for each component, and one column for each label."""
+    """Component i has the value `values[i]`, and counts `labels[j]` as often as `columns[j, i]` says."""
 
     labels: tuple[Label, ...]
-    counts: Integers
-    coefficients: Values
+    columns: Integers
+    values: Array
 
     @classmethod
-    def prior(cls, arithmetic: Arithmetic, labels: Sequence[Label] = ()) -> "Mixture":
-        return cls(tuple(labels), np.zeros((1, len(labels)), np.int32), array([arithmetic.one]))
+    def single(cls, arithmetic: Arithmetic, counts: Iterable[tuple[Label, int]] = ()) -> "Mixture":
+        """One component, of value 1."""
+        pairs = dict(counts)
+        return cls(tuple(pairs), np.array([*pairs.values()], np.int32)[:, None], arithmetic.array([arithmetic.one]))
 
     def __len__(self) -> int:
-        return len(self.coefficients)
+        return len(self.values)
+
+    @property
+    def nbytes(self) -> int:
+        return self.columns.nbytes + self.values.nbytes
 
     @functools.cached_property
     def levels(self) -> Integers:
-        levels: Integers = self.counts.sum(axis=1)
+        levels: Integers = self.columns.sum(axis=0)
         return levels
-
-    @functools.cached_property
-    def by_level(self) -> dict[int, Integers]:
-        """The rows on each level."""
-        order, starts = groups(self.levels)
-        return dict(zip(self.levels[order[starts]].tolist(), np.split(order, starts[1:]), strict=True))
 
     @functools.cached_property
     def positions(self) -> dict[Label, int]:
         return {label: position for position, label in enumerate(self.labels)}
 
-    def columns(self, labels: Iterable[Label]) -> Integers:
-        """The counts of those of `labels` that have a column."""
-        return self.counts[:, [self.positions[label] for label in labels if label in self.positions]]
+    def columns_of(self, labels: Iterable[Label]) -> Integers:
+        """The columns of those of `labels` that have one."""
+        return self.columns[[self.positions[label] for label in labels if label in self.positions]]
 
-    def rows(self, chosen: Integers) -> "Mixture":
-        return Mixture(self.labels, self.counts[chosen], self.coefficients[chosen])
+    def rows(self, chosen: Integers | Mask) -> "Mixture":
+        """Some of the components."""
+        indices = np.flatnonzero(chosen) if chosen.dtype == bool else np.asarray(chosen, np.intp)
+        return Mixture(self.labels, self.columns.take(indices, axis=1), self.values[indices])
 
-    def with_coefficients(self, coefficients: Any) -> "Mixture":
-        """The same rows with other coefficients, or with one value for all."""
-        filled = coefficients if isinstance(coefficients, np.ndarray) else array([coefficients] * len(self))
-        return Mixture(self.labels, self.counts, filled)
+    def with_values(self, values: Array) -> "Mixture":
+        return Mixture(self.labels, self.columns, values)
 
-    def index_of(self, other: "Mixture") -> Integers:
-        """Where each row of `other` stands among these rows, which include it."""
-        box = Box.around(self.counts)
-        keys = box.keys(self.counts)
-        order = np.argsort(keys, kind="stable")
-        return order[np.searchsorted(keys[order], box.keys(other.widened(self.labels).columns(self.labels)))]
+    def having(self, labels: Collection[Label]) -> "Mixture":
+        """The components that count each of `labels` at least once, as far as those have a column."""
+        columns = self.columns_of(labels)
+        return self if columns.all() else self.rows(columns.all(axis=0))
 
     def only(self, labels: Sequence[Label], rows: Collection[tuple[int, ...]]) -> "Mixture":
         """The components whose counts of `labels` are among `rows`."""
         wanted = set(rows)
-        return self.rows(np.array([tuple(row) in wanted for row in self.columns(labels).tolist()]))
+        return self.rows(np.array([tuple(row) in wanted for row in self.columns_of(labels).T.tolist()], bool))
 
-    def widened(self, labels: Iterable[Label]) -> "Mixture":
-        """With a column of zeros for each label that has none."""
-        new = tuple(label for label in labels if label not in self.positions)
-        counts = np.hstack([self.counts, np.zeros((len(self), len(new)), np.int32)])
-        return Mixture(self.labels + new, counts, self.coefficients)
-
-    def has(self, labels: Collection[Label]) -> Integers:
-        """Which rows count each of `labels` at least once."""
-        return np.asarray(self.columns(labels).all(axis=1))
-
-    def observed(self, sample: Sample, required: Collection[Label] = ()) -> "Mixture":
-        """The update operator. Components that lack a `required` label are impossible, and go."""
-        present = self.rows(self.has(required)) if required else self
-        result = present.widened(label for label, _ in sample)
-        for label, count in sample:
-            result.counts[:, result.positions[label]] += count
+    def added(self, counts: Mapping[Label, int | Integers] | Sample) -> "Mixture":
+        """With these counts added to every component. A label without a column gets one."""
+        more = dict(counts)
+        labels = (*self.labels, *(label for label in more if label not in self.positions))
+        result = Mixture(labels, np.zeros((len(labels), len(self)), np.int32), self.values)
+        result.columns[: len(self.labels)] = self.columns
+        for label, count in more.items():
+            result.columns[result.positions[label]] += count
         return result
 
-    def replaced(self, labels: Collection[Label], columns: dict[Label, Integers], factors: Values) -> "Mixture":
-        """Without `labels`, with `columns` added to, and with the coefficients scaled. Rows may repeat."""
-        kept = [label for label in self.labels if label not in labels]
-        result = Mixture(tuple(kept), self.columns(kept), self.coefficients * factors).widened(columns)
-        for label, counts in columns.items():
-            result.counts[:, result.positions[label]] += counts
-        return result
+    def without(self, labels: Collection[Label]) -> "Mixture":
+        """Without the columns of `labels`. Rows may then repeat."""
+        kept = tuple(label for label in self.labels if label not in labels)
+        return Mixture(kept, self.columns_of(kept), self.values)
+
+    def lumped(self, labels: Collection[Label]) -> "Mixture":
+        """With the counts of `labels` moved to one slot, and the values of equal rows added up."""
+        return self.without(set(labels)).added({Slot.LUMPED: self.columns_of(labels).sum(axis=0)}).collected()
+
+    def order(self) -> tuple[Integers, Integers]:
+        """The lexicographic order of the rows, and where in it each run of equal rows starts."""
+        low, high = self.columns.min(axis=1), self.columns.max(axis=1)
+        return _groups(strides_of((high - low).tolist()) @ (self.columns - low[:, None]))
 
     def collected(self) -> "Mixture":
-        """With equal rows added up, and rows in lexicographic order."""
-        if not len(self):
+        """With the values of equal rows added up, and rows in lexicographic order."""
+        if len(self) < 2:
             return self
-        order, starts = groups(Box.around(self.counts).keys(self.counts))
-        return Mixture(self.labels, self.counts[order[starts]], np.add.reduceat(self.coefficients[order], starts))
+        order, starts = self.order()
+        return Mixture(self.labels, self.columns.take(order[starts], axis=1), self.values[order].sums(starts))
 
     def times(self, arithmetic: Arithmetic, other: "Mixture") -> "Mixture":
-        """The product of the two polynomials."""
-        left = self.widened(other.labels)
-        ours, theirs = left.counts, other.widened(left.labels).columns(left.labels)
-        on_one_level = ours.shape[1] > 0 and np.ptp(self.levels) == np.ptp(other.levels) == 0
-        free = ours.shape[1] - on_one_level  # on one level the last count follows from the others
-        boxes = Box.around(ours[:, :free]), Box.around(theirs[:, :free])
-        whole = Box(boxes[0].low + boxes[1].low, boxes[0].high + boxes[1].high)
-        our_keys, their_keys = (
-            (c[:, :free] - b.low) @ whole.strides for c, b in zip((ours, theirs), boxes, strict=True)
-        )
-        if whole.size * 10 > len(self) * len(other):  # too sparse to write out as one long polynomial
-            order, starts = groups(np.add.outer(our_keys, their_keys).ravel())
+        """The product, as polynomials with these coefficients."""
+        left = self.added(dict.fromkeys(other.labels, 0))
+        ours, theirs = left.columns, other.added(dict.fromkeys(left.labels, 0)).columns_of(left.labels)
+        on_one_level = len(ours) > 0 and np.ptp(self.levels) == np.ptp(other.levels) == 0
+        free = len(ours) - on_one_level  # on one level the last count follows from the others
+        sides = np.ptp(ours[:free], axis=1) + np.ptp(theirs[:free], axis=1)
+        strides, lows = strides_of(sides.tolist()), [side[:free].min(axis=1, keepdims=True) for side in (ours, theirs)]
+        our_keys, their_keys = strides @ (ours[:free] - lows[0]), strides @ (theirs[:free] - lows[1])
+        if 10 * (our_keys.max() + their_keys.max() + 1) > len(self) * len(other):  # too sparse for one long polynomial
+            order, starts = _groups(np.add.outer(our_keys, their_keys).ravel())
             first, second = np.divmod(order, len(other))
-            products = np.add.reduceat(self.coefficients[first] * other.coefficients[second], starts)
-            return Mixture(left.labels, ours[first[starts]] + theirs[second[starts]], products)
-        dense = _spread(arithmetic, our_keys, self.coefficients), _spread(arithmetic, their_keys, other.coefficients)
-        products = array(arithmetic.convolve(*dense))
-        keys = np.flatnonzero([not value.is_zero() for value in products])
-        counts = whole.points(keys)
+            products = (self.values[first] * other.values[second]).sums(starts)
+            return Mixture(left.labels, ours[:, first[starts]] + theirs[:, second[starts]], products)
+        products = arithmetic.convolve(_spread(arithmetic, our_keys, self), _spread(arithmetic, their_keys, other))
+        keys = np.flatnonzero(products.nonzero())
+        columns = keys // strides[:, None] % (sides + 1)[:, None] + lows[0] + lows[1]
         if on_one_level:
-            counts = np.column_stack([counts, self.levels[0] + other.levels[0] - counts.sum(axis=1)])
-        return Mixture(left.labels, counts.astype(np.int32), products[keys])
+            columns = np.vstack([columns, self.levels[0] + other.levels[0] - columns.sum(axis=0)])
+        return Mixture(left.labels, columns.astype(np.int32), products[keys])
 
 
-def _spread(arithmetic: Arithmetic, keys: Integers, values: Values) -> list[object]:
-    dense = array([arithmetic.zero] * (int(keys.max()) + 1))
-    dense[keys] = values
-    return list(dense)
+def _spread(arithmetic: Arithmetic, keys: Integers, mixture: Mixture) -> Array:
+    return arithmetic.scattered(int(keys.max()) + 1, keys, mixture.values)
 
 
-class Box:
-    """The count vectors from `low` to `high`, numbered in lexicographic order."""
-
-    def __init__(self, low: Integers, high: Integers) -> None:
-        self.low, self.high = low, high
-        self.sides = high - low + 1
-        *strides, self.size = itertools.accumulate(self.sides[::-1].tolist(), operator.mul, initial=1)
-        self.strides = np.array(strides[::-1], dtype=np.int64 if self.size < 2**62 else object)
-
-    @classmethod
-    def around(cls, counts: Integers) -> "Box":
-        return cls(counts.min(axis=0), counts.max(axis=0))
-
-    def keys(self, counts: Integers) -> Integers:
-        keys: Integers = (counts - self.low) @ self.strides
-        return keys
-
-    def points(self, keys: Integers) -> Integers:
-        points: Integers = (keys[:, None] // self.strides % self.sides + self.low).astype(np.int32)
-        return points
-
-    def descend(
-        self, keys: Integers, points: Integers, values: Values, more_keys: Integers, more_values: Values
-    ) -> tuple[Integers, Integers, Values]:
-        """One level down: each point gets the sum of its upper neighbours' values, and of any of `more_values`."""
-        check_deadline()
-        axes, parents = np.nonzero((points > self.low).T)
-        keys = np.concatenate([keys[parents] - self.strides[axes], more_keys])
-        order, starts = groups(keys)
-        origins = np.concatenate([parents, np.arange(len(values), len(values) + len(more_values))])[order]
-        keys, values = keys[order[starts]], np.concatenate([values, more_values])[origins]
-        return keys, self.points(keys), np.add.reduceat(values, starts)
-
-
-def groups(keys: Integers) -> tuple[Integers, Integers]:
+def _groups(keys: Integers) -> tuple[Integers, Integers]:
     """The order that sorts `keys`, and where in it each run of equal keys starts."""
     order = np.argsort(keys, kind="stable")
     ordered = keys[order]
     return order, np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
-
-
-def column_product(arithmetic: Arithmetic, tables: Sequence[Values], columns: Sequence[Integers], rows: int) -> Values:
-    """For each row, the product of `tables[j][columns[j]]`. Short tables are multiplied out first, to save work."""
-    blocks: list[tuple[Values, Integers]] = [(array([arithmetic.one]), np.zeros(rows, np.int64))]
-    ranges = [(int(column.min()), int(column.max())) for column in columns] if rows else []
-    for j in sorted(range(len(ranges)), key=lambda j: ranges[j][1] - ranges[j][0]):
-        low, high = ranges[j]
-        table, index = tables[j][low : high + 1], columns[j].astype(np.int64) - low
-        if len(blocks[-1][0]) * len(table) <= max(rows // 3, len(table)):
-            known, known_index = blocks.pop()
-            table, index = np.multiply.outer(known, table).ravel(), known_index * len(table) + index
-        blocks.append((table, index))
-    product: Values = math.prod((table[index] for table, index in blocks[1:]), start=blocks[0][0][blocks[0][1]])
-    return product

@@ -1,6 +1,7 @@
 """Objects that are fully described by their constructor's arguments: priors, duals and models."""
 
 import functools
+import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -11,10 +12,15 @@ from exactfilter.errors import ExactFilterError, shown
 
 
 class Parametric:
-    """Immutable. Compares, hashes, prints and pickles by the attributes named in `_arguments`."""
+    """Immutable. Compares, hashes, prints and pickles by the attributes that are named as its constructor's arguments."""
 
-    _arguments: tuple[str, ...]
+    _arguments: tuple[str, ...] = ()
     _variable: str | None = None  # a symbol in the arguments that is not a parameter
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "__init__" in vars(cls) and "_arguments" not in vars(cls):
+            cls._arguments = tuple(inspect.signature(cls.__init__).parameters)[1:]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__:

@@ -2,15 +2,17 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from typing import cast
 
 import sympy
 from flint import arb, arb_poly, fmpq
 
-from exactfilter.arithmetic.base import Arithmetic, Value, Vector
+from exactfilter.arithmetic import prices
+from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.objects import ObjectArithmetic, Vector
 from exactfilter.arithmetic.trees import HeldPower
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.resources import Cost
 
 Program = Callable[[Mapping[sympy.Symbol, Value]], Value]
 
@@ -109,38 +111,44 @@ def enclose(expression: sympy.Expr | int) -> Value:
     return arb(fmpq(expression.p, expression.q)) if expression.is_Rational else compiled(expression)({})
 
 
-class Balls(Arithmetic):
+def ball(value: Value) -> arb:
+    """A value of an arithmetic that has `balls`, as what it is."""
+    return cast(arb, value)
+
+
+class Balls(ObjectArithmetic):
     """Arb's balls. Use it inside `working(precision)`."""
 
-    precision: int
+    zero: arb
+    one: arb
 
     def __init__(self, precision: int) -> None:
         super().__init__()
-        self.precision = precision
+        self.precision, self.balls, self.prices = precision, self, prices.of_arb(precision)
         self.zero, self.one = arb(0), arb(1)
 
-    def number(self, expression: sympy.Expr | int) -> Value:
+    def number(self, expression: sympy.Expr | int) -> arb:
         return enclose(expression)
 
-    def exp(self, exponent: Value) -> Value:
-        return exponent.exp()
+    def exp(self, exponent: Value) -> arb:
+        return ball(exponent).exp()
 
-    def apply(self, function: Callable[..., sympy.Expr], *arguments: Value) -> Value:
+    def apply(self, function: Callable[..., sympy.Expr], *arguments: Value) -> arb:
         return _FUNCTIONS[function](*arguments)
 
-    def whole(self, value: Value) -> Value:
-        return value
+    def polynomial(self, coefficients: Iterable[Value]) -> Callable[[Value], Value]:
+        return cast(Callable[[Value], Value], self.vector(coefficients))
 
     def vector(self, values: Iterable[Value]) -> Vector:
-        return arb_poly(list(values))
+        return cast(Vector, _polynomial(values))
 
-    def convolve(self, left: Sequence[Value], right: Sequence[Value]) -> list[Value]:
-        product: list[Value] = (self.vector(left) * self.vector(right)).coeffs()
-        return product + [self.zero] * (len(left) + len(right) - 1 - len(product))
+    def convolve(self, left: Array, right: Array) -> Array:
+        product = (_polynomial(left) * _polynomial(right)).coeffs()
+        return self.array(product + [self.zero] * (len(left) + len(right) - 1 - len(product)))
 
-    def horner(self, coefficients: Sequence[Value], argument: Value) -> Value:
-        return self.vector(coefficients)(argument)
+    def bytes_of(self, value: Value) -> int:
+        return round(self.prices.value_bytes)
 
-    def cost(self, operations: float, stored: float, terms: float = 1) -> Cost:
-        words = self.precision / 64
-        return Cost(operations * (125 + 8 * words + 0.9 * words**1.7) * 1e-9, stored * (90 + 8 * words))
+
+def _polynomial(coefficients: Iterable[Value]) -> arb_poly:
+    return arb_poly(cast(list[arb], list(coefficients)))

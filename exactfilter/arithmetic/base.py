@@ -1,44 +1,70 @@
-"""What a formula may ask of an arithmetic. Values use the ordinary operators, and mix with `int`."""
+"""What a formula may ask of an arithmetic. Every formula is written once, and runs in any of them."""
 
 import abc
+import collections
 import functools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
 
 import numpy as np
-import numpy.typing as npt
 import sympy
 
+from exactfilter.arithmetic.arrays import Array, Integers, Value, Vectors
+from exactfilter.arithmetic.prices import Prices
+from exactfilter.arithmetic.shelf import Shelf, SizedItem, Store
 from exactfilter.resources import Cost
 
-Value: TypeAlias = Any  # an `arb`, or an `ExponentialSum`
-Values: TypeAlias = npt.NDArray[Any]  # an object array of them
-Vector: TypeAlias = Any  # has +, * by a value, and items, as `arb_poly` does
-Integers: TypeAlias = npt.NDArray[Any]
+if TYPE_CHECKING:
+    from exactfilter.arithmetic.balls import Balls
+
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def array(values: Iterable[Any]) -> Values:
-    """An object array, whatever the items look like to NumPy."""
-    return np.fromiter(values, dtype=object)
+def remembered(function: Callable[P, T]) -> Callable[P, T]:
+    """Cache a function or method for as long as the arithmetic lasts that is its first argument, after any `self`."""
+
+    @functools.wraps(function)
+    def cached(*arguments: Hashable) -> T:
+        owner = arguments[0] if isinstance(arguments[0], Arithmetic) else cast(Arithmetic, arguments[1])
+        known = cast(dict[Hashable, T], owner.caches[function])
+        if (found := known.get(arguments)) is None:
+            found = known[arguments] = cast(Callable[..., T], function)(*arguments)
+        return found
+
+    return cast(Callable[P, T], cached)
+
+
+def shelved(function: Callable[P, SizedItem]) -> Callable[P, SizedItem]:
+    """The same for a function whose results are large. They go when the arithmetic's store is full."""
+
+    @functools.wraps(function)
+    def cached(*arguments: Hashable) -> SizedItem:
+        owner = arguments[0] if isinstance(arguments[0], Arithmetic) else cast(Arithmetic, arguments[1])
+        shelf = cast(Shelf[Hashable, SizedItem], _shelf(owner, function))
+        return shelf.get(arguments, lambda: cast(Callable[..., SizedItem], function)(*arguments))
+
+    return cast(Callable[P, SizedItem], cached)
+
+
+@remembered
+def _shelf(arithmetic: "Arithmetic", function: object) -> Shelf[Hashable, object]:
+    return Shelf(arithmetic.store)
 
 
 class Arithmetic(abc.ABC):
-    """Builds values, and keeps the tables that were computed with them."""
+    """Builds values and arrays, prices the work on them, and keeps the tables that were computed with it."""
 
     zero: Value
     one: Value
-    precision: int | None = None  # in bits; None if exact
+    prices: Prices
+    balls: "Balls | None"  # Arb at the working precision, for error bounds and special functions; None if exact
 
     def __init__(self) -> None:
-        self.cache: dict[Hashable, Any] = {}
-
-    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self.cache:
-            self.cache[key] = make()
-        found: T = self.cache[key]
-        return found
+        self.caches: dict[object, object] = collections.defaultdict(dict)  # by function; see `remembered`
+        self.store = Store()
+        self._risings: dict[sympy.Expr | int, Array] = {}
 
     @abc.abstractmethod
     def number(self, expression: sympy.Expr | int) -> Value:
@@ -52,50 +78,96 @@ class Arithmetic(abc.ABC):
     def apply(self, function: Callable[..., sympy.Expr], *arguments: Value) -> Value:
         """A SymPy function, such as `sympy.log`, at the given values."""
 
-    @abc.abstractmethod
-    def whole(self, value: Value) -> Value:
+    def as_factor(self, value: Value) -> Value:
         """The same value, to be kept as one factor in closed forms and not multiplied out."""
-
-    @abc.abstractmethod
-    def vector(self, values: Iterable[Value]) -> Vector: ...
-
-    @abc.abstractmethod
-    def convolve(self, left: Sequence[Value], right: Sequence[Value]) -> list[Value]:
-        """The coefficients of the product of two polynomials."""
-
-    @abc.abstractmethod
-    def cost(self, operations: float, stored: float, terms: float = 1) -> Cost:
-        """The cost of so many operations and stored values; in an exact arithmetic, each has `terms` terms."""
+        return value
 
     def total(self, values: Iterable[Value]) -> Value:
+        """The sum of single values. An array has its own `total`."""
         return sum(values, self.zero)
 
-    def normalized(self, weights: Values) -> Values:
-        """Positive `weights` over their total."""
-        shares: Values = weights / self.total(weights) if len(weights) > 1 else array([self.one])
-        return shares
-
-    def dot(self, left: Iterable[Value], right: Iterable[Value]) -> Value:
+    def dot(self, left: Iterable[Value], right: Iterable[Value | int]) -> Value:
+        """The sum of products of single values."""
         return self.total(map(operator.mul, left, right))
 
-    def horner(self, coefficients: Sequence[Value], argument: Value) -> Value:
-        return functools.reduce(lambda value, low: value * argument + low, reversed(coefficients), self.zero)
+    def rising_factorial(self, start: Value, length: int) -> Value:
+        """(start)_length."""
+        if self.balls:
+            return self.balls.apply(sympy.RisingFactorial, start, self.balls.number(length))
+        return self.products(self.progression(start, length))[-1]
 
-    def rising(self, start: sympy.Expr | int, length: int) -> Values:
+    def polynomial(self, coefficients: Iterable[Value]) -> Callable[[Value], Value]:
+        """The polynomial with these coefficients, lowest first, as a function."""
+        falling = list(coefficients)[::-1]
+        return lambda argument: functools.reduce(lambda value, low: value * argument + low, falling, self.zero)
+
+    @abc.abstractmethod
+    def array(self, values: Iterable[Value]) -> Array:
+        """An array of single values, or of the entries of another arithmetic's array of the same values."""
+
+    @abc.abstractmethod
+    def integers(self, values: Integers) -> Array:
+        """An array of whole numbers below 2^53."""
+
+    @abc.abstractmethod
+    def concatenate(self, parts: Sequence[Array]) -> Array:
+        """One or more arrays, end to end."""
+
+    @abc.abstractmethod
+    def vectors(self, rows: Iterable[Array]) -> Vectors:
+        """An array of vectors, which may differ in length."""
+
+    @abc.abstractmethod
+    def convolve(self, left: Array, right: Array) -> Array:
+        """The coefficients of the product of two polynomials."""
+
+    def full(self, length: int, value: Value) -> Array:
+        """An array that repeats one value."""
+        return self.array([value])[np.zeros(length, np.intp)]
+
+    def scattered(self, length: int, positions: Integers, values: Array) -> Array:
+        """An array with `values` at distinct `positions`, and zeros elsewhere."""
+        sources = np.full(length, len(values))
+        sources[positions] = np.arange(len(values))
+        return self.concatenate([values, self.array([self.zero])])[sources]
+
+    def progression(self, first: Value, length: int) -> Array:
+        """first, first + 1, ..."""
+        return self.integers(np.arange(length)) + first
+
+    def products(self, factors: Array) -> Array:
+        """One, and then the running products of `factors`."""
+        return self.concatenate([self.array([self.one]), factors.running_products()])
+
+    def powers(self, base: Value, largest: int) -> Array:
+        """base^0, ..., base^largest."""
+        return self.products(self.full(largest, base))
+
+    def rising(self, start: sympy.Expr | int, length: int) -> Array:
         """The rising factorials (start)_0, ..., (start)_length."""
-        known: Values = self.cache.get(("rising", start), array([self.one]))
+        known = self._risings.get(start) or self.array([self.one])
         if len(known) <= length:
-            first = self.number(start)
-            more = np.multiply.accumulate(array([known[-1], *(first + j for j in range(len(known) - 1, length))]))
-            known = self.cache["rising", start] = np.concatenate([known, more[1:]])
+            missing = length + 1 - len(known) + (len(known) // 2 if self.balls else 0)  # look ahead where it is cheap
+            factors = self.progression(self.number(start) + (len(known) - 1), missing)
+            known = self._risings[start] = self.concatenate([known, factors.running_products() * known[-1]])
         return known[: length + 1]
 
-    def factorials(self, largest: int) -> Values:
+    def factorials(self, largest: int) -> Array:
+        """0!, ..., largest!"""
         return self.rising(1, largest)
 
-    def powers(self, base: Value, largest: int) -> Values:
-        return self.products([base] * largest)
+    def normalized(self, weights: Array) -> Array:
+        """Positive `weights` over their total."""
+        return weights / weights.total() if len(weights) > 1 else self.array([self.one])
 
-    def products(self, factors: Iterable[Value]) -> Values:
-        """One, and then the running products of `factors`."""
-        return np.multiply.accumulate(array([self.one, *factors]))
+    def cost(self, operations: float, stored: float, terms: float = 1) -> Cost:
+        """The cost of so many operations on single values, of which so many are held at once."""
+        return self.prices.of(scalars=operations, stored=stored, terms=terms)
+
+    def expect(self, seconds: float) -> None:  # noqa: B027 - most arithmetics have nothing to do
+        """Announce work on arrays. If another arithmetic would repay the change, the formula starts again in that."""
+
+    def require(self, cost: Cost, job: str, way_out: str) -> None:
+        """`expect` work on arrays, and refuse it unless it is within the limits."""
+        self.expect(cost.seconds)
+        cost.require(job, way_out)

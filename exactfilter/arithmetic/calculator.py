@@ -2,14 +2,15 @@
 
 import functools
 import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, overload
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import sympy
+from flint import arb
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.balls import Balls, compiled, enclose
-from exactfilter.arithmetic.base import Arithmetic, Value, Values
+from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.balls import Balls, ball, compiled, enclose
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.forms import protected
 from exactfilter.arithmetic.numbers import deepest, proven_digits
@@ -23,42 +24,16 @@ from exactfilter.arithmetic.precision import (
     lock,
     refine,
     to_float,
+    to_floats,
 )
+from exactfilter.arithmetic.results import Results
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.resources import at_most, timed
 
 Formula = Callable[[Arithmetic], Value]
-Formulas = Callable[[Arithmetic], Sequence[Value] | Values]
+Formulas = Callable[[Arithmetic], Sequence[Value] | Array]
 
 _FIRST_EXACT_SECONDS, _LAST_EXACT_SECONDS = 0.05, 5  # for the search for exact zeros
-
-
-class Results(Sequence[sympy.Expr]):
-    """Values that are already proven, and become SymPy objects when they are read."""
-
-    def __init__(self, values: Sequence[Any] | Values, convert: Callable[[Value], sympy.Expr] = lambda x: x) -> None:
-        self.values, self._convert = values, convert
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    @overload
-    def __getitem__(self, index: int) -> sympy.Expr: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Results": ...
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return Results(self.values[index], self._convert)
-        return self._convert(self.values[index])
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Results, (list(self),)
-
-    def __repr__(self) -> str:
-        return f"[{', '.join(map(str, self[:20]))}{', ...' * (len(self) > 20)}]"
 
 
 class Calculator:
@@ -93,13 +68,20 @@ class Calculator:
         """This one if it has digits; otherwise its twin in balls, to order or draw from exact weights."""
         return self if self.digits else Calculator(self.inputs, 30)
 
+    @functools.cached_property
+    def drawing(self) -> "Calculator":
+        """For random draws alone, so that a seed gives the same ones whatever else was asked before."""
+        self.require_numbers("sampling")
+        return Calculator(self.inputs, 15)
+
     def including(self, *inputs: sympy.Expr) -> "Calculator":
-        """A calculator that knows more inputs; this one if they are rational."""
-        if all(value.is_Rational or value in self.inputs for value in inputs):
+        """A calculator that knows more inputs. It is this one, with all that it has cached, if it need not know them."""
+        if all(value.is_Rational or value in self.inputs or (self.digits and value.is_number) for value in inputs):
             return self
         return Calculator([*self.inputs, *inputs], self.digits)
 
     def value(self, formula: Formula) -> sympy.Expr:
+        """One result."""
         return self.values(lambda arithmetic: [formula(arithmetic)])[0]
 
     def expression(self, form: sympy.Expr) -> sympy.Expr:
@@ -107,13 +89,16 @@ class Calculator:
         return protected(form) if self.digits is None else proven_digits(form, self.digits)
 
     def values(self, formulas: Formulas) -> Results:
+        """Many results, which become SymPy objects when they are read."""
         if self.digits is not None:
-            return Results(self.balls(formulas, bits_for(self.digits)), functools.partial(to_float, digits=self.digits))
+            return Results(self.balls(formulas, bits_for(self.digits)), functools.partial(_floats, self.digits))
         with lock:
-            exact = timed(lambda: formulas(self._exact))
-            return Results(exact, lambda value: protected(self._exact.to_sympy(value)))
+            return Results(timed(lambda: _evaluated(formulas, self._exact)), self._closed_forms)
 
-    def balls(self, formulas: Formulas, bits: int) -> Sequence[Value] | Values:
+    def _closed_forms(self, values: Array) -> Iterator[sympy.Expr]:
+        return (protected(self._exact.to_sympy(value)) for value in values)
+
+    def balls(self, formulas: Formulas, bits: int) -> Array:
         """Enclosures of relative accuracy `bits`.
 
         A ball around an exact zero never gains accuracy, and only the exact arithmetic can tell it from a tiny value.
@@ -123,34 +108,46 @@ class Calculator:
         most, failures = min(MAX_BITS, 512 * start), 0
         zeros: list[bool] | None = None
 
-        def attempt(precision: int) -> tuple[Sequence[Value] | Values, int]:
+        def attempt(precision: int) -> tuple[Array, int]:
             nonlocal failures, zeros
-            if self._balls is None or self._balls.precision != precision:
-                self._balls = Balls(precision)
             began = time.monotonic()
-            balls = formulas(self._balls)
-            if (reached := accuracy(balls)) > 2:
+            balls = self._enclosed(formulas, precision)
+            if (reached := balls.accuracy()) > 2:
                 return balls, reached
             failures += 1
             if zeros is None and failures >= 2:
                 least = _LAST_EXACT_SECONDS if precision >= most else _FIRST_EXACT_SECONDS
                 zeros = self._exact_zeros(formulas, balls, max(least, time.monotonic() - began))
             if zeros:
-                balls = [type(ball)(0) if zero else ball for ball, zero in zip(balls, zeros, strict=True)]
-            return balls, accuracy(balls)
+                balls = Balls(precision).array(arb(0) if zero else one for one, zero in zip(balls, zeros, strict=True))
+            return balls, balls.accuracy()
 
         with lock:
             known = self._balls.precision if self._balls else 0
             return timed(lambda: refine(attempt, bits, known if start <= known <= 4 * start else start, most))
 
-    def _exact_zeros(self, formulas: Formulas, balls: Sequence[Value] | Values, seconds: float) -> list[bool] | None:
+    def _enclosed(self, formulas: Formulas, precision: int) -> Array:
+        if self._balls is None or self._balls.precision != precision:
+            self._balls = Balls(precision)
+        return _evaluated(formulas, self._balls)
+
+    def _exact_zeros(self, formulas: Formulas, balls: Array, seconds: float) -> list[bool] | None:
         """Which of the values are proven to be zero; None if the exact arithmetic cannot say in so many seconds."""
         try:
             with at_most(seconds):
                 pairs = zip(balls, formulas(self._exact), strict=True)
-                return [ball.contains(0) and self._exact.proves_zero(value) for ball, value in pairs]
+                return [ball(rough).contains(0) and self._exact.proves_zero(value) for rough, value in pairs]
         except ExactFilterError:
             return None
+
+
+def _evaluated(formulas: Formulas, arithmetic: Arithmetic) -> Array:
+    values = formulas(arithmetic)
+    return values if isinstance(values, Array) else (arithmetic.balls or arithmetic).array(values)
+
+
+def _floats(digits: int, balls: Array) -> Iterator[sympy.Expr]:
+    return to_floats(balls.dyadics(bits_for(digits) + 8), digits)
 
 
 def evaluate(expression: parameters.Parameter, /, digits: int = 15, **values: parameters.Parameter) -> sympy.Expr:

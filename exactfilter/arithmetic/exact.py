@@ -6,21 +6,21 @@ Without opaque factors or irrational parameters the converse holds too (Lindeman
 """
 
 import functools
-import itertools
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import sympy
 from sympy.core.add import _unevaluated_Add
 
-from exactfilter.arithmetic import trees
-from exactfilter.arithmetic.base import Arithmetic, Value
+from exactfilter.arithmetic import prices, trees
+from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.base import remembered
+from exactfilter.arithmetic.objects import ObjectArithmetic
 from exactfilter.arithmetic.rational_functions import field_of
 from exactfilter.errors import TooLargeError
-from exactfilter.resources import Cost, check_deadline
+from exactfilter.resources import check_deadline
 
 Factors = tuple[tuple[int, int], ...]  # (index of an opaque factor, its power), sorted
 Terms = dict[tuple[Any, Factors], Any]
@@ -40,12 +40,12 @@ class ExponentialSum:
         return other if isinstance(other, ExponentialSum) else self.arithmetic.number(operator.index(other))
 
     def __add__(self, other: Value) -> "ExponentialSum":
-        if isinstance(other, np.ndarray):
+        if isinstance(other, Array):
             return NotImplemented
         return self.arithmetic.total((self, self._lifted(other)))
 
     def __mul__(self, other: Value) -> "ExponentialSum":
-        if isinstance(other, np.ndarray):
+        if isinstance(other, Array):
             return NotImplemented
         short, long = sorted((self.terms, self._lifted(other).terms), key=len)
         product: Terms = {}
@@ -59,7 +59,7 @@ class ExponentialSum:
         return ExponentialSum(self.arithmetic, product)
 
     def __truediv__(self, other: Value) -> "ExponentialSum":
-        if isinstance(other, np.ndarray):
+        if isinstance(other, Array):
             return NotImplemented
         divisor = self._lifted(other)
         if not divisor.terms:
@@ -73,7 +73,7 @@ class ExponentialSum:
             ratio = self._leading_inverse()
             if (self * ratio).terms == divisor.terms:
                 return scale / ratio
-        return quotient / self.arithmetic.whole(divisor)
+        return quotient / self.arithmetic.as_factor(divisor)
 
     def _leading_inverse(self) -> "ExponentialSum":
         field = self.arithmetic.field
@@ -128,27 +128,7 @@ def _merged(left: Factors, right: Factors) -> Factors:
     return tuple(sorted(item for item in powers.items() if item[1]))
 
 
-class ExactVector:
-    """The part of `arb_poly`'s interface that the sweep uses."""
-
-    def __init__(self, values: Iterable[Value]) -> None:
-        self.values = list(values)
-
-    def __add__(self, other: "ExactVector") -> "ExactVector":
-        pairs = itertools.zip_longest(self.values, other.values, fillvalue=0)
-        return ExactVector(itertools.starmap(operator.add, pairs))
-
-    def __mul__(self, scale: Value) -> "ExactVector":
-        return ExactVector(value * scale for value in self.values)
-
-    def __getitem__(self, index: int) -> Value:
-        return self.values[index]
-
-    def __setitem__(self, index: int, value: Value) -> None:
-        self.values[index] = value
-
-
-class Exact(Arithmetic):
+class Exact(ObjectArithmetic):
     """Rational if all the `parameters` are, and otherwise symbolic.
 
     >>> theta, t = sympy.symbols("theta t")
@@ -161,6 +141,7 @@ class Exact(Arithmetic):
     def __init__(self, parameters: Iterable[sympy.Expr] = ()) -> None:
         super().__init__()
         self.field = field_of(parameters)
+        self.balls, self.prices = None, prices.of_exact(len(self.field.generators))
         self._plain: tuple[Any, Factors] = self.field.constant(0), ()
         self._opaque: list[sympy.Expr | ExponentialSum] = []
         self.zero, self.one = ExponentialSum(self, {}), self.number(1)
@@ -170,8 +151,9 @@ class Exact(Arithmetic):
             return self._constant(self.field.constant(expression))
         if expression.is_Rational:
             return self._constant(self.field.constant(expression.p, expression.q))
-        return self.remember(("number", expression), lambda: self._converted(expression))
+        return self._converted(expression)
 
+    @remembered
     def _converted(self, expression: sympy.Expr) -> ExponentialSum:
         if expression in self.field.generators:
             return self._constant(self.field.generators[expression])
@@ -185,6 +167,10 @@ class Exact(Arithmetic):
             exponent = self.number(expression.as_base_exp()[1])
             if set(exponent.terms) <= {self._plain}:
                 return self.exp(exponent)
+        return self._opaque_factor(expression)
+
+    @remembered
+    def _opaque_factor(self, expression: sympy.Expr) -> ExponentialSum:
         return self._factor(expression)
 
     def _constant(self, coefficient: Any) -> ExponentialSum:
@@ -205,12 +191,16 @@ class Exact(Arithmetic):
         applied = (trees.applied if is_simple else trees.unevaluated)(function, *expressions)
         if applied.is_Rational:
             return self.number(applied)
-        return self.remember(("number", applied), lambda: self._factor(applied))
+        return self._opaque_factor(applied)
 
-    def whole(self, value: ExponentialSum) -> ExponentialSum:
+    def as_factor(self, value: ExponentialSum) -> ExponentialSum:
         if len(value.terms) <= 1:
             return value
-        return self.remember(("whole", frozenset(value.terms.items())), lambda: self._factor(value))
+        return self._sum_as_factor(frozenset(value.terms.items()))
+
+    @remembered
+    def _sum_as_factor(self, terms: frozenset[tuple[Any, Any]]) -> ExponentialSum:
+        return self._factor(ExponentialSum(self, dict(terms)))
 
     def total(self, values: Iterable[Value]) -> ExponentialSum:
         terms: Terms = {}
@@ -218,20 +208,16 @@ class Exact(Arithmetic):
             terms = _added(terms, value.terms) if terms else value.terms.copy()
         return ExponentialSum(self, terms)
 
-    def vector(self, values: Iterable[Value]) -> ExactVector:
-        return ExactVector(values)
-
-    def convolve(self, left: Sequence[Value], right: Sequence[Value]) -> list[Value]:
+    def convolve(self, left: Array, right: Array) -> Array:
         parts: list[list[Value]] = [[] for _ in range(len(left) + len(right) - 1)]
         present = [(j, value) for j, value in enumerate(right) if value.terms]
         for i, factor in enumerate(left):
             for j, value in present if factor.terms else ():
                 parts[i + j].append(factor * value)
-        return [self.total(part) for part in parts]
+        return self.array(map(self.total, parts))
 
-    def cost(self, operations: float, stored: float, terms: float = 1) -> Cost:
-        heaviness = 1 + 12 * len(self.field.generators)
-        return Cost(operations * (1 + terms) * heaviness * 1.5e-6, stored * (1 + terms) * heaviness * 300)
+    def bytes_of(self, value: Value) -> int:
+        return 250 * len(value.terms)
 
     def proves_zero(self, value: Value) -> bool:
         """Whether all terms cancel once whole factors are multiplied out and their denominators cleared."""
@@ -267,20 +253,20 @@ class Exact(Arithmetic):
         factors = self.field.factors(coefficient)
         if not exponent:
             return _product(factors)
-        decay = self.remember(("exp", exponent), lambda: self._exponential(exponent))
+        decay = self._exponential(exponent)
         if len(factors) == 1 and factors[0] != 1:  # a rational: the product is already in SymPy's order
             return sympy.Mul(*factors, decay, evaluate=False)
         return sympy.Mul(*factors, decay)
 
+    @remembered
     def _exponential(self, exponent: Any) -> sympy.Expr:
         argument = _product(self.field.factors(exponent))
         return sympy.exp(argument, evaluate=argument == 1)
 
+    @remembered
     def _written(self, index: int) -> sympy.Expr:
         content = self._opaque[index]
-        if isinstance(content, ExponentialSum):
-            return self.remember(("written", index), lambda: self.to_sympy(content))
-        return content
+        return self.to_sympy(content) if isinstance(content, ExponentialSum) else content
 
 
 def _product(factors: Sequence[sympy.Expr]) -> sympy.Expr:

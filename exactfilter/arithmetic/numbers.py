@@ -3,7 +3,7 @@
 import sympy
 
 from exactfilter.arithmetic.balls import compiled
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.precision import GUARD_BITS, MAX_BITS, accuracy, bits_for, refine, to_float
 from exactfilter.arithmetic.trees import HeldPower, parts

@@ -13,7 +13,6 @@ import flint
 import sympy
 from mpmath.libmp import dps_to_prec, from_man_exp, round_nearest
 
-from exactfilter.arithmetic.base import Value
 from exactfilter.errors import ExactFilterError, PrecisionError, shown
 from exactfilter.resources import check_deadline
 
@@ -72,7 +71,7 @@ def bits_for(digits: int) -> int:
     return int(dps_to_prec(digits)) + 4
 
 
-def accuracy(balls: Iterable[Value]) -> int:
+def accuracy(balls: Iterable[flint.arb]) -> int:
     """The least relative accuracy among `balls`, in bits. An exact ball, zero included, has no limit."""
     return min(map(flint.arb.rel_accuracy_bits, balls), default=MAX_BITS)
 
@@ -94,21 +93,35 @@ def refine(attempt: Callable[[int], tuple[T, int]], bits: int, start: int, most:
         precision = min(most, precision + bits - reached + GUARD_BITS // 2 if reached > 2 else 2 * precision)
 
 
-def to_float(ball: Value, digits: int) -> sympy.Expr:
-    """Round a ball of accuracy `bits_for(digits)`. An exact 0 or 1 stays an integer."""
+def dyadic(ball: flint.arb) -> tuple[int, int]:
+    """The midpoint as (mantissa, exponent). The exponent is 0 only for an exact ball."""
     mantissa, exponent = map(int, ball.mid().man_exp())
-    if exponent == 0 and mantissa in (0, 1) and ball.is_exact():
-        return sympy.Integer(mantissa)
-    bits = dps_to_prec(digits)
-    return sympy.Float._new(from_man_exp(mantissa, exponent, bits, round_nearest), bits, zero=False)
+    return (mantissa, exponent) if exponent or ball.is_exact() else (2 * mantissa, -1)
 
 
-def log2(ball: Value) -> float:
+def to_floats(dyadics: Iterable[tuple[int, int]], digits: int) -> Iterator[sympy.Expr]:
+    """Round the midpoints of balls of accuracy `bits_for(digits)`. An exact 0 or 1 stays an integer."""
+    bits, blank = dps_to_prec(digits), functools.partial(sympy.Expr.__new__, sympy.Float)
+    for mantissa, exponent in dyadics:
+        if exponent == 0 and mantissa in (0, 1):
+            yield sympy.Integer(mantissa)
+        else:  # SymPy's constructors would check and round again, at three times the cost
+            number = blank()
+            number._mpf_, number._prec = from_man_exp(mantissa, exponent, bits, round_nearest), bits
+            yield number
+
+
+def to_float(ball: flint.arb, digits: int) -> sympy.Expr:
+    """`to_floats` for one ball."""
+    return next(to_floats([dyadic(ball)], digits))
+
+
+def log2(ball: flint.arb) -> float:
     """The logarithm of the midpoint's size, for estimates. Unlike `float(ball)` it does not underflow."""
     mantissa, exponent = ball.mid().man_exp()
     return math.log2(abs(int(mantissa))) + max(-(10**300), min(int(exponent), 10**300)) if mantissa else -math.inf
 
 
-def up_to(bound: Value) -> Value:
+def up_to(bound: flint.arb) -> flint.arb:
     """A ball that holds every number from zero to `bound`."""
     return flint.arb(0, bound.abs_upper())

@@ -3,19 +3,22 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
 
+import numpy as np
 import sympy
 from flint import arb
 
-from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
-from exactfilter.arithmetic.estimates import estimate, log_rising
+from exactfilter.arithmetic import parameters, prices
+from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.balls import Balls, ball
+from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.duals import uniformization
 from exactfilter.duals.death import DeathProcess
-from exactfilter.resources import Cost, check_deadline, magnitude, track
-
-INFINITY: Any = math.inf  # as a starting total, in balls
+from exactfilter.duals.tail import INFINITY, KingmanTail
+from exactfilter.priors.prior import Prior
+from exactfilter.resources import Cost, magnitude, track
 
 
 class Kingman(DeathProcess):
@@ -25,11 +28,13 @@ class Kingman(DeathProcess):
     -2*(theta + 1)*exp(-t*(theta + 1))/(theta + 2) + 2*(theta + 1)*exp(-t*theta/2)/(theta + 2)
     """
 
-    _arguments = ("theta", "speed")
     _variable = None
+    tail: KingmanTail
+    reaches_every_total = True
 
     def __init__(self, theta: Parameter, speed: Parameter = 1) -> None:
         self.theta, self.speed = parameters.positive(theta, "theta"), parameters.nonnegative(speed, "the speed")
+        self.tail = KingmanTail(self.theta, self.speed)
 
     def rate_at(self, total: int | sympy.Expr) -> sympy.Expr:
         return self.speed * total * (total - 1 + self.theta) / 2
@@ -44,98 +49,114 @@ class Kingman(DeathProcess):
     def frozen(self) -> bool:
         return bool(self.speed == 0)
 
-    def rates(self, arithmetic: Arithmetic, top: int) -> Values:
-        """Twice the rates at speed 1. Only their ratios matter to a table, and short numbers multiply faster."""
-        theta = arithmetic.number(self.theta)
-        return array((theta + (total - 1)) * total for total in range(top + 1))
+    def is_known_to_suit(self, prior: Prior) -> bool:
+        return self.frozen or bool(prior.dirichlet and prior.dirichlet.theta == self.theta)
 
-    def _series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Values:
-        """p(N, l) is the sum over k >= l of T(l, k), and T(l + 1, k) = -T(l, k) (rate k - rate l) / rate (l + 1)."""
-        last = self._last_term(arithmetic, start, gap, ends[-1])
-        terms = self._terms(arithmetic, start, gap, ends.start, last)
-        if last < start:
-            terms[-1] *= arb(0.5, 0.5)  # the remainder of an alternating series lies between 0 and its first term
-        rates, scale, row = self.rates(arithmetic, last), arithmetic.one, [arithmetic.total(terms)]
-        for end in track(ends[1:], "Summing the series"):
-            terms = terms[1:] * (rates[end:] - rates[end - 1])
-            scale = -scale / rates[end]
-            row.append(arithmetic.total(terms) * scale)
-        return array(row)
+    def scaled_rates(self, arithmetic: Arithmetic, top: int) -> Array:
+        """Twice the rates at speed 1: short numbers multiply faster."""
+        totals = arithmetic.integers(np.arange(top + 1))
+        return (totals + (arithmetic.number(self.theta) - 1)) * totals
 
-    def _terms(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, end: int, last: int) -> Values:
-        """T(end, k) for k from `end` to `last`."""
-        theta, time = arithmetic.number(self.theta), self._time(arithmetic, gap)
-        terms, step = [self.ceiling(arithmetic, start, gap, end)], arithmetic.exp(-time)
-        decay = arithmetic.exp(-time * (theta + 2 * end) / 2)
-        for k in range(end, last):
-            check_deadline()
-            # At k = 0 the two factors theta - 1 cancel; written out they would make a false pole.
-            shape = (theta + (end + k - 1)) / (theta + (2 * k - 1)) if k else arithmetic.one
-            ratio = shape * (theta + (2 * k + 1)) * _finite_start(theta, start, k) / (end - k - 1)
-            terms.append(terms[-1] * decay * ratio)
-            decay = decay * step
-        return array(terms)
+    def draw_total(self, rng: np.random.Generator, total: int, gap: float) -> int:
+        totals = np.arange(total, 0, -1)
+        rates = estimate(self.speed) / 2 * totals * (totals - 1 + estimate(self.theta))
+        return total - int((rng.exponential(size=total) / rates).cumsum().searchsorted(gap))
 
-    def _decreasing(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, end: int, k: int) -> bool:
-        """Whether |T(l, j)| is proven to fall for all j >= k and l <= end. Each factor here falls with k."""
-        theta, time = arithmetic.number(self.theta), self._time(arithmetic, gap)
-        growth = ((theta + end + k - 1) / (k + 1 - end)).max(arithmetic.one) * (theta + 2 * k + 1) / (theta + 2 * k - 1)
-        return bool(growth * _finite_start(theta, start, k) * (-time * (theta + 2 * k) / 2).exp() < 1)
+    def row(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Array:
+        by_series = self.series_cost(arithmetic, start, gap, ends)
+        if arithmetic.balls and self.row_cost(arithmetic, start, gap, ends).seconds < by_series.seconds:
+            rates, time = self.scaled_rates(arithmetic, start)[ends.start :], self._time(arithmetic, gap) / 2
+            return uniformization.row(arithmetic, rates, time, arithmetic.balls.precision, relative=True)[: len(ends)]
+        return super().row(arithmetic, start, gap, ends)
 
-    def _last_term(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, end: int) -> int:
-        """Where the terms have sunk below the rounding error of the largest, and keep falling."""
-        if arithmetic.precision is None:
-            return start
-        theta, time = estimate(self.theta), estimate(self.speed * gap)
-        size = largest = 0.0
-        for k in itertools.takewhile(lambda k: k < start, itertools.count(max(end, 1))):
-            ratio = (theta + (end + k - 1)) / (k + 1 - end) * _finite_start(theta, start, k)
-            size += math.log(ratio * (1 + 2 / (theta + (2 * k - 1)))) - time * (k + theta / 2)
-            largest = max(largest, size)
-            if size < largest - 0.7 * arithmetic.precision - 6 and self._decreasing(arithmetic, start, gap, end, k + 1):
-                return k + 1
-        return start
+    def row_cost(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Cost:
+        costs = [self.series_cost(arithmetic, start, gap, ends)]
+        if arithmetic.balls and 0 < start < INFINITY:
+            size, bits = start + 1 - ends.start, arithmetic.balls.precision
+            costs.append(uniformization.cost(arithmetic, size, self._rings(start, gap), bits, relative=True))
+        return min(costs, key=lambda cost: cost.seconds)
+
+    def likely_row(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, cap: int, bits: int) -> Array:
+        ends = range(cap + 1)
+        by_row = self.row_cost(arithmetic, start, gap, ends)
+        if self.likely_row_cost(arithmetic, start, gap, cap, bits).seconds < by_row.seconds:
+            rates, time = self.scaled_rates(arithmetic, start), self._time(arithmetic, gap) / 2
+            return uniformization.row(arithmetic, rates, time, bits, relative=False)
+        bounded = [self.tail.ceilings(arithmetic, start, gap, cap + 1) * arb(0, 1)] if cap < start else []
+        return arithmetic.concatenate([self.row(arithmetic, start, gap, ends), *bounded])
+
+    def likely_row_cost(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, cap: int, bits: int) -> Cost:
+        costs = [self.row_cost(arithmetic, start, gap, range(cap + 1))]
+        if arithmetic.balls and start:
+            costs.append(uniformization.cost(arithmetic, start + 1, self._rings(start, gap), bits, relative=False))
+        return min(costs, key=lambda cost: cost.seconds)
 
     def _time(self, arithmetic: Arithmetic, gap: sympy.Expr) -> Value:
         return arithmetic.number(self.speed) * arithmetic.number(gap)
 
-    def ceiling(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, end: int) -> Value:
-        """T(end, end). By Chernoff's inequality it bounds the probability of `end` or more survivors."""
-        theta = arithmetic.number(self.theta)
-        ratios = ((theta + (end + j)) * _finite_start(theta, start, j) / (j + 1) for j in range(end))
-        decay = arithmetic.exp(-self._time(arithmetic, gap) * (theta + (end - 1)) * end / 2)
-        return math.prod(ratios, start=arithmetic.one) * decay
+    def _rings(self, start: int, gap: sympy.Expr) -> float:
+        return estimate(self.speed) * estimate(gap) * start * (start - 1 + estimate(self.theta)) / 2
 
-    def ceilings(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Values:
-        """`ceiling` for each end from `lowest` >= 1 to `start`."""
+    def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
+        """p(N, l) is the sum over k >= l of T(l, k), and T(l + 1, k) = -T(l, k) (rate k - rate l) / rate (l + 1)."""
+        last = self._last_term(arithmetic.balls, start, gap, ends[-1]) if arithmetic.balls else start
+        first_terms = self._terms(arithmetic, start, gap, ends.start, last)
+        if last < start:
+            first_terms[-1] *= remainder()
+        terms, scale = arithmetic.array(first_terms), arithmetic.one
+        row = [terms.total()]
+        if len(ends) > 1:
+            rates = self.scaled_rates(arithmetic, last)
+            for end in track(ends[1:], "Summing the series"):
+                terms = terms[1:] * (rates[end:] - rates[end - 1])
+                scale = -scale / rates[end]
+                row.append(terms.total() * scale)
+        return row
+
+    def series_cost(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Cost:
+        terms, width = magnitude(start - ends.start + 1), magnitude(ends.stop - ends.start)
+        if not arithmetic.balls:
+            return arithmetic.cost(ends.start * 8 + terms * (20 + width), terms, 1 + terms / 100)
+        time, bits = estimate(self.speed) * estimate(gap), arithmetic.balls.precision
+        terms = min(terms, width + 1.2 * math.sqrt(bits / time) + 2 / time)
+        lost = min(terms, 2 / time) * (2 + max(0, -math.log2(time * max(start, 1))))  # bits, to cancellation
+        operations = terms * 40 + 3 * width * (terms - width / 2) + min(ends.start, lost + bits)
+        return prices.of_arb(min(bits + round(lost), 1 << 30)).of(scalars=operations, calls=8 * width, stored=2 * terms)
+
+    def _terms(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, end: int, last: int) -> list[Value]:
+        """T(end, k) for k from `end` to `last`."""
         theta, time = arithmetic.number(self.theta), self._time(arithmetic, gap)
-        ratios = (
-            (theta + 2 * k) * (theta + (2 * k + 1)) * (start - k) * (-time * (theta / 2 + k)).exp()
-            / ((theta + k) * (theta + (start + k)) * (k + 1))
-            for k in range(lowest, start)
-        )  # fmt: skip
-        ceilings: Values = arithmetic.products(ratios) * self.ceiling(arithmetic, start, gap, lowest)
-        return ceilings
+        terms, step = [self.tail.first_term(arithmetic, start, gap, end)], arithmetic.exp(-time)
+        decay = arithmetic.exp(-time * (theta + 2 * end) / 2)
+        for k in track(range(end, last), "Summing the series"):
+            # At k = 0 the two factors theta - 1 cancel; written out they would make a false pole.
+            shape = (theta + (end + k - 1)) / (theta + (2 * k - 1)) if k else arithmetic.one
+            ratio = shape * (theta + (2 * k + 1)) / (end - k - 1)
+            finite = arithmetic.one if start == INFINITY else (start - k) / (theta + (start + k))
+            terms.append(terms[-1] * decay * ratio * finite)
+            decay = decay * step
+        return terms
 
-    def log_ceiling(self, start: int, gap: sympy.Expr, end: int) -> float:
-        """An estimate of the logarithm of `ceiling`, for planning."""
-        theta, time = self._estimates(gap)
-        finite = log_rising(start - end + 1, end) - log_rising(theta + start, end) if start < INFINITY else 0
-        return finite + log_rising(theta + end, end) - math.lgamma(end + 1) - time * end * (end - 1 + theta) / 2
+    def _last_term(self, balls: Balls, start: int, gap: sympy.Expr, end: int) -> int:
+        """Where the terms have sunk below the rounding error of the largest, and keep falling."""
+        theta, time = estimate(self.theta), estimate(self.speed) * estimate(gap)
+        size = largest = 0.0
+        for k in itertools.takewhile(lambda k: k < start, itertools.count(max(end, 1))):
+            ratio = (theta + (end + k - 1)) / (k + 1 - end) * (start - k) / (theta + (start + k))
+            size += math.log(ratio * (1 + 2 / (theta + (2 * k - 1)))) - time * (k + theta / 2)
+            largest = max(largest, size)
+            if size < largest - 0.7 * balls.precision - 6 and self._decreasing(balls, start, gap, end, k + 1):
+                return k + 1
+        return start
 
-    def _estimates(self, gap: sympy.Expr) -> tuple[float, float]:
-        return estimate(self.theta), estimate(self.speed) * estimate(gap)
-
-    def row_cost(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Cost:
-        terms, width = start - ends.start + 1, ends.stop - ends.start
-        if arithmetic.precision:
-            time = self._estimates(gap)[1]
-            terms = min(terms, width + round(1.2 * math.sqrt(arithmetic.precision / time) + 2 / time))
-        return arithmetic.cost(
-            magnitude(ends.start * 8 + terms * (20 + width)), magnitude(terms), 1 + magnitude(terms) / 100
-        )
+    def _decreasing(self, balls: Balls, start: int, gap: sympy.Expr, end: int, k: int) -> bool:
+        """Whether |T(l, j)| is proven to fall for all j >= k and l <= end. Each factor here falls with k."""
+        theta, time = balls.number(self.theta), ball(self._time(balls, gap))
+        growth = ((theta + end + k - 1) / (k + 1 - end)).max(balls.one) * (theta + 2 * k + 1) / (theta + 2 * k - 1)
+        finite = 1 if start == INFINITY else (start - k) / (theta + (start + k))
+        return bool(growth * finite * (-time * (theta + 2 * k) / 2).exp() < 1)
 
 
-def _finite_start(theta: Value, start: int, k: int) -> Value:
-    """The factor by which a finite start shrinks term k + 1 against term k."""
-    return (start - k) / (theta + (start + k)) if start < INFINITY else 1
+def remainder() -> arb:
+    """What is left of an alternating series whose terms fall lies between 0 and 1 times its first term."""
+    return arb(0.5, 0.5)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from flint import arb
 
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.precision import up_to
 
 

@@ -12,7 +12,7 @@ from flint import arb
 
 from exactfilter.arithmetic import printing
 from exactfilter.arithmetic.balls import enclose
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import MAX_DIGITS, accuracy, bits_for, checked_digits, to_float, working
 from exactfilter.data.calendar import Calendar

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import sympy
 from sympy.utilities.iterables import multiset_partitions
 
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.lattice import Counts
 from exactfilter.models.consistency import dirichlet_mass, exponent_of

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import sympy
 
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.lattice import Counts
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import sympy
 
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.judge import Equation
 from exactfilter.lattice import Counts, Lattice
 from exactfilter.verification.model_under_test import ModelUnderTest

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import sympy
 
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.judge import Equation, Judge
 from exactfilter.models.dawson_watanabe import DawsonWatanabe

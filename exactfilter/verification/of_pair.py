@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import sympy
 
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Sample
 from exactfilter.duals.redraw import Redraw

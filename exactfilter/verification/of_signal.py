@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import sympy
 
-from exactfilter.arithmetic.base import Value
+from exactfilter.arithmetic.arrays import Value
 from exactfilter.data.samples import Sample
 from exactfilter.duals.redraw import Redraw
 from exactfilter.judge import Equation

@@ -1,0 +1,58 @@
+"""The dual's table, in the forms that a sweep and a leap multiply by. One table serves every step with its gap."""
+
+import functools
+
+import sympy
+
+from exactfilter.arithmetic.arrays import Array
+from exactfilter.arithmetic.base import Arithmetic, remembered
+from exactfilter.duals.dual import Dual
+
+_KEPT_GAPS = 30
+_CHEAP_ENTRIES = 40_000
+
+
+class Kernel:
+    """The rows p(L, .) for L in `starts`, as far as the total `widest`."""
+
+    def __init__(self, arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, starts: range, widest: int) -> None:
+        self.starts, self.widest = starts, widest
+        self._rows = dual.table(arithmetic, starts, gap, widest)
+        self._factorials = arithmetic.factorials(starts[-1])
+        self._inverses = 1 / self._factorials
+        self.for_sweep, self.for_leap = functools.cache(self._for_sweep), functools.cache(self._for_leap)
+
+    def covers(self, starts: range, widest: int) -> bool:
+        return starts[0] in self.starts and starts[-1] in self.starts and min(widest, starts[-1]) <= self.widest
+
+    def _for_sweep(self, start: int) -> Array:
+        """p(L, l) l! / L!"""
+        row = self._rows[start]
+        return row * self._factorials[: len(row)] * self._inverses[start]
+
+    def _for_leap(self, start: int) -> Array:
+        """p(L, l) / C(L, l)"""
+        row = self.for_sweep(start)
+        return row * self._factorials[start::-1][: len(row)]
+
+
+def kernel_for(arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, starts: range, widest: int) -> Kernel:
+    """A table that covers these rows. In balls, one that replaces another looks ahead, so that a series builds few."""
+    recent = _recent(arithmetic, dual)
+    kernel = recent.pop(gap, None)
+    if kernel and not kernel.covers(starts, widest) and arithmetic.balls:
+        top = max(kernel.starts[-1], starts[-1] * 3 // 2) if starts[-1] > kernel.starts[-1] else kernel.starts[-1]
+        wider = range(min(kernel.starts[0], starts[0]), top + 1)
+        if dual.tail and len(wider) * top < max(_CHEAP_ENTRIES, 4 * len(starts) * starts[-1]):
+            starts, widest = wider, top if widest >= starts[-1] else max(kernel.widest, widest * 5 // 4)
+    if not kernel or not kernel.covers(starts, widest):
+        kernel = Kernel(arithmetic, dual, gap, starts, widest)
+    recent[gap] = kernel
+    if len(recent) > _KEPT_GAPS:
+        del recent[next(iter(recent))]
+    return kernel
+
+
+@remembered
+def _recent(arithmetic: Arithmetic, dual: Dual) -> dict[sympy.Expr, Kernel]:
+    return {}

@@ -1,0 +1,1 @@
+"""The filter and the smoother, for every family of states."""

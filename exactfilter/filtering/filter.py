@@ -1,0 +1,115 @@
+"""Theorem 2: the filter is the update and prediction operators, applied in turn to a finite state."""
+
+import abc
+import dataclasses
+import itertools
+from collections.abc import Container
+from typing import Generic, TypeVar
+
+from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.shelf import Shelf
+from exactfilter.filtering.history import History, Join, Keep, Lump, Observe, Start, Step, Wait
+from exactfilter.resources import Cost, track
+
+State = TypeVar("State")
+Sizes = TypeVar("Sizes")
+
+
+class Family(abc.ABC, Generic[State, Sizes]):
+    """One kind of finite, unnormalized mixture, in one arithmetic. States are immutable.
+
+    `Sizes` is an outline of a state without its numbers: enough to tell beforehand what each step will cost.
+    """
+
+    def __init__(self, arithmetic: Arithmetic) -> None:
+        self.arithmetic = arithmetic
+        self.states = Shelf[History, State](arithmetic.store)
+        self.outlines: dict[History, Outline[Sizes]] = {}
+
+    @abc.abstractmethod
+    def start(self, step: Start) -> State:
+        """The law before any data."""
+
+    @abc.abstractmethod
+    def update(self, state: State, step: Observe) -> State:
+        """The state times the probability of the sample."""
+
+    @abc.abstractmethod
+    def predict(self, state: State, step: Wait) -> State:
+        """Theorem 1, applied to every component."""
+
+    @abc.abstractmethod
+    def reduce(self, state: State, step: Lump | Keep) -> State:
+        """The state with fewer labels, or fewer components."""
+
+    @abc.abstractmethod
+    def join(self, past: State, future: State) -> State:
+        """The smoother: the product of the two states' densities against the prior."""
+
+    @abc.abstractmethod
+    def total(self, state: State) -> Value:
+        """The total weight, which is the probability of the data."""
+
+    @abc.abstractmethod
+    def nbytes(self, state: State) -> int:
+        """About how much memory a state takes."""
+
+    @abc.abstractmethod
+    def price(self, before: Sizes | None, step: Step) -> tuple[Sizes, Cost]:
+        """The sizes after a step, and its cost. Before the start there are none."""
+
+
+def filtered(family: Family[State, Sizes], history: History) -> State:
+    """The unnormalized law after `history`. It goes on from the latest state that is known."""
+    pending = _since(history, family.states)
+    if latest := pending[0].previous if pending else history:
+        state = family.states[latest]
+    for point in track(pending, "Filtering"):
+        match step := point.step:
+            case Start():
+                state = family.start(step)
+            case Observe():
+                state = family.update(state, step)
+            case Wait():
+                state = family.predict(state, step)
+            case Lump() | Keep():
+                state = family.reduce(state, step)
+            case Join(future):
+                state = family.join(state, filtered(family, future))
+        family.states.put(point, state, family.nbytes(state))
+    return state
+
+
+@dataclasses.dataclass(frozen=True)
+class Outline(Generic[Sizes]):
+    """The sizes of the state after a history, and the cost of all its steps, apart from those of a joined future."""
+
+    sizes: Sizes
+    cost: Cost
+
+
+def outline(family: Family[State, Sizes], history: History) -> Outline[Sizes]:
+    """What `filtered` would do, without doing it."""
+    known = family.outlines
+    for point in _since(history, known):
+        before = known[point.previous] if point.previous else None
+        sizes, cost = family.price(before.sizes if before else None, point.step)
+        known[point] = Outline(sizes, before.cost + cost if before else cost)
+    return known[history]
+
+
+def cost_of(family: Family[State, Sizes], history: History, done: Container[History] = ()) -> Cost:
+    """The cost of `filtered`, from the latest point that is `done`."""
+    whole, latest = outline(family, history).cost, None
+    if done:
+        latest = next((point for point in history.backwards() if point in done), None)
+    if latest is history:
+        return Cost()
+    own = Cost(whole.seconds - (family.outlines[latest].cost.seconds if latest else 0), whole.bytes)
+    return own + cost_of(family, history.step.future, done) if isinstance(history.step, Join) else own
+
+
+def _since(history: History, known: Container[History]) -> list[History]:
+    """The points of a history after the latest that is known, in order of time."""
+    return list(itertools.takewhile(lambda point: point not in known, history.backwards()))[::-1]

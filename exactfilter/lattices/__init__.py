@@ -1,0 +1,1 @@
+"""Sets of states in order of level, and the two ways to thin weights on them."""

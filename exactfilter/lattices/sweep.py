@@ -1,0 +1,55 @@
+"""Thinning by one sweep down the levels of any lattice.
+
+Let D remove one individual, as a sum over each point's parents. With a_L for the part of a on level L, the sweep gives
+
+    a'(n) = sum over L >= |n| of factors(L)[|n|] (D^(L - |n|) a_L)(n)
+
+Each point carries one vector, with a slot for each level that it may still reach. That costs points x levels x
+parents, where pairing every point with all those below it is quadratic in the points. No term is negative.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from exactfilter.arithmetic.arrays import Array, Links
+from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.resources import Cost, track
+
+
+class Graded(Protocol):
+    """Points in order of level: those of level l stand from `starts[l]` to `starts[l + 1]`."""
+
+    top: int
+    starts: list[int]
+
+    def parents(self, level: int) -> Links:
+        """D, from the level above to this one."""
+
+
+def sweep(arithmetic: Arithmetic, lattice: Graded, sources: Array, factors: Callable[[int], Array], cap: int) -> Array:
+    """a' on the levels up to `cap`, from a on the whole lattice. `factors(L)` reaches at least to L or the cap."""
+    vectors, found = arithmetic.vectors([]), []
+    for level in track(range(lattice.top, -1, -1), "Sweeping"):
+        own = sources[lattice.starts[level] : lattice.starts[level + 1]]
+        vectors = vectors.descend(lattice.parents(level), own, factors(level)[: min(level, cap) + 1])
+        if level <= cap:
+            found.append(vectors.slots(np.full(len(own), level)))
+    return arithmetic.concatenate(found[::-1])
+
+
+def cost(arithmetic: Arithmetic, points: float, parents: float, top: int, slots: float, terms: float) -> Cost:
+    """For a lattice whose typical point has so many `parents` and `slots`."""
+    widest_level = min(points, points * (1.5 + parents) / (1 + top))
+    operations = points * (parents + 1.5)
+    return arithmetic.prices.of(
+        calls=(top + 1) * (6 + 2 * parents),
+        vectors=operations,
+        slots=operations * slots,
+        entries=4 * points,
+        indices=points * (20 + 10 * parents),
+        stored=4 * points + 2 * widest_level * slots,
+        stored_indices=points * (12 + 4 * parents),
+        terms=terms,
+    )
