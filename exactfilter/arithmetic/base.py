@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_SHORT_TABLE = 2000
+_ENTRIES_A_RISING = 50  # what one call of Arb's rising factorial costs, in entries of a table
+
 
 def remembered(function: Callable[P, T]) -> Callable[P, T]:
     """Cache a function or method for as long as the arithmetic lasts that is its first argument, after any `self`."""
@@ -151,6 +154,16 @@ class Arithmetic(abc.ABC):
             factors = self.progression(self.number(start) + (len(known) - 1), missing)
             known = self._risings[start] = self.concatenate([known, factors.running_products() * known[-1]])
         return known[: length + 1]
+
+    def risings(self, start: sympy.Expr | int, lengths: Integers) -> Array:
+        """(start)_n for each n of `lengths`. A deep sample needs a few of them, and no table up to its size."""
+        longest = int(lengths.max(initial=0))
+        if self.balls and longest > _SHORT_TABLE:
+            distinct, places = np.unique(lengths, return_inverse=True)
+            if longest > _SHORT_TABLE + _ENTRIES_A_RISING * len(distinct):
+                first = self.number(start)
+                return self.array(self.rising_factorial(first, length) for length in distinct.tolist())[places]
+        return self.rising(start, longest)[lengths]
 
     def factorials(self, largest: int) -> Array:
         """0!, ..., largest!"""

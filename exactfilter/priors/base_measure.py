@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Protocol, Self, TypeAlias
 
 import numpy as np
 import sympy
@@ -15,7 +15,14 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.mixture import Slot
 from exactfilter.parametric import Parametric
 
-BaseLike: TypeAlias = "BaseMeasure | Mapping[Any, parameters.Parameter] | None"
+
+class Masses(Protocol):
+    """A mapping from labels of any one type to masses."""
+
+    def items(self) -> Iterable[tuple[Label, parameters.Parameter]]: ...
+
+
+BaseLike: TypeAlias = "BaseMeasure | Masses | None"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +42,6 @@ class Pool:
 
 class BaseMeasure(Parametric):
     """`atoms` maps labels to masses. What they leave of 1 is `diffuse`, the non-atomic mass."""
-
-    _arguments = ("atoms",)
 
     def __init__(self, atoms: BaseLike = None) -> None:
         given = atoms.atoms if isinstance(atoms, BaseMeasure) else {} if atoms is None else atoms
@@ -66,6 +71,7 @@ class BaseMeasure(Parametric):
         return len(self.atoms) == 1 and self.diffuse == 0
 
     def allows(self, label: Label) -> bool:
+        """Whether a sample can show this label."""
         return label in self.atoms or self.diffuse != 0
 
     def check(self, labels: Iterable[Label], seen: Collection[Label] = ()) -> None:
@@ -94,6 +100,7 @@ class BaseMeasure(Parametric):
         return BaseMeasure(kept if rest == 0 else kept | {Slot.REST: rest})
 
     def inputs(self) -> Iterator[sympy.Expr]:
+        """The masses."""
         return iter(self.atoms.values())
 
     def _substituted(self, values: dict[str, sympy.Expr]) -> Self:
@@ -132,7 +139,7 @@ def without_rounding(masses: Sequence[sympy.Expr], given: Iterable[parameters.Pa
     return list(masses)
 
 
-def uniform(labels: Any) -> dict[Label, sympy.Rational]:
+def uniform(labels: Iterable[Label]) -> dict[Label, sympy.Rational]:
     """A base with equal masses.
 
     >>> uniform(["a", "b"])

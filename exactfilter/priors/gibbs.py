@@ -1,47 +1,74 @@
 """Priors of Gibbs type, whose EPPF is V(n, k) times the product of (1 - sigma)_(m_j - 1)."""
 
-import abc
 import functools
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values, array
+from exactfilter.arithmetic.arrays import Array, Integers, Value
+from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.mixture import Mixture, Slot, column_product
+from exactfilter.lattices.box import column_product
+from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.marginals import BetaFamily, BetaMixture, Marginal
-from exactfilter.priors.prior import Prior
-from exactfilter.priors.rising import rising, risings, table_pays
+from exactfilter.priors.prior import Prior, exact_value
 from exactfilter.resources import Cost
+
+if TYPE_CHECKING:
+    from exactfilter.priors.dirichlet import Dirichlet
 
 LUMPS = (Slot.LUMPED, Slot.LUMPED_FIRSTS)
 
 
+def tabulated(counts: Integers) -> tuple[Integers, Integers]:
+    """The counts at which to tabulate a factor, and where each of `counts` stands among them."""
+    largest = int(counts.max(initial=0))
+    if largest <= counts.size:
+        return np.arange(largest + 1), counts
+    distinct, places = np.unique(counts, return_inverse=True)
+    return distinct, places.reshape(counts.shape)
+
+
 class GibbsPrior(Prior):
+    """A subclass needs only `sigma` < 1 and `weight`."""
+
     sigma: sympy.Expr
 
-    @abc.abstractmethod
-    def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Sequence[Value] | Values:
-        """V(size, k) for k in `groups`, where 1 <= k <= size."""
+    def weight(self, size: int, groups: int) -> Parameter:
+        """V(size, groups), for 1 <= groups <= size, as an exact number or a SymPy expression in the parameters."""
+        raise ExactFilterError(f"{type(self).__name__} must define weight(self, size, groups), its V(n, k)")
 
-    def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
-        atoms = [label for label in mixture.labels if self.base.mass(label) is not None]
-        values = [label for label in mixture.labels if self.base.mass(label) is None and label not in LUMPS]
-        distinct = (mixture.columns(values) > 0).sum(axis=1) + mixture.columns([Slot.LUMPED_FIRSTS]).sum(axis=1)
-        masses = tuple(map(self.base.mass, atoms))
-        known = arithmetic.remember(("sums over jumps", self, masses), dict)
-        rows = list(zip(mixture.levels.tolist(), distinct.tolist(), *mixture.columns(atoms).T.tolist(), strict=True))
+    def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Array:
+        """V(size, k) for k in `groups`."""
+        return arithmetic.array(self._weight(arithmetic, size, k) for k in groups)
+
+    @remembered
+    def _weight(self, arithmetic: Arithmetic, size: int, groups: int) -> Value:
+        return exact_value(arithmetic, self.weight(size, groups))
+
+    def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
+        """A sum over the jumps on the atoms, times a factor for each value of the non-atomic base."""
+        atoms, others = self._atoms_and_values(mixture)
+        values = [label for label in others if label not in LUMPS]
+        distinct = (mixture.columns_of(values) > 0).sum(axis=0) + mixture.columns_of([Slot.LUMPED_FIRSTS]).sum(axis=0)
+        rows = list(zip(mixture.levels.tolist(), distinct.tolist(), *mixture.columns_of(atoms).tolist(), strict=True))
+        masses, for_single_values = tuple(map(self.base.mass, atoms)), arithmetic.balls or arithmetic
+        known = self._known_sums(for_single_values, masses)
         for row in rows:
             if row not in known:
-                known[row] = self._sum_over_jumps(arithmetic, masses, *row)
-        probabilities: Values = array(map(known.get, rows)) * self._value_factors(arithmetic, mixture, values)
-        return probabilities
+                known[row] = self._sum_over_jumps(for_single_values, masses, *row)
+        return arithmetic.array(map(known.__getitem__, rows)) * self._value_product(arithmetic, mixture, values)
+
+    @remembered
+    def _known_sums(self, arithmetic: Arithmetic, masses: tuple[sympy.Expr, ...]) -> dict[tuple[int, ...], Value]:
+        return {}
 
     def _sum_over_jumps(
         self, arithmetic: Arithmetic, masses: tuple[sympy.Expr, ...], size: int, distinct: int, *counts: int
@@ -49,79 +76,76 @@ class GibbsPrior(Prior):
         """Observations of one atom may come from any number of jumps, each of which fell on that atom."""
         if not size:
             return arithmetic.one
-        seen = [(mass, count) for mass, count in zip(masses, counts, strict=True) if count]
-        ways = functools.reduce(arithmetic.convolve, [self._jumps(arithmetic, *a) for a in seen] or [[arithmetic.one]])
-        fewest = distinct + len(seen)
+        by_atom = [self.jumps(arithmetic, mass, count) for mass, count in zip(masses, counts, strict=True) if count]
+        ways = functools.reduce(arithmetic.convolve, by_atom or [arithmetic.array([arithmetic.one])])
+        fewest = distinct + len(by_atom)
         weights = self.gibbs_weights(arithmetic, size, range(fewest, fewest + len(ways)))
-        return arithmetic.whole(arithmetic.dot(ways, weights))
+        return arithmetic.as_factor((ways * weights).total())
 
-    def _jumps(self, arithmetic: Arithmetic, mass: sympy.Expr, count: int) -> list[Value]:
-        """S(count, k) mass^k for k from 1 to `count`."""
-        rows = arithmetic.remember(("jumps", self.sigma, mass), lambda: [array([arithmetic.number(mass)])])
+    def jumps(self, arithmetic: Arithmetic, mass: sympy.Expr, count: int) -> Array:
+        """S(count, k) mass^k for k from 1 to `count`: the ways in which k jumps give an atom's observations."""
+        rows = self._stirling_rows(arithmetic, mass)
         while len(rows) < count:
             rows.append(self._next_stirling_row(arithmetic, rows[-1], rows[0][0]))
-        jumps: list[Value] = rows[count - 1].tolist()
-        return jumps
+        return rows[count - 1]
 
-    def _next_stirling_row(self, arithmetic: Arithmetic, row: Values, mass: Value) -> Values:
+    @remembered
+    def _stirling_rows(self, arithmetic: Arithmetic, mass: sympy.Expr) -> list[Array]:
+        return [arithmetic.array([arithmetic.number(mass)])]
+
+    def _next_stirling_row(self, arithmetic: Arithmetic, row: Array, mass: Value) -> Array:
         """S(n + 1, k) = (n - k sigma) S(n, k) + S(n, k - 1), with `mass` for each group."""
         size, sigma = len(row), arithmetic.number(self.sigma)
-        joined = row * array(size - k * sigma for k in range(1, size + 1))
-        grown: Values = np.append(joined, arithmetic.zero)
-        grown[1:] += row * mass
-        return grown
+        joined = row * arithmetic.array(size - k * sigma for k in range(1, size + 1))
+        opened = row * mass
+        return arithmetic.concatenate([joined[:1], joined[1:] + opened[:-1], opened[-1:]])
 
-    def _value_factors(self, arithmetic: Arithmetic, mixture: Mixture, labels: Sequence[Label]) -> Values:
-        columns = mixture.columns(labels)
-        largest = int(columns.max(initial=0))
-        if not table_pays(arithmetic, largest, len(mixture)):
-            repeats = risings(arithmetic, 1 - self.sigma, np.maximum(columns.ravel() - 1, 0)).reshape(columns.shape)
-            factors: Values = np.where(columns > 0, repeats * arithmetic.number(self.base.diffuse), 1).prod(axis=1)
-            return factors
-        tables = [self._value_table(arithmetic, largest)] * len(labels)
-        return column_product(arithmetic, tables, list(columns.T), len(mixture))
+    def _value_product(self, arithmetic: Arithmetic, mixture: Mixture, labels: Sequence[Label]) -> Array:
+        """For each row, the product of the factors of these values of the non-atomic base."""
+        counts, places = tabulated(mixture.columns_of(labels))
+        table = self._value_factors(arithmetic, counts, arithmetic.number(self.base.diffuse))
+        return column_product(arithmetic, [table] * len(places), list(places), len(mixture))
 
-    def _value_table(self, arithmetic: Arithmetic, largest: int) -> Values:
-        """The factor of a value from the non-atomic base, by its count."""
-        known: Values = arithmetic.cache.get(("values", self), array([]))
-        if len(known) <= largest:
-            factors = arithmetic.rising(1 - self.sigma, largest * 3 // 2) * arithmetic.number(self.base.diffuse)
-            known = arithmetic.cache["values", self] = array([arithmetic.one, *factors])
-        return known
-
-    def can_lump(self, label: Label) -> bool:
-        return not self.costly and self.base.mass(label) is None
+    def _value_factors(self, arithmetic: Arithmetic, counts: Integers, first: Value) -> Array:
+        """`first` times (1 - sigma)_(count - 1) for each count, and one for a count of zero."""
+        repeats = arithmetic.risings(1 - self.sigma, np.maximum(counts - 1, 0))
+        return repeats * arithmetic.array([arithmetic.one, first])[np.minimum(counts, 1)]
 
     @property
-    def costly(self) -> bool:
-        return bool(self.base.atoms)
+    def lumps(self) -> bool:
+        """Without atoms, only the number of the values that no longer matter is needed, and of their observations."""
+        return not self.base.atoms
 
-    def evaluation_cost(self, arithmetic: Arithmetic, rows: float, size: int) -> Cost:
-        if not self.costly:
-            return Cost()
-        return arithmetic.cost(min(rows, 100) * size if arithmetic.precision else rows * size**2, size)
-
-    def lumping(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
-        gone = [label for label in labels if self.can_lump(label) and label not in LUMPS]
-        if not gone:
+    def lumped(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
+        """The factors of `labels` go into the coefficients, and their counts into two slots."""
+        gone = [label for label in labels if self.base.mass(label) is None and label not in LUMPS]
+        if not gone or not self.lumps:
             return mixture
-        columns = mixture.columns(gone)
-        firsts: Integers = (columns > 0).sum(axis=1)
-        lumps: dict[Label, Integers] = {Slot.LUMPED: columns.sum(axis=1) - firsts, Slot.LUMPED_FIRSTS: firsts}
-        return mixture.replaced(set(gone), lumps, self._value_factors(arithmetic, mixture, gone))
+        columns = mixture.columns_of(gone)
+        firsts = (columns > 0).sum(axis=0)
+        scaled = mixture.with_values(mixture.values * self._value_product(arithmetic, mixture, gone))
+        slots: dict[Label, Integers] = {Slot.LUMPED: columns.sum(axis=0) - firsts, Slot.LUMPED_FIRSTS: firsts}
+        return scaled.without(set(gone)).added(slots).collected()
 
     def cost(self, arithmetic: Arithmetic, size: int) -> Cost:
+        """Each atom needs a triangle of Stirling numbers."""
         stored = len(self.base.atoms) * size**2 / 2
         return super().cost(arithmetic, size) + arithmetic.cost(5 * stored, stored / max(1, len(self.base.atoms)))
 
-    def _distinct_values(self, arithmetic: Arithmetic, size: int) -> Values:
-        (self.cost(arithmetic, size) + arithmetic.cost(3 * size**2, size, size / 10)).require(
-            "This law", "Ask for digits, or use a smaller sample"
-        )
-        row = array([arithmetic.one])
+    def evaluation_cost(self, arithmetic: Arithmetic, rows: float, size: int) -> Cost:
+        """That of the sums over jumps."""
+        if self.lumps:
+            return Cost()
+        return arithmetic.cost(min(rows, 100) * size if arithmetic.balls else rows * size**2, size)
+
+    def _distinct_values(self, arithmetic: Arithmetic, size: int) -> Array:
+        cost = self.cost(arithmetic, size) + arithmetic.cost(3 * size**2, size, size / 10)
+        cost.require("This law", "Ask for digits, or use a smaller sample")
+        row = arithmetic.array([arithmetic.one])
         for _ in range(size - 1):
             row = self._next_stirling_row(arithmetic, row, arithmetic.one)
-        return array([arithmetic.zero, *row * array(self.gibbs_weights(arithmetic, size, range(1, size + 1)))])
+        law = row * self.gibbs_weights(arithmetic, size, range(1, size + 1))
+        return arithmetic.concatenate([arithmetic.array([arithmetic.zero]), law])
 
 
 class PitmanYor(GibbsPrior):
@@ -131,7 +155,6 @@ class PitmanYor(GibbsPrior):
     (1 - sigma)/(theta + 1)
     """
 
-    _arguments: tuple[str, ...] = ("theta", "sigma", "base")
     theta: sympy.Expr
 
     def __init__(self, theta: Parameter, sigma: Parameter, base: BaseLike = None) -> None:
@@ -142,25 +165,43 @@ class PitmanYor(GibbsPrior):
             )
         self.base = BaseMeasure(base)
 
-    def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Values:
-        known = arithmetic.remember(("Pitman-Yor", self.theta, self.sigma), lambda: [arithmetic.one])
+    @property
+    def dirichlet(self) -> "Dirichlet | None":
+        """It is one at sigma = 0."""
+        from exactfilter.priors.dirichlet import Dirichlet  # a subclass
+
+        return Dirichlet(self.theta, self.base) if self.sigma == 0 else None
+
+    def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Array:
+        """(theta + sigma) ... (theta + (k - 1) sigma) / (theta + 1)_(size - 1)."""
+        known = self._numerators(arithmetic)
         for k in range(len(known), groups.stop - 1):
             known.append(known[-1] * (arithmetic.number(self.theta) + k * arithmetic.number(self.sigma)))
-        weights: Values = array(known[groups.start - 1 : groups.stop - 1])
-        weights /= rising(arithmetic, self.theta + 1, size - 1)
-        return weights
+        return arithmetic.array(known[groups.start - 1 : groups.stop - 1]) / self._denominator(arithmetic, size)
+
+    @remembered
+    def _numerators(self, arithmetic: Arithmetic) -> list[Value]:
+        return [arithmetic.one]
+
+    @remembered
+    def _denominator(self, arithmetic: Arithmetic, size: int) -> Value:
+        return arithmetic.risings(self.theta + 1, np.array([size - 1]))[0]
 
     def sample_cost(self, arithmetic: Arithmetic, size: int) -> Cost:
-        return self.cost(arithmetic, size) if self.costly or arithmetic.precision is None else Cost()
+        """Nothing in balls, unless there are sums over jumps."""
+        return Cost() if self.lumps and arithmetic.balls else self.cost(arithmetic, size)
 
     def marginal(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Marginal:
         """k values of the non-atomic base, seen i times among n, hold Beta(i - k sigma, theta + n - i + k sigma)."""
         if any(self.base.mass(label) is not None for label in labels):
             return super().marginal(arithmetic, mixture, labels)
-        columns, weights = mixture.columns(labels), arithmetic.normalized(self.weights(arithmetic, mixture))
-        present, families = (columns > 0).sum(axis=1), []
+        columns, weights = mixture.columns_of(labels), arithmetic.normalized(mixture.values)
+        present, inside, families = (columns > 0).sum(axis=0), columns.sum(axis=0), []
         for k in np.unique(present).tolist():
-            rows, shapes = present == k, (k * (1 - self.sigma), self.theta + k * self.sigma if k else sympy.S.One)
-            counts = columns[rows].sum(axis=1) - k, mixture.levels[rows] - k
-            families.append(BetaFamily(arithmetic, *shapes, *counts, weights[rows]))
+            rows = present == k
+            alpha = k * (1 - self.sigma)
+            beta = self.theta + k * self.sigma if k else sympy.S.One
+            families.append(
+                BetaFamily(arithmetic, alpha, beta, inside[rows] - k, mixture.levels[rows] - k, weights[rows])
+            )
         return BetaMixture(arithmetic, families)

@@ -16,7 +16,7 @@ from exactfilter.priors.prior import Prior, group_sizes
 U, S = sympy.symbols("u s")
 
 
-class NormalizedMeasure(Prior):
+class NormalizedMeasure(Prior, abc.ABC):
     """A completely random measure divided by its total mass. The exponent and the density include theta."""
 
     @abc.abstractmethod

@@ -1,95 +1,137 @@
 """What the filter needs of a prior, and what follows from that for users."""
 
-import abc
 import collections
 import math
 from collections.abc import Collection, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import sympy
+from sympy.utilities.iterables import partitions
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
-from exactfilter.arithmetic.calculator import Calculator, Results
+from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.balls import ball
+from exactfilter.arithmetic.base import Arithmetic, remembered
+from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import up_to
-from exactfilter.data.samples import Label
-from exactfilter.errors import ExactFilterError, NotExplicitError
+from exactfilter.arithmetic.results import Results
+from exactfilter.data.samples import Label, Sample
+from exactfilter.errors import ExactFilterError, NotExplicitError, shown
 from exactfilter.mixture import Mixture
 from exactfilter.parametric import Parametric
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.marginals import Marginal
-from exactfilter.resources import Cost
+from exactfilter.resources import Cost, check_deadline
+
+if TYPE_CHECKING:
+    from exactfilter.priors.dirichlet import Dirichlet
 
 Blocks = tuple[int, ...]  # the sizes of the groups of equal values in a sample
+Atoms = tuple[tuple[sympy.Expr, int], ...]  # the mass and the count of each atom in a sample
 
 _BATCH = 12
+_FORMULA_SECONDS = 3e-4  # for one value of a user's formula
 
 
-class Prior(Parametric, abc.ABC):
-    """The law of a discrete random probability measure whose atoms are drawn from `base`."""
+class Prior(Parametric):
+    """The law of a discrete random probability measure whose atoms are drawn from `base`.
 
-    base: BaseMeasure
+    A subclass needs only `partition_probability`. Everything else has a default that is right, and may be replaced by
+    a faster one.
+    """
+
+    base = BaseMeasure()
     elementary = True  # whether M(m) is a rational function of the parameters
 
-    @abc.abstractmethod
-    def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
-        """M(m) for each row: the probability of an ordered sample with these counts, without base densities."""
-
-    @abc.abstractmethod
-    def _distinct_values(self, arithmetic: Arithmetic, size: int) -> Sequence[Value] | Values: ...
-
-    def expectation(self, arithmetic: Arithmetic, mixture: Mixture) -> Value:
-        """The mixture's total weight."""
-        if arithmetic.precision is None or len(mixture) <= _BATCH or not self.costly:
-            return arithmetic.total(self.weights(arithmetic, mixture))
-        # Take the components by falling bound on their weight, and stop when the rest is below rounding error.
-        bounds = mixture.coefficients / self._arrangements(arithmetic, mixture)
-        order = np.argsort(array(bound.mid() for bound in bounds), kind="stable")
-        rest, total = np.add.accumulate(bounds[order]), arithmetic.zero
-        for end in range(len(order), 0, -_BATCH):
-            if rest[end - 1] * 2**arithmetic.precision < total:
-                return total + up_to(rest[end - 1])
-            total += arithmetic.total(self.weights(arithmetic, mixture.rows(order[max(0, end - _BATCH) : end])))
-        return total
+    def partition_probability(self, blocks: Blocks) -> Parameter:
+        """The EPPF at groups of these sizes, as an exact number or a SymPy expression in the parameters."""
+        raise ExactFilterError(f"{type(self).__name__} must define partition_probability(self, blocks), its EPPF")
 
     @property
-    def costly(self) -> bool:
-        """Whether each M(m) takes many operations. Such a prior lumps nothing."""
-        return True
+    def dirichlet(self) -> "Dirichlet | None":
+        """This prior as a Dirichlet process, if it is one."""
+        return None
 
-    def _arrangements(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
-        values = mixture.columns(label for label in mixture.labels if self.base.mass(label) is None)
-        pairs = zip(values, mixture.counts, strict=True)
-        return array(
-            arrangements(arithmetic, row[row > 0].tolist(), every[every > 1].tolist(), int(every.sum()))
-            for row, every in pairs
+    @property
+    def lumps(self) -> bool:
+        """Whether `lumped` drops columns. Each M(m) then takes only a few operations."""
+        return False
+
+    def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
+        """M(m) for each row: the probability of an ordered sample with these counts, without base densities."""
+        atoms, values = self._atoms_and_values(mixture)
+        masses, diffuse = list(map(self.base.mass, atoms)), arithmetic.number(self.base.diffuse)
+        rows = zip(mixture.columns_of(values).T.tolist(), mixture.columns_of(atoms).T.tolist(), strict=True)
+        probabilities = []
+        for of_values, of_atoms in rows:
+            blocks = tuple(sorted(filter(None, of_values)))
+            seen = tuple((mass, count) for mass, count in zip(masses, of_atoms, strict=True) if count)
+            probabilities.append(self._pattern(arithmetic.balls or arithmetic, blocks, seen) * diffuse ** len(blocks))
+        return arithmetic.array(probabilities)
+
+    def _atoms_and_values(self, mixture: Mixture) -> tuple[list[Label], list[Label]]:
+        """The labels that have a base mass, and the others."""
+        atoms = [label for label in mixture.labels if self.base.mass(label) is not None]
+        return atoms, [label for label in mixture.labels if self.base.mass(label) is None]
+
+    @remembered
+    def _pattern(self, arithmetic: Arithmetic, blocks: Blocks, atoms: Atoms) -> Value:
+        """M(m), but for the non-atomic mass of each block. An atom's observations come from any number of jumps."""
+        if not atoms:
+            return exact_value(arithmetic, self.partition_probability(blocks)) if blocks else arithmetic.one
+        Cost(_FORMULA_SECONDS * math.prod(_count_shapes(count) for _, count in atoms)).require(
+            "Summing this EPPF over the jumps on each atom", "Use smaller counts, or a GibbsPrior"
         )
+        (mass, count), others, terms = atoms[0], atoms[1:], []
+        for shape in _shapes(count):
+            check_deadline()
+            ways = arrangements(arithmetic, shape, shape) * arithmetic.number(mass) ** len(shape)
+            terms.append(ways * self._pattern(arithmetic, tuple(sorted(blocks + shape)), others))
+        return arithmetic.total(terms)
 
-    def weights(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
-        weights: Values = mixture.coefficients * self.probabilities(arithmetic, mixture)
-        return weights
+    def predictive(self, arithmetic: Arithmetic, mixture: Mixture, sample: Sample) -> Array:
+        """M(m + sample) / M(m) for each row. A value of the non-atomic base is in every row, or has no column."""
+        return self.probabilities(arithmetic, mixture.added(sample)) / self.probabilities(arithmetic, mixture)
+
+    def weights(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
+        """The weights of a mixture whose values are coefficients: each times M(m)."""
+        return mixture.values * self.probabilities(arithmetic, mixture)
+
+    def expectation(self, arithmetic: Arithmetic, mixture: Mixture) -> Value:
+        """The total of `weights`."""
+        if not arithmetic.balls or len(mixture) <= _BATCH or self.lumps:
+            return self.weights(arithmetic, mixture).total()
+        # Take the components by falling bound on their weight, and stop when the rest is below rounding error.
+        bounds = mixture.values / arithmetic.array(self._arrangements(arithmetic.balls, mixture))
+        order = np.argsort(bounds.log2(), kind="stable")
+        rests, total = bounds[order].running_sums(), arithmetic.zero
+        for end in range(len(order), 0, -_BATCH):
+            rest = ball(rests[end - 1])
+            if rest * 2**arithmetic.balls.precision < ball(total):
+                return total + up_to(rest)
+            total += self.weights(arithmetic, mixture.rows(order[max(0, end - _BATCH) : end])).total()
+        return total
+
+    def _arrangements(self, arithmetic: Arithmetic, mixture: Mixture) -> list[Value]:
+        _, values = self._atoms_and_values(mixture)
+        rows = zip(mixture.columns_of(values).T, mixture.columns.T, strict=True)
+        return [
+            arrangements(arithmetic, blocks[blocks > 0].tolist(), counts[counts > 1].tolist(), int(counts.sum()))
+            for blocks, counts in rows
+        ]
 
     def marginal(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Marginal:
-        """The law, under the mixture, of the total mass of `labels`."""
+        """The law of the total mass of `labels`, under a mixture whose values are weights of any total."""
         raise NotExplicitError(
             f"the law of this mass is not explicit under {type(self).__name__}; its moments are. It is explicit for "
             "the Dirichlet prior, for non-atomic values under the stable and Pitman-Yor priors, and for the inverse "
             "Gaussian and 1/2-stable priors with two types."
         )
 
-    def can_lump(self, label: Label) -> bool:
-        """Whether the label's column can go once the label no longer matters."""
-        return False
-
     def lumped(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
-        """A smaller mixture that gives the same probability to every sample without `labels`."""
-        rows = self.lumping(arithmetic, mixture, labels)
-        return mixture if rows is mixture else rows.collected()
-
-    def lumping(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Mixture:
-        """`lumped`, row by row."""
+        """A smaller mixture of coefficients that gives the same probability to every sample without `labels`."""
         return mixture
 
     def cost(self, arithmetic: Arithmetic, size: int) -> Cost:
@@ -121,8 +163,7 @@ class Prior(Parametric, abc.ABC):
     def partition(self, arithmetic: Arithmetic, blocks: Blocks) -> Value:
         """The EPPF, for a prior without atoms."""
         self.sample_cost(arithmetic, sum(blocks)).require("This sample", "Ask for digits, or use a smaller sample")
-        row = Mixture(tuple(range(len(blocks))), np.array([blocks], np.int32), array([arithmetic.one]))
-        return self.probabilities(arithmetic, row)[0]
+        return self.probabilities(arithmetic, Mixture.single(arithmetic, enumerate(blocks)))[0]
 
     def tie_probability(self, digits: int | None = None) -> sympy.Expr:
         """The probability that two observations come from the same jump: the integral of Proposition 3."""
@@ -130,6 +171,7 @@ class Prior(Parametric, abc.ABC):
         return Calculator(prior.inputs(), digits).value(prior.tie)
 
     def tie(self, arithmetic: Arithmetic) -> Value:
+        """The EPPF at one pair, for a prior without atoms."""
         return self.partition(arithmetic, (2,))
 
     def predictive_weights(self, counts: Parameter, digits: int | None = None) -> Results:
@@ -150,6 +192,33 @@ class Prior(Parametric, abc.ABC):
             lambda arithmetic: prior._distinct_values(arithmetic, total) if total else [arithmetic.one]
         )
 
+    def _distinct_values(self, arithmetic: Arithmetic, size: int) -> Array:
+        each = Cost(_FORMULA_SECONDS) + self.evaluation_cost(arithmetic, 1, size)
+        Cost(each.seconds * _count_shapes(size)).require("This law", "Use a smaller sample, or a named prior")
+        law = [arithmetic.zero] * (size + 1)
+        for blocks in _shapes(size):
+            law[len(blocks)] += arrangements(arithmetic, blocks, blocks) * self.partition(arithmetic, blocks)
+        return arithmetic.array(law)
+
+
+def exact_value(arithmetic: Arithmetic, given: Parameter) -> Value:
+    """What a user's formula returned. A float has been rounded, and no digit could be proven from it."""
+    if isinstance(given, float | np.floating) or (isinstance(given, sympy.Expr) and given.has(sympy.Float)):
+        raise ExactFilterError(
+            f"a prior's formula must be exact, and {shown(given)} has been rounded. Use SymPy's numbers, or Fraction."
+        )
+    return arithmetic.number(parameters.nonnegative(given, "a prior's probability"))
+
+
+def _shapes(size: int) -> list[Blocks]:
+    """The ways to write `size` as a sum."""
+    return [tuple(sorted(collections.Counter(shape).elements())) for shape in partitions(size)]
+
+
+def _count_shapes(size: int) -> float:
+    """About how many those are, by the formula of Hardy and Ramanujan."""
+    return math.exp(min(math.pi * math.sqrt(2 * size / 3), 200)) / (7 * size)
+
 
 def arrangements(arithmetic: Arithmetic, blocks: Sequence[int], counts: Sequence[int], size: int = 0) -> Value:
     """The number of samples with these `counts`, of which `blocks` are of anonymous values.
@@ -158,10 +227,11 @@ def arrangements(arithmetic: Arithmetic, blocks: Sequence[int], counts: Sequence
     """
     factorials = arithmetic.factorials(size or sum(counts))
     repeats = [*counts, *collections.Counter(blocks).values()]
-    return factorials[-1] / math.prod(factorials[repeats], start=arithmetic.one)
+    return factorials[-1] / math.prod(map(factorials.__getitem__, repeats), start=arithmetic.one)
 
 
 def group_sizes(counts: Parameter) -> Blocks:
+    """A user's group sizes, checked."""
     blocks = parameters.count_vector(counts, "the group sizes")
     if 0 in blocks:
         raise ExactFilterError("group sizes must be positive; leave out the zeros")
