@@ -108,6 +108,8 @@ class Mixture:
     def times(self, arithmetic: Arithmetic, other: "Mixture") -> "Mixture":
         """The product, as polynomials with these coefficients."""
         left = self.added(dict.fromkeys(other.labels, 0))
+        if not len(self) or not len(other):
+            return left.rows(np.zeros(len(self), bool))
         ours, theirs = left.columns, other.added(dict.fromkeys(left.labels, 0)).columns_of(left.labels)
         on_one_level = len(ours) > 0 and np.ptp(self.levels) == np.ptp(other.levels) == 0
         free = len(ours) - on_one_level  # on one level the last count follows from the others

@@ -127,6 +127,9 @@ class Balls(ObjectArithmetic):
         self.precision, self.balls, self.prices = precision, self, prices.of_arb(precision)
         self.zero, self.one = arb(0), arb(1)
 
+    def __str__(self) -> str:
+        return f"Arb, {self.precision} bits"
+
     def number(self, expression: sympy.Expr | int) -> arb:
         return enclose(expression)
 

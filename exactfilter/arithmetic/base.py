@@ -128,6 +128,15 @@ class Arithmetic(abc.ABC):
         """An array that repeats one value."""
         return self.array([value])[np.zeros(length, np.intp)]
 
+    def times_integers(self, values: Array, columns: Integers) -> Array:
+        """Each value times its entry in each of some columns of positive integers."""
+        block = np.ones(len(values), np.int64)
+        for column in columns:
+            if int(block.max()) * int(column.max()) >= 2**53:
+                values, block = values * self.integers(block), np.ones_like(block)
+            block *= column
+        return values * self.integers(block) if len(columns) else values
+
     def scattered(self, length: int, positions: Integers, values: Array) -> Array:
         """An array with `values` at distinct `positions`, and zeros elsewhere."""
         sources = np.full(length, len(values))

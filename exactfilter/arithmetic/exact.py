@@ -146,6 +146,9 @@ class Exact(ObjectArithmetic):
         self._opaque: list[sympy.Expr | ExponentialSum] = []
         self.zero, self.one = ExponentialSum(self, {}), self.number(1)
 
+    def __str__(self) -> str:
+        return "exact"
+
     def number(self, expression: sympy.Expr | int) -> ExponentialSum:
         if isinstance(expression, int):
             return self._constant(self.field.constant(expression))

@@ -14,21 +14,26 @@ import heapq
 import itertools
 import math
 import operator
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, cast
 
 import numpy as np
 import sympy
 from flint import fmpz, fmpz_poly
 
-from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
-from exactfilter.arithmetic.precision import up_to
+from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.base import Arithmetic, remembered
+from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label, Sample
-from exactfilter.duals.kingman import Kingman
+from exactfilter.duals.dual import Dual
+from exactfilter.families.certificate import SPARE_BITS, Certificate
+from exactfilter.filtering.given import Given
+from exactfilter.filtering.history import History, Observe, Wait
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.resources import Cost, magnitude, track
-from exactfilter.routes import capping
-from exactfilter.routes.events import Event
+from exactfilter.routes.route import Question
+
+_MOST_STEPS = 16
 
 
 class _Type(NamedTuple):
@@ -39,85 +44,96 @@ class _Type(NamedTuple):
     denominator: int
 
 
+def by_types(question: Question) -> Iterator["ByTypes"]:
+    """For the Dirichlet prior and a short history, if the atoms that matter have rational parameters."""
+    prior, given = question.prior.dirichlet, question.given
+    steps = given.series.history.length if given.smoothed else given.past.length
+    if prior and steps <= _MOST_STEPS and not (given.past.pruned or question.dual.frozen or question.dual.forgets_at_once):
+        # Its integers are too long for machine words to gain anything.
+        route = _route(question.arithmetic.balls or question.arithmetic, prior, question.dual, given)
+        if route.has_rational_shapes and all(map(route.has_rational_shape, question.labels)):
+            yield route
+
+
+@remembered
+def _route(arithmetic: Arithmetic, prior: Dirichlet, dual: Dual, given: Given) -> "ByTypes":
+    return ByTypes(arithmetic, prior, dual, given)
+
+
 class ByTypes:
-    """For the events `past` and `future`, with room for more observations between them."""
+    """The samples of a history and the gaps between them. The law stands at the sample `now`, which may be empty."""
 
-    def __init__(
-        self, arithmetic: Arithmetic, prior: Dirichlet, dual: Kingman, past: Sequence[Event], future: Sequence[Event]
-    ) -> None:
+    name = "by types"
+    reuse = 2
+
+    def __init__(self, arithmetic: Arithmetic, prior: Dirichlet, dual: Dual, given: Given) -> None:
         self.arithmetic, self.prior, self.dual = arithmetic, prior, dual
-        samples: list[collections.Counter[Label]] = [collections.Counter()]
-        self.gaps: list[sympy.Expr] = []
-        pending, self.now = sympy.S.Zero, 0
-        for event in (*past, None, *future):
-            if isinstance(event, sympy.Expr):
-                pending += event
-            elif event is None or event:
-                if pending != 0 and (samples[-1] or self.gaps or event):
-                    samples.append(collections.Counter())
-                    self.gaps.append(pending)
-                pending = sympy.S.Zero
-                self.now = len(self.gaps) if event is None else self.now
-                samples[-1].update(dict(event) if isinstance(event, tuple) else {})
-        self._others: tuple[Any, Any] = None, None
-        self.sizes = tuple(sample.total() for sample in samples)
-        labels = dict.fromkeys(itertools.chain.from_iterable(samples))
-        self.counts = {label: tuple(sample[label] for sample in samples) for label in labels}
+        steps = given.series.history.steps if given.smoothed else given.past.steps
+        time, timed = sympy.S.Zero, collections.defaultdict[sympy.Expr, collections.Counter[Label]](collections.Counter)
+        for position, step in enumerate(steps):
+            time += step.gap if isinstance(step, Wait) else 0
+            if isinstance(step, Observe) and step.sample:
+                timed[time].update(dict(step.sample))
+            if position == given.position:
+                timed[time].update()
+                self.now = len(timed) - 1
+        self.gaps = [later - earlier for earlier, later in itertools.pairwise(timed)]
+        self.sizes = tuple(sample.total() for sample in timed.values())
+        labels = dict.fromkeys(itertools.chain.from_iterable(timed.values()))
+        self.counts = {label: tuple(sample[label] for sample in timed.values()) for label in labels}
+        self.has_rational_shapes = all(map(self.has_rational_shape, labels))
+        self._others = functools.lru_cache(maxsize=1)(self._product_without)  # a mean and a variance share it
+        self._whole, self._begun = functools.cache(lambda strides: _product(self._types, strides)), False
 
-    def __str__(self) -> str:
-        return "by types"
-
-    def applies_to(self, labels: Sequence[Label]) -> bool:
-        masses = (self.prior.base.mass(label) for label in (*self.counts, *labels))
-        return all(mass is None or (self.prior.theta * mass).is_Rational for mass in masses)
+    def has_rational_shape(self, label: Label) -> bool:
+        mass = self.prior.base.mass(label)
+        return mass is None or bool((self.prior.theta * mass).is_Rational)
 
     @property
-    def peak(self) -> int:
+    def size(self) -> int:
         """The number of coefficients of the product."""
         return math.prod(top + 1 for top in itertools.accumulate(self.sizes[:-1]))
 
+    def cost(self, counted: set[History] | None = None) -> Cost:
+        return Cost(self._cost.seconds / 4, self._cost.bytes) if self._begun or counted is not None else self._cost
+
+    def whole_cost(self) -> Cost:
+        return self._cost
+
     @functools.cached_property
-    def cost(self) -> Cost:
-        tops, entries = list(itertools.accumulate(self.sizes)), magnitude(self.peak)
+    def _cost(self) -> Cost:
+        tops, entries = list(itertools.accumulate(self.sizes)), magnitude(self.size)
         bits = 64 + 3 * tops[-1] + tops[-1] * math.log2(2 + tops[-1]) / 2
-        paths = sum(
-            magnitude(math.prod(n + 1 for n in itertools.accumulate(c[:-1]))) for c in set(self.counts.values())
-        )
-        cost = Cost(entries * bits * 1e-8 + paths * 1e-6, entries * bits * 2)
-        cost += self.prior.cost(self.arithmetic, tops[-1]) + Cost(bits * 3e-8)
-        for index, gap in enumerate(self.gaps):
-            width = self._cap(tops[index], gap) + 1 if index == 0 else tops[index]
-            cost += self.dual.row_cost(self.arithmetic, tops[index], gap, range(max(1, width)))
+        paths = (math.prod(n + 1 for n in itertools.accumulate(counts[:-1])) for counts in set(self.counts.values()))
+        cost = Cost(entries * bits * 1e-8 + sum(map(magnitude, paths)) * 1e-6 + bits * 3e-8, entries * bits * 2)
+        cost += self.prior.cost(self.arithmetic, tops[-1])
+        for size, top, gap in zip(self.sizes, tops, self.gaps, strict=False):
+            if size == top:
+                cost += self.dual.likely_row_cost(self.arithmetic, top, gap, *self._cap_and_bits(top, gap))
+            else:
+                cost += self.dual.table_cost(self.arithmetic, range(size, top + 1), gap, top)
         return cost + self.arithmetic.cost(12 * entries, 3 * entries, entries / 4 ** len(self.gaps))
 
-    def likelihoods(self, extras: Sequence[Sample]) -> list[Value]:
-        return list(map(self._likelihood, extras))
-
-    def _likelihood(self, extra: Sample) -> Value:
-        """The probability of the events with `extra` observed between past and future."""
-        added = sum(count for _, count in extra)
-        sizes = self._raised(self.sizes, added)
-        strides = _strides(sizes)
+    def likelihood(self, extra: Sample) -> Value:
+        self._begun = True
+        sizes = self._raised(self.sizes, sum(count for _, count in extra))
         changed = {label: self._raised(self.counts.get(label, (0,) * len(sizes)), count) for label, count in extra}
         old = tuple(self._type(label, self.counts[label]) for label in changed if label in self.counts)
-        new = tuple(self._type(label, counts) for label, counts in changed.items())
-
-        def total() -> Value:
-            whole = self.arithmetic.remember((self, strides), lambda: _product(self._types, strides))
-            if self._others[0] != (old, strides):  # a mean and a variance divide by the same factor
-                self._others = (
-                    (old, strides),
-                    functools.reduce(operator.floordiv, (_polynomial(k, strides) for k in old), whole),
-                )
-            product = self._others[1]
-            for kind in new:
-                product = product * _polynomial(kind, strides)
-            weights = self.arithmetic.remember((self, "levels", sizes), lambda: self._level_weights(sizes))
-            return self.arithmetic.total(w * c for w, c in zip(weights, product.coeffs(), strict=False) if c)
-
+        new = tuple(itertools.starmap(self._type, changed.items()))
         scale = math.prod(map(self._scale, new), start=self._whole_scale)
-        scale = scale / math.prod(map(self._scale, old), start=self.arithmetic.one)
-        return self.arithmetic.remember((self, old, new), total) * scale
+        scale /= math.prod(map(self._scale, old), start=self.arithmetic.one)
+        return self._sum(self.arithmetic, sizes, old, new) * scale
+
+    @remembered
+    def _sum(self, arithmetic: Arithmetic, sizes: tuple[int, ...], old: tuple[_Type, ...], new: tuple[_Type, ...]) -> Value:
+        """The sum over l, with the factors of the `old` types replaced by those of the `new`."""
+        strides = _strides(sizes)
+        product = math.prod((_polynomial(kind, strides) for kind in new), start=self._others(old, strides))
+        pairs = zip(self._level_weights(arithmetic, sizes), cast(list[int], product.coeffs()), strict=False)
+        return arithmetic.total(weight * coefficient for weight, coefficient in pairs if coefficient)
+
+    def _product_without(self, kinds: tuple[_Type, ...], strides: tuple[int, ...]) -> fmpz_poly:
+        return functools.reduce(operator.floordiv, (_polynomial(kind, strides) for kind in kinds), self._whole(strides))
 
     def _raised(self, counts: tuple[int, ...], by: int) -> tuple[int, ...]:
         return (*counts[: self.now], counts[self.now] + by, *counts[self.now + 1 :])
@@ -141,38 +157,39 @@ class ByTypes:
             return self.arithmetic.number(kind.denominator) ** -sum(kind.counts)
         return self.prior.factors(self.arithmetic, object(), next(filter(None, kind.counts)))[-1]
 
-    def _level_weights(self, sizes: tuple[int, ...]) -> Values:
+    @remembered
+    def _level_weights(self, arithmetic: Arithmetic, sizes: tuple[int, ...]) -> Array:
         """The factor of each coefficient, in the order of the strides."""
-        arithmetic, tops = self.arithmetic, list(itertools.accumulate(sizes))
+        tops = list(itertools.accumulate(sizes))
         rising = arithmetic.rising(self.prior.theta, tops[-1])
-        weights = array([arithmetic.one / rising[sizes[0]]])
-        for index, gap in enumerate(self.gaps):
-            top, size = tops[index], sizes[index + 1]
-            update = rising[: top + 1] / rising[size : size + top + 1]
-            steps = self._thinning(range(sizes[index], top + 1), gap) * update
-            weights = (weights.reshape(-1, len(steps), 1) * steps).ravel()
+        weights = 1 / rising[sizes[0] : sizes[0] + 1]
+        for size, top, gap, next_size in zip(sizes, tops, self.gaps, sizes[1:], strict=False):
+            update = rising[: top + 1] / rising[next_size : next_size + top + 1]
+            steps = arithmetic.concatenate([row * update for row in self._thinning(range(size, top + 1), gap)])
+            entries = np.arange(len(weights) * (top + 1))
+            weights = weights[entries // (top + 1)] * steps[entries % len(steps)]
         return weights
 
-    def _cap(self, top: int, gap: sympy.Expr) -> int:
-        if self.arithmetic.precision is None:
-            return top
+    def _cap_and_bits(self, top: int, gap: sympy.Expr) -> tuple[int, int]:
+        """How far and how closely a single row is needed, where the values that are repeated later must survive."""
+        if not (self.arithmetic.balls and self.dual.tail):
+            return top, 0
         repeated = sum(1 for counts in self.counts.values() if counts[0] and any(counts[1:]))
-        return capping.choose(self.arithmetic, self.prior, self.dual, gap, top, [None] * repeated, repeated)
+        certificate, bits = Certificate(self.prior.theta, (), repeated, repeated), self.arithmetic.balls.precision
+        cap = certificate.cap(self.dual.tail, top, estimate(gap), repeated, bits + 2 * repeated - SPARE_BITS)
+        return cap, bits + 3 * top
 
-    def _thinning(self, starts: range, gap: sympy.Expr) -> Values:
-        """p(N, l) / C(N, l) for N in `starts`. The far end of a single long row is only bounded."""
+    def _thinning(self, starts: range, gap: sympy.Expr) -> Iterator[Array]:
+        """p(N, l) / C(N, l) for N in `starts`, padded to one length. The far end of a single row is only bounded."""
         arithmetic, top = self.arithmetic, starts[-1]
-        cap = min(top, self._cap(top, gap)) if len(starts) == 1 else top
-        rows = self.dual.table(arithmetic, starts, gap, cap)
-        if cap < top:
-            rows[top] = np.append(rows[top], array(map(up_to, self.dual.ceilings(arithmetic, top, gap, cap + 1))))
+        if len(starts) == 1 and arithmetic.balls and top:
+            rows = {top: self.dual.likely_row(arithmetic, top, gap, *self._cap_and_bits(top, gap))}
+        else:
+            rows = self.dual.table(arithmetic, starts, gap, top)
         factorials = arithmetic.factorials(top)
-        table = np.full((len(starts), top + 1), arithmetic.zero, object)
-        for index, start in enumerate(starts):
-            table[index, : start + 1] = (
-                rows[start] * factorials[: start + 1] * factorials[start::-1] / factorials[start]
-            )
-        return table
+        for start in starts:
+            row = rows[start] * factorials[: start + 1] * factorials[start::-1] / factorials[start]
+            yield arithmetic.concatenate([row, arithmetic.full(top - start, arithmetic.zero)])
 
 
 def _strides(sizes: tuple[int, ...]) -> tuple[int, ...]:
@@ -182,7 +199,7 @@ def _strides(sizes: tuple[int, ...]) -> tuple[int, ...]:
 
 
 @functools.lru_cache(maxsize=2)  # a fit with a non-atomic base asks for the same product again and again
-def _product(kinds: tuple[_Type, ...], strides: tuple[int, ...]) -> Any:
+def _product(kinds: tuple[_Type, ...], strides: tuple[int, ...]) -> fmpz_poly:
     powers = (_polynomial(kind, strides) ** times for kind, times in collections.Counter(kinds).items())
     heap = [(factor.degree(), index, factor) for index, factor in enumerate([fmpz_poly([1]), *powers])]
     heapq.heapify(heap)
@@ -193,8 +210,8 @@ def _product(kinds: tuple[_Type, ...], strides: tuple[int, ...]) -> Any:
     return heap[0][2]
 
 
-def _polynomial(kind: _Type, strides: tuple[int, ...]) -> Any:
-    paths: list[tuple[int, int, Any]] = [(0, 0, fmpz(1))]  # exponent, survivors, weight
+def _polynomial(kind: _Type, strides: tuple[int, ...]) -> fmpz_poly:
+    paths: list[tuple[int, int, fmpz]] = [(0, 0, fmpz(1))]  # exponent, survivors, weight
     most = 0
     for count, stride in itertools.zip_longest(kind.counts, strides):
         if most or kind.numerator:
@@ -207,13 +224,13 @@ def _polynomial(kind: _Type, strides: tuple[int, ...]) -> Any:
                 for exponent, alive, weight in paths
                 for after, ways in enumerate(_binomials(alive + count))
             ]
-    coefficients = [0] * (paths[-1][0] + 1)
+    coefficients = [fmpz(0)] * (paths[-1][0] + 1)
     for exponent, _, weight in paths:
         coefficients[exponent] = weight
     return fmpz_poly(coefficients)
 
 
-def _risings(numerator: int, denominator: int, length: int, most: int) -> list[Any]:
+def _risings(numerator: int, denominator: int, length: int, most: int) -> list[fmpz]:
     """denominator^length (alpha + a)_length for a from 0 to `most`."""
     start = numerator + denominator * most
     values = [_progression(start, denominator, length)]
@@ -222,7 +239,7 @@ def _risings(numerator: int, denominator: int, length: int, most: int) -> list[A
     return values[::-1]
 
 
-def _progression(start: int, step: int, length: int) -> Any:
+def _progression(start: int, step: int, length: int) -> fmpz:
     """The product of an arithmetic progression, by halves."""
     if length < 16:
         return math.prod(range(start, start + step * length, step), start=fmpz(1))
@@ -231,5 +248,5 @@ def _progression(start: int, step: int, length: int) -> Any:
 
 
 @functools.lru_cache(maxsize=512)
-def _binomials(total: int) -> list[Any]:
+def _binomials(total: int) -> list[fmpz]:
     return list((fmpz_poly([1, 1]) ** total).coeffs())

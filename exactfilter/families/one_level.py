@@ -1,0 +1,202 @@
+"""Labelled counts for an atomic base, with the whole law kept on one level.
+
+The cells' masses add up to 1, so multiplying the polynomial of a mixture by their sum raises its level and leaves
+the law as it was. Prediction is then one sweep down and one sweep up, with one row of the table and one number at each
+point, over the band of levels that matter. The result has the right law, but its weights are not those of Theorem 2.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic.arrays import Array, Integers, Links, Value
+from exactfilter.arithmetic.base import Arithmetic, remembered, shelved
+from exactfilter.arithmetic.estimates import estimate
+from exactfilter.data.samples import Label
+from exactfilter.duals.dual import Dual
+from exactfilter.families.bounds import Bounds, Side
+from exactfilter.families.certificate import SPARE_BITS, Certificate, widening
+from exactfilter.families.labelled import LabelledCounts
+from exactfilter.filtering.history import Start, Wait
+from exactfilter.lattices.box import Box, column_product
+from exactfilter.mixture import Mixture
+from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.resources import Cost, magnitude, track
+
+_MOST_KEPT_FACTORS = 1_000_000
+
+
+class Simplex:
+    """The counts of all cells but the last, in order of their total. Each level's points are the first few of these."""
+
+    def __init__(self, dimension: int, reach: int) -> None:
+        self.box = box = Box((reach,) * dimension, reach)
+        same = np.arange(len(box), dtype=np.int32)  # the last cell changes, and the others do not
+        self.above, self.below = np.vstack([same, box.above]), np.vstack([same, box.below])
+        self.nbytes = 2 * box.nbytes
+
+    def level(self, total: int) -> Integers:
+        """The columns of all the cells on one level."""
+        size = self.box.size(total)
+        return np.vstack([self.box.columns[:, :size], total - self.box.levels[:size]]).astype(np.int32)
+
+
+class Band(NamedTuple):
+    """The levels that matter after a gap, the dual's row, and for a weight of 1 a bound on c times all the others."""
+
+    levels: range
+    row: Array
+    lost: Value
+
+
+class _Factors(NamedTuple):
+    arrays: list[Array]
+    nbytes: int
+
+
+class OneLevel(LabelledCounts):
+    """`prior` has an atom for every cell."""
+
+    prior: Dirichlet
+    lumps = False
+
+    def __init__(self, arithmetic: Arithmetic, prior: Dirichlet, dual: Dual) -> None:
+        super().__init__(arithmetic, prior, dual)
+        self._cells = tuple(prior.base.atoms)
+
+    def start(self, step: Start) -> Mixture:
+        return Mixture.single(self.arithmetic, dict.fromkeys(self._cells, 0).items())
+
+    def predict(self, state: Mixture, step: Wait) -> Mixture:
+        arithmetic, top = self.arithmetic, int(state.levels[0])
+        levels, _, lost = self._band(arithmetic, top, step.gap)
+        cells = self._cells
+        if top > 2 * levels[-1]:  # with the widest cell last, the others reach least far
+            widest = state.labels[int(state.columns.max(axis=1).argmax())]
+            cells = (*(cell for cell in cells if cell != widest), widest)
+        columns = state.columns_of(cells)
+        reach = max(levels[-1], int(columns[:-1].sum(axis=0).max()))
+        simplex = _simplex(arithmetic, len(cells) - 1, _rounded_up(reach))
+        size = simplex.box.size
+
+        # Down: with a(m) = weight(m) prod m_j!, removing one individual is a plain sum over the neighbours.
+        scaled = state.values * self._factorials(columns, top)
+        slabs = [arithmetic.scattered(size(reach), simplex.box.index(columns[:-1]), scaled)]
+        for level in track(range(top - 1, levels.start - 1, -1), "Sweeping"):
+            above = slabs.pop() if level >= levels[-1] else slabs[-1]
+            slabs.append(above.gathered(Links(simplex.above[:, : size(min(level, reach))])))
+
+        # Up: in coefficients, raising the level is such a sum too. What the band leaves out starts as the prior's.
+        multinomials = arithmetic.factorials(levels.start)[-1] / self._factorials(simplex.level(levels.start), top)
+        coefficients = multinomials * (lost if lost.is_zero() else widening(lost * self.total(state)))
+        few = len(levels) * size(levels[-1]) < _MOST_KEPT_FACTORS
+        arguments = simplex, cells, top, step.gap
+        factors = iter(self._kept_factors(arithmetic, *arguments).arrays if few else self._factors(*arguments))
+        for level in track(levels, "Sweeping"):
+            if level > levels.start:
+                coefficients = coefficients.gathered(Links(simplex.below[:, : size(level)]))
+            coefficients += slabs.pop() * next(factors)
+        prior = self._prior_on(arithmetic, simplex, cells, levels[-1])
+        return prior.with_values(coefficients * prior.values)
+
+    def _factorials(self, columns: Integers, top: int) -> Array:
+        tables = [self.arithmetic.factorials(top)] * len(columns)
+        return column_product(self.arithmetic, tables, list(columns), columns.shape[1])
+
+    @shelved
+    def _prior_on(self, arithmetic: Arithmetic, simplex: Simplex, cells: tuple[Label, ...], level: int) -> Mixture:
+        """M(m) on a whole level."""
+        points = Mixture(cells, simplex.level(level), arithmetic.full(simplex.box.size(level), arithmetic.one))
+        return points.with_values(self.prior.probabilities(arithmetic, points))
+
+    def _factors(self, simplex: Simplex, cells: tuple[Label, ...], top: int, gap: sympy.Expr) -> Iterator[Array]:
+        """For each level l of the band, what turns a(n) into a coefficient: p(top, l) l! / (top! M(n) prod n_j!)."""
+        arithmetic, box = self.arithmetic, simplex.box
+        levels, row, _ = self._band(arithmetic, top, gap)
+        highest, factorials = levels[-1], arithmetic.factorials(top)
+        *free, last = (1 / (self.prior.factors(arithmetic, cell, highest) * factorials[: highest + 1]) for cell in cells)
+        size = box.size(highest)
+        by_point = column_product(arithmetic, free, list(box.columns[:, :size]), size)
+        by_level = row[: highest + 1] * factorials[: highest + 1] * arithmetic.rising(self.prior.theta, highest)
+        by_level /= factorials[top]
+        for level in levels:
+            size = box.size(level)
+            yield by_point[:size] * (last[level::-1] * by_level[level])[box.levels[:size]]
+
+    @shelved
+    def _kept_factors(
+        self, arithmetic: Arithmetic, simplex: Simplex, cells: tuple[Label, ...], top: int, gap: sympy.Expr
+    ) -> _Factors:
+        arrays = list(self._factors(simplex, cells, top, gap))
+        return _Factors(arrays, sum(array.nbytes for array in arrays))
+
+    @remembered
+    def _band(self, arithmetic: Arithmetic, top: int, gap: sympy.Expr) -> Band:
+        if not (arithmetic.balls and top):
+            return Band(range(top + 1), self.dual.row(arithmetic, top, gap, range(top + 1)), arithmetic.zero)
+        certificate, bits = Certificate.of(self.prior, self._cells, 0), arithmetic.balls.precision - SPARE_BITS
+        row = self.dual.likely_row(arithmetic, top, gap, *self._cap_and_bits(top, gap, bits))
+        bounds = row * certificate.factors(arithmetic, top)
+        levels = band_of(bounds, bits)
+        return Band(levels, row, bounds[: levels.start].total() + bounds[levels.stop :].total())
+
+    def _cap_and_bits(self, top: int, gap: sympy.Expr, bits: int) -> tuple[int, int]:
+        """How far and how closely the row is needed."""
+        certificate, tail = Certificate.of(self.prior, self._cells, 0), self.dual.tail
+        cap = certificate.cap(tail, top, estimate(gap), 0, bits + 4) if tail else top
+        return cap, bits + round(1.5 * certificate.log_factor(top)) + 2 * top.bit_length()
+
+    def _price_of_waiting(self, before: Bounds, step: Wait) -> tuple[Bounds, Cost]:
+        arithmetic, top, cells, levels = self.arithmetic, before.top, len(self._cells), range(before.top + 1)
+        cap, row_bits = top, 0
+        if arithmetic.balls and self.dual.tail:
+            bits = arithmetic.balls.precision - SPARE_BITS
+            cap, row_bits = self._cap_and_bits(top, step.gap, bits)
+            likely = self.dual.tail.likely(top, estimate(step.gap), bits)
+            levels = range(min(likely.start, cap), min(likely[-1], cap) + 1)
+        highs = [side.high for side in before.sides.values()]
+        reach = min(top, max(levels[-1], sum(highs) - max(highs, default=0)))
+
+        def up_to_level(level: int) -> float:
+            return magnitude(math.comb(level + cells, cells))
+
+        size = math.comb(levels[-1] + cells - 1, cells - 1)
+        widest = magnitude(math.comb(reach + cells - 1, cells - 1))
+        down = up_to_level(reach) - up_to_level(levels.start - 1) + widest * (top - reach)
+        up = up_to_level(levels[-1]) - up_to_level(levels.start - 1)
+        fresh = before.table != (step.gap, top)
+        cost = arithmetic.prices.of(
+            entries=cells * down + (cells + 2 + 2 * (fresh or up > _MOST_KEPT_FACTORS)) * up + 8 * widest,
+            calls=60 + (top - levels.start) * 3 + len(levels) * (5 + 8 * fresh),
+            stored=8 * widest + up,
+            stored_indices=widest * (16 + 8 * cells),
+            terms=before.exponents.terms * (1 + top / 4),
+        )
+        if fresh:
+            cost += self.dual.likely_row_cost(arithmetic, top, step.gap, cap, row_bits) + self.prior.cost(arithmetic, top)
+        after = Bounds(dict.fromkeys(self._cells, Side(0, levels[-1])), levels[-1], size, before.exponents)
+        return dataclasses.replace(self._spread(after, step, range(top + 1)), table=(step.gap, top)), cost
+
+    def _box_size(self, bounds: Bounds) -> float:
+        return magnitude(math.prod(width + 1 for width in sorted(bounds.widths)[:-1]))
+
+
+def band_of(bounds: Array, bits: int) -> range:
+    """The levels from the first to the last whose bound is not negligible."""
+    (levels,) = np.nonzero(~(bounds.log2() < -bits - 4))
+    return range(int(levels[0]), int(levels[-1]) + 1)
+
+
+@shelved
+def _simplex(arithmetic: Arithmetic, dimension: int, reach: int) -> Simplex:
+    return Simplex(dimension, reach)
+
+
+def _rounded_up(reach: int) -> int:
+    """By at most an eighth, so that a growing series builds few simplices."""
+    step = 1 << max(0, reach.bit_length() - 4)
+    return reach + -reach % step

@@ -1,0 +1,88 @@
+"""Labelled counts under a dual that forgets everything at once: one component for each possible last redraw."""
+
+import dataclasses
+from collections.abc import Collection
+
+import numpy as np
+
+from exactfilter.arithmetic.arrays import Value
+from exactfilter.data.samples import Label
+from exactfilter.families.bounds import Bounds, Side
+from exactfilter.families.labelled import LabelledCounts
+from exactfilter.filtering.filter import cost_of, filtered, outline
+from exactfilter.filtering.history import History, Join, Observe, Wait
+from exactfilter.filtering.plan import Needs
+from exactfilter.mixture import Mixture
+from exactfilter.resources import Cost, magnitude
+
+
+class Redraws(LabelledCounts):
+    """A state holds each weight over the prior's M(m), which may be costly, and is needed only where it matters."""
+
+    @property
+    def lumps(self) -> bool:
+        return self.prior.lumps
+
+    def update(self, state: Mixture, step: Observe) -> Mixture:
+        return state.having(self.repeats(state.positions, step.sample)).added(step.sample)
+
+    def predict(self, state: Mixture, step: Wait) -> Mixture:
+        arithmetic, stay = self.arithmetic, self.dual.level_probability(self.arithmetic, 1, 1, step.gap)
+        if step.survivors:  # a redraw would lose them
+            kept = state.having(step.survivors)
+            return kept.with_values(kept.values * stay)
+        kept = state.rows(state.levels > 0)
+        redrawn = self.total(kept) * (1 - stay) + state.values[state.levels == 0].total()
+        values = arithmetic.concatenate([kept.values * stay, arithmetic.array([redrawn])])
+        return Mixture(kept.labels, np.pad(kept.columns, [(0, 0), (0, 1)]), values)
+
+    def lumped(self, state: Mixture, labels: Collection[Label]) -> Mixture:
+        return self.prior.lumped(self.arithmetic, state, labels) if len(state) else state
+
+    def join(self, past: Mixture, future: Mixture) -> Mixture:
+        past, future = self.compatible(past, future)
+        return past.times(self.arithmetic, future)
+
+    def weights(self, state: Mixture) -> Mixture:
+        return state.with_values(self.prior.weights(self.arithmetic, state)) if len(state) else state
+
+    def total(self, state: Mixture) -> Value:
+        return self.prior.expectation(self.arithmetic, state) if len(state) else self.arithmetic.zero
+
+    def _by_levels(self, history: History) -> History | None:
+        """The lumped plan, if its levels tell the components apart: each counts the samples since one redraw."""
+        plain = self.lumps and not history.pruned and not isinstance(history.step, Join)
+        return self.plan(history, Needs(frozenset())) if plain else None
+
+    def listing(self, history: History) -> Mixture:
+        """A long series with thousands of values need not carry a column for each through every step."""
+        if (plan := self._by_levels(history)) is None:
+            return super().listing(history)
+        lumped, labels = self.weights(filtered(self, plan)), history.labels
+        rows = dict(zip(lumped.levels.tolist(), range(len(lumped)), strict=True))
+        positions, counts = {label: j for j, label in enumerate(labels)}, np.zeros(len(labels), np.int32)
+        columns, level = np.zeros((len(labels), len(lumped)), np.int32), 0
+        for point in history.backwards():
+            for label, count in point.step.sample if isinstance(point.step, Observe) else ():
+                counts[positions[label]] += count
+                level += count
+            if level in rows:
+                columns[:, rows[level]] = counts
+        return Mixture(labels, columns, lumped.values)
+
+    def listing_cost(self, history: History) -> Cost:
+        if (plan := self._by_levels(history)) is None:
+            return super().listing_cost(history)
+        counts = outline(self, plan).sizes.size * history.label_count
+        return cost_of(self, plan, self.states) + self.arithmetic.prices.of(indices=counts, stored_indices=3 * counts)
+
+    def _price_of_waiting(self, before: Bounds, step: Wait) -> tuple[Bounds, Cost]:
+        cost = self._pass_cost(before, len(before.sides))
+        if step.survivors:
+            return self._spread(before, step, range(1, 2)), cost
+        sides = {label: Side(0, side.high) for label, side in before.sides.items()}
+        after = self._spread(dataclasses.replace(before, sides=sides, size=before.size + 1), step, range(2))
+        if not self.prior.elementary:  # its probabilities do not combine
+            exponents = after.exponents._replace(terms=magnitude(2 * after.exponents.terms))
+            after = dataclasses.replace(after, exponents=exponents)
+        return after, cost + self.prior.evaluation_cost(self.arithmetic, magnitude(before.size), before.top)
