@@ -15,6 +15,7 @@ from exactfilter.arithmetic.printing import latex, text
 from exactfilter.data.samples import Data
 from exactfilter.display.tables import Table
 from exactfilter.duals.death import DeathProcess
+from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
@@ -44,6 +45,7 @@ __all__ = [
     "DawsonWatanabe",
     "DeathProcess",
     "Dirichlet",
+    "Dual",
     "ExactFilterError",
     "ExactNumber",
     "Fit",

@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import sympy
 from flint import arb
@@ -30,6 +31,7 @@ from exactfilter.arithmetic.results import Results
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.resources import at_most, timed
 
+T = TypeVar("T")
 Formula = Callable[[Arithmetic], Value]
 Formulas = Callable[[Arithmetic], Sequence[Value] | Array]
 
@@ -94,6 +96,17 @@ class Calculator:
             return Results(self.balls(formulas, bits_for(self.digits)), functools.partial(_floats, self.digits))
         with lock:
             return Results(timed(lambda: _evaluated(formulas, self._exact)), self._closed_forms)
+
+    def consult(self, question: Callable[[Arithmetic], T]) -> T:
+        """Something that is no number, such as a size or a cost, from the arithmetic in use."""
+        answers = []
+
+        def formulas(arithmetic: Arithmetic) -> list[Value]:
+            answers.append(question(arithmetic))
+            return []
+
+        self.values(formulas)
+        return answers[-1]
 
     def _closed_forms(self, values: Array) -> Iterator[sympy.Expr]:
         return (protected(self._exact.to_sympy(value)) for value in values)

@@ -5,29 +5,36 @@ import bisect
 import copy
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 import numpy as np
 import sympy
 from flint import arb
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.balls import enclose
-from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values
-from exactfilter.arithmetic.calculator import Calculator, Results
+from exactfilter.arithmetic.arrays import Array, Integers, Value
+from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import at_precision, bits_for
+from exactfilter.arithmetic.results import Results
 from exactfilter.data.samples import Label, SampleLike, as_sample
 from exactfilter.display import plots
 from exactfilter.display.tables import Table, headings
 from exactfilter.errors import ExactFilterError, TooLargeError
+from exactfilter.filtering.given import Given
+from exactfilter.models import ranking
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.resources import at_most, roughly
+
+if TYPE_CHECKING:
+    import pandas
 
 T = TypeVar("T")
 Component = tuple[dict[Label, int], sympy.Expr]
 SHOWN = 10
+_BATCH = 1000
 
 
 class Kept(NamedTuple):
@@ -39,13 +46,14 @@ class Components(abc.ABC):
     """A mixture indexed by count vectors. Nothing is computed until it is asked for."""
 
     _base: BaseMeasure
+    _given: Given
     _calculator: Calculator
     _listing: tuple[Integers, Results] | None = None
 
-    @property
-    @abc.abstractmethod
+    @functools.cached_property
     def labels(self) -> tuple[Label, ...]:
         """The labels that components count, in order of first sighting."""
+        return self._given.history.labels
 
     @property
     @abc.abstractmethod
@@ -53,7 +61,7 @@ class Components(abc.ABC):
         """The number of components of positive weight."""
 
     @abc.abstractmethod
-    def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Values]:
+    def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Array]:
         """Each component's counts of `labels`, and its weight up to a common factor."""
 
     @property
@@ -61,19 +69,13 @@ class Components(abc.ABC):
         """The number of proven digits in every result; None if results are exact."""
         return self._calculator.digits
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_") and hasattr(self, name):
             raise AttributeError(f"a law is immutable; {name} cannot be set")
         super().__setattr__(name, value)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_listing"}
-
-    @functools.cached_property
-    def _drawing(self) -> Calculator:
-        """For random draws alone, so that a seed gives the same ones whatever else was asked before."""
-        self._calculator.require_numbers("sampling")
-        return Calculator(self._calculator.inputs, 15)
 
     def _with(self, calculator: Calculator) -> Self:
         """The same law in another arithmetic."""
@@ -86,7 +88,7 @@ class Components(abc.ABC):
             return self._listing
         found: list[Integers] = []
 
-        def normalized(arithmetic: Arithmetic) -> Values:
+        def normalized(arithmetic: Arithmetic) -> Array:
             counts, weights = self._ordered(arithmetic)
             found[:] = [counts]
             return arithmetic.normalized(weights)
@@ -96,18 +98,18 @@ class Components(abc.ABC):
             self._listing = found[0], weights
         return found[0], weights
 
-    def _ordered(self, arithmetic: Arithmetic) -> tuple[Integers, Values]:
+    def _ordered(self, arithmetic: Arithmetic) -> tuple[Integers, Array]:
         counts, weights = self._weights(arithmetic)
-        order = np.lexsort(counts.T[::-1]) if counts.shape[1] else np.arange(len(counts))
+        order = np.lexsort(counts.T[::-1].astype(np.min_scalar_type(counts.max()))) if counts.size else np.arange(1)
         return counts[order], weights[order]
 
-    def _decided(self, decide: Callable[[Values, Value], T | None]) -> T:
+    def _decided(self, decide: Callable[[Array, arb], T | None]) -> T:
         """What `decide` makes of the weights and of the relative difference that counts as none.
 
         It returns None while the balls are too wide, so the answer depends on the weights alone, and not on how
         accurately earlier calls have left them. The difference is irrational, lest a weight lie on a boundary.
         """
-        calculator, balls = self._calculator.numerical, np.asarray(self._numerical()[1].values)
+        calculator, balls = self._calculator.numerical, self._numerical()[1].values
         bits = wanted = bits_for(calculator.digits or 0)
 
         def attempt() -> T | None:
@@ -115,7 +117,7 @@ class Components(abc.ABC):
 
         while (answer := at_precision(bits + 128, attempt)) is None:
             bits += bits // 2 + 16
-            balls = np.asarray(calculator.balls(lambda a: a.normalized(self._ordered(a)[1]), bits))
+            balls = calculator.balls(lambda a: a.normalized(self._ordered(a)[1]), bits)
         return answer
 
     def _numerical(self) -> tuple[Integers, Results]:
@@ -123,13 +125,15 @@ class Components(abc.ABC):
         self._calculator.require_numbers("ordering or drawing components")
         return self._list(self._calculator.numerical)
 
-    def _named(self, counts: Integers) -> dict[Label, int]:
-        return {label: count for label, count in zip(self.labels, counts.tolist(), strict=True) if count}
+    def _named(self, rows: Integers) -> Iterator[dict[Label, int]]:
+        labels = self.labels
+        return (dict(itertools.compress(zip(labels, row, strict=True), row)) for row in rows.tolist())
 
     def items(self) -> Iterator[Component]:
         """Each component of positive weight as (counts, weight), in lexicographic order. Zero counts are left out."""
-        counts, weights = self._list(self._calculator)
-        return zip(map(self._named, counts), weights, strict=True)
+        rows, weights = self._list(self._calculator)
+        batches = (self._named(rows[first : first + _BATCH]) for first in range(0, len(rows), _BATCH))
+        return zip(itertools.chain.from_iterable(batches), weights, strict=True)
 
     def weight(self, counts: SampleLike) -> sympy.Expr:
         """The weight of the component with these counts. Labels left out count zero."""
@@ -144,12 +148,13 @@ class Components(abc.ABC):
     def top(self, count: int = SHOWN) -> list[Component]:
         """The heaviest components, heaviest first. Weights that agree to the digits come in lexicographic order."""
         rows, weights = self._list(self._calculator)
-        return [(self._named(rows[index]), weights[index]) for index in self._ranking(parameters.count(count))]
+        chosen = self._ranking(parameters.count(count))
+        return list(zip(self._named(rows[chosen]), weights[chosen], strict=True))
 
-    def _ranking(self, count: int) -> list[int]:
+    def _ranking(self, count: int) -> Integers:
         if self.size == 1 or not count:
-            return [0][:count]
-        return self._decided(functools.partial(_heaviest, count))
+            return np.arange(min(1, count))
+        return np.array(self._decided(functools.partial(ranking.heaviest, count)))
 
     def _kept(self, count: int | None, mass: Parameter | None, threshold: Parameter | None) -> Kept:
         """The components that pruning keeps. A weight that equals a limit to the digits counts as reaching it."""
@@ -159,7 +164,7 @@ class Components(abc.ABC):
         if count is None:
             limit = parameters.proportion(threshold if mass is None else mass, "the mass or threshold")
             Calculator([limit], None).require_numbers("pruning")
-            count = self._decided(functools.partial(_reaching if mass is None else _holding, limit))
+            count = self._decided(functools.partial(ranking.reaching if mass is None else ranking.holding, limit))
         chosen = np.zeros(len(rows), bool)
         chosen[self._ranking(parameters.count(count))] = True
         if not chosen.any():
@@ -167,11 +172,11 @@ class Components(abc.ABC):
 
         def dropped(arithmetic: Arithmetic) -> Value:
             ordered = self._ordered(arithmetic)[1]
-            return arithmetic.total(ordered[~chosen]) / arithmetic.total(ordered)
+            return ordered[~chosen].total() / ordered.total()
 
         return Kept(rows[chosen], self._calculator.value(dropped))
 
-    def plot(self, top: int = 30, ax: Any = None) -> Any:
+    def plot(self, top: int = 30, ax: "plots.Axes | None" = None) -> "plots.Axes":
         """The heaviest weights as bars. Returns the axes."""
         self._calculator.require_numbers("a plot")
         table = self._with(self._calculator.numerical).table(top)
@@ -182,16 +187,16 @@ class Components(abc.ABC):
     def table(self, top: int | None = None) -> Table:
         """All components, or the `top` heaviest (the first, if weights are symbolic), for writing in any format."""
         rows, weights = self._list(self._calculator)
-        chosen: Sequence[int] = range(len(rows))
+        chosen: Integers = np.arange(len(rows))
         title = f"{roughly(len(rows))} component{'s' * (len(rows) > 1)}"
         if top is not None:
             symbolic = bool(parameters.symbols_of(self._calculator.inputs))
             chosen = chosen[:top] if symbolic else self._ranking(top)
             title += f", the {f'first {top}' if symbolic else f'{top} heaviest'} shown" * (top < len(rows))
-        cells = [[*rows[index].tolist(), weights[index]] for index in chosen]
+        cells = [[*row, weight] for row, weight in zip(rows[chosen].tolist(), weights[chosen], strict=True)]
         return Table([*headings(self.labels, ["weight", "time"]), "weight"], cells, title)
 
-    def to_dataframe(self) -> Any:
+    def to_dataframe(self) -> "pandas.DataFrame":
         """A pandas DataFrame with a column of counts for each label, and the weights as SymPy numbers."""
         return self.table().dataframe()
 
@@ -207,31 +212,6 @@ class Components(abc.ABC):
 
     def _repr_html_(self) -> str:
         return self._preview().html()
-
-
-def _heaviest(count: int, weights: Values, resolution: Value) -> list[int] | None:
-    """The indices of the heaviest weights, by their logarithms rounded to the resolution, and in order among ties."""
-    rough = np.fromiter(map(float, weights), float, len(weights))  # a weight that underflows stays a candidate
-    least = np.sort(rough)[-min(count, len(rough))]
-    candidates = np.flatnonzero(rough >= (0.98 * least if least > 1e-300 else 0)).tolist()
-    grades = {index: (0.5 - weights[index].log() / resolution).floor().unique_fmpz() for index in candidates}
-    return None if None in grades.values() else sorted(candidates, key=grades.__getitem__)[:count]
-
-
-def _reaching(threshold: sympy.Expr, weights: Values, resolution: Value) -> int | None:
-    """How many weights reach the threshold."""
-    return _how_many_above(enclose(threshold) * (1 - resolution), list(weights))
-
-
-def _holding(mass: sympy.Expr, weights: Values, resolution: Value) -> int | None:
-    """How many weights hold the mass. It goes by what is dropped, since a sum near 1 hides the smallest weights."""
-    tails = list(itertools.accumulate(sorted(weights, key=arb.mid)))
-    count = _how_many_above(enclose(1 - mass) * (1 + resolution), tails)
-    return None if count is None else max(1, count)
-
-
-def _how_many_above(bound: Value, balls: Sequence[Value]) -> int | None:
-    return None if any(map(bound.overlaps, balls)) else sum(ball > bound for ball in balls)
 
 
 def _find(rows: Integers, wanted: list[int]) -> int | None:

@@ -1,29 +1,32 @@
 """The law of the random probability measure at one time, given data."""
 
-import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import overload
 
+import numpy as np
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values
+from exactfilter.arithmetic.arrays import Array, Integers, Value
+from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
+from exactfilter.filtering.given import Given
+from exactfilter.filtering.history import History, Keep, Step
 from exactfilter.mixture import Slot
 from exactfilter.models.posterior import Posterior
-from exactfilter.models.validation import check_history
+from exactfilter.models.validation import check_steps
 from exactfilter.priors.base_measure import Share
 from exactfilter.priors.marginals import Marginal
-from exactfilter.routes.events import Event, Origin, Viewpoint
 from exactfilter.routes.inference import Inference
-from exactfilter.sampling.components import seen_in
-from exactfilter.sampling.measures import measures
+from exactfilter.sampling.components import components
+from exactfilter.sampling.measures import Measure, measures
 from exactfilter.sampling.randomness import Seed, generator, number_of
 from exactfilter.sampling.urn import observations
+from exactfilter.sampling.values import Seen
 
-_SHARED_LISTING_SECONDS = 3  # a listing this quick is likely to be asked for, so the likelihood shares it
+_SHARED_LISTING_SECONDS = 0.3  # a listing this quick is likely to be asked for, so the likelihood shares it
 
 
 class Law(Posterior):
@@ -32,56 +35,51 @@ class Law(Posterior):
     It is immutable, and keeps its digits. What is asked of it decides how it is computed.
     """
 
-    def __init__(self, inference: Inference, at: Viewpoint, calculator: Calculator) -> None:
-        self._inference, self._at, self._calculator = inference, at, calculator
+    def __init__(self, inference: Inference, calculator: Calculator) -> None:
+        self._inference, self._given, self._calculator = inference, inference.given, calculator
         self.prior, self._base = inference.prior, inference.prior.base
-
-    @functools.cached_property
-    def labels(self) -> tuple[Label, ...]:
-        return self._inference.labels(self._at)
 
     @property
     def size(self) -> int:
-        return self._inference.size(self._at) or len(self._list(self._calculator)[0])
+        if self._inference.fills_a_box:
+            return self._calculator.consult(self._inference.size)
+        return len(self._list(self._calculator)[0])
 
-    def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Values]:
-        listing = self._inference.listing(arithmetic, self._at)
-        return listing.mixture.columns(self.labels), listing.weights
+    def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Array]:
+        listing = self._inference.listing(arithmetic)
+        return listing.columns_of(self.labels).T, listing.values
 
     def _likelihood(self, arithmetic: Arithmetic) -> Value:
         if self._base.degenerate:  # a ball around 1 would have no logarithm to prove
             return arithmetic.one
-        return self._inference.likelihoods(arithmetic, self._at, [()])[0]
+        return self._inference.likelihood(arithmetic, ())
 
     def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
-        if arithmetic.precision and not self._base.degenerate:
-            listing = self._inference.listing_route(arithmetic, self._at)
-            if (cost := listing.cost).affordable and cost.seconds < _SHARED_LISTING_SECONDS:
-                return arithmetic.total(listing.weights)
+        if arithmetic.balls and not self._base.degenerate:
+            cost = self._inference.listing_cost(arithmetic)
+            if cost.affordable and cost.seconds < _SHARED_LISTING_SECONDS:
+                return self._inference.listing(arithmetic).values.total()
         return self._likelihood(arithmetic)
 
-    def _check_summary(self, labels: Sequence[Label], times: int) -> None:
-        def check(arithmetic: Arithmetic) -> list[Value]:
-            self._inference.summary_cost(arithmetic, self._at, filter(self._cell, labels), times).require(
+    def _check_summary(self, labels: Sequence[Label]) -> None:
+        def check(arithmetic: Arithmetic) -> None:
+            arithmetic.require(
+                self._inference.summary_cost(arithmetic, filter(self._known.__contains__, labels)),
                 "At the least, the means and spreads of these types at all times",
                 "Ask for the likelihood alone or for fewer digits, pool types or use fewer times"
-                if arithmetic.precision
+                if arithmetic.balls
                 else "Ask for digits",
             )
-            return []
 
-        self._calculator.values(check)
+        self._calculator.consult(check)
 
     def _moments(self, arithmetic: Arithmetic, powers: Sequence[Sample]) -> list[Value]:
-        total, *joint = self._inference.likelihoods(arithmetic, self._at, [(), *powers])
-        return [arithmetic.whole(value / total) for value in joint]
+        """A moment is the likelihood with some more observations, over that without."""
+        joint = [self._inference.likelihood(arithmetic, extra) for extra in powers]
+        return [arithmetic.as_factor(value / self._inference.likelihood(arithmetic, ())) for value in joint]
 
     def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> Marginal:
-        def build() -> Marginal:
-            prior, mixture = self._inference.marginal(arithmetic, self._at, frozenset(labels))
-            return prior.marginal(arithmetic, mixture, labels)
-
-        return arithmetic.remember((self._inference, self._at, labels), build)
+        return _marginal(arithmetic, self._inference, labels)
 
     def _certain(self, labels: tuple[Label, ...]) -> sympy.Expr | None:
         diffuse = self._base.diffuse == 0 or Share(sympy.S.One) in labels
@@ -89,20 +87,19 @@ class Law(Posterior):
             return sympy.S.One
         return super()._certain(labels)
 
-    def update(self, sample: SampleLike) -> "Law":
-        """The law given one more sample at this time: a list of values, or a mapping of values to counts."""
-        return self._followed_by(as_sample(sample))._dated(self._calendar)
-
-    def _followed_by(self, event: Event) -> "Law":
-        known = self._inference
-        events, at = self._at.after(event, known.events)
-        inputs = check_history(known.prior, known.dual, events)
-        return Law(Inference(known.prior, known.dual, events), at, self._calculator.including(*inputs))
+    def _followed_by(self, step: Step) -> "Law":
+        dual, given = self._inference.dual, self._given.followed_by(step)
+        inputs = check_steps(self.prior, dual, [step], given.history.size)
+        return Law(Inference(self.prior, dual, given), self._calculator.including(*inputs))
 
     def probability(self, sample: SampleLike) -> sympy.Expr:
         """The predictive probability of a whole sample at this time, in a given order.
 
         A label that is neither an atom nor in the data stands for any new value.
+
+        >>> import exactfilter as ef
+        >>> ef.FlemingViot(1).start().update(["a"]).probability(["a", "new"])
+        1/6
         """
         future = as_sample(sample)
         self._base.check((label for label, _ in future), self.labels)
@@ -114,35 +111,55 @@ class Law(Posterior):
 
     def heterozygosity(self) -> sympy.Expr:
         """The probability that two observations at this time differ."""
-        labels = [*dict.fromkeys([*self.labels, *self._base.atoms]), *([Slot.NEW] if self._base.diffuse != 0 else [])]
         if self._base.degenerate:
             return sympy.S.Zero
-        return self._calculator.value(lambda a: 1 - a.total(self._moments(a, [((x, 2),)])[0] for x in labels))
+        labels = [*dict.fromkeys([*self.labels, *self._base.atoms]), *([Slot.NEW] if self._base.diffuse != 0 else [])]
+        ties = [((label, 2),) for label in labels]
+        return self._calculator.value(lambda arithmetic: 1 - arithmetic.total(self._moments(arithmetic, ties)))
 
-    def sample(self, size: int, draws: int | None = None, seed: Seed = None) -> Any:
+    @overload
+    def sample(self, size: int, draws: None = None, seed: Seed = None) -> list[Label]: ...
+    @overload
+    def sample(self, size: int, draws: int, seed: Seed = None) -> list[list[Label]]: ...
+    def sample(self, size: int, draws: int | None = None, seed: Seed = None) -> list[Label] | list[list[Label]]:
         """A list of `size` further observations at this time, by the urn; with `draws`, so many independent lists."""
         rng, length = generator(seed), parameters.count(size, "the sample size")
-        seen = seen_in(rng, self._inference, self._at, self._drawing, number_of(draws))
-        drawn = observations(rng, self.prior, seen, length)
+        drawn = observations(rng, self.prior, self._drawn(rng, number_of(draws)), length)
         return drawn[0] if draws is None else drawn
 
-    def sample_measure(self, draws: int | None = None, seed: Seed = None, new_values: int = 100) -> Any:
+    def sample_measure(
+        self, draws: int | None = None, seed: Seed = None, new_values: int = 100
+    ) -> Measure | list[Measure]:
         """The signal itself as a `Measure`, in doubles; with `draws`, a list of so many independent ones.
 
         It lists `new_values` values of the base's non-atomic part, and reports the mass of the rest as `unassigned`.
         """
         rng, new = generator(seed), parameters.count(new_values, "the number of new values")
-        seen = seen_in(rng, self._inference, self._at, self._drawing, number_of(draws))
-        drawn = measures(rng, self.prior, seen, new)
+        drawn = measures(rng, self.prior, self._drawn(rng, number_of(draws)), new)
         return drawn[0] if draws is None else drawn
+
+    def _drawn(self, rng: np.random.Generator, draws: int) -> Seen:
+        """Components of the smallest mixture that has the law of the whole measure. It need not be the listed one."""
+        everything = frozenset([*self._known, *([Slot.NEW] if self._base.diffuse != 0 else [])])
+
+        def mixture(arithmetic: Arithmetic) -> tuple[Integers, Array]:
+            _, found = self._inference.marginal(arithmetic, everything, steady=True)
+            return found.added(dict.fromkeys(self.labels, 0)).columns_of(self.labels).T, found.values
+
+        return Seen(self.labels, components(rng, self._calculator.drawing, mixture, draws))
 
     def prune(
         self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None
     ) -> "PrunedLaw":
-        """Keep the `count` heaviest components, the fewest that hold `mass`, or those of weight `threshold` or more."""
+        """Keep the `count` heaviest components, the fewest that hold `mass`, or those of weight `threshold` or more.
+
+        >>> import exactfilter as ef
+        >>> ef.FlemingViot(1).start(digits=5).update(["a", "b"]).predict(1).prune(count=3).dropped
+        0.13534
+        """
         kept = self._kept(count, mass, threshold)
-        origin = Origin(self._inference.source(self._at), self.labels, tuple(map(tuple, kept.counts.tolist())))
-        inference = Inference(self.prior, self._inference.dual, (origin,))
+        history = History(self._given.history, Keep(self.labels, tuple(map(tuple, kept.counts.tolist()))))
+        inference = Inference(self.prior, self._inference.dual, Given.all_of(history))
         return PrunedLaw(inference, self._calculator, kept.dropped)._dated(self._calendar)
 
 
@@ -153,5 +170,11 @@ class PrunedLaw(Law):
     """
 
     def __init__(self, inference: Inference, calculator: Calculator, dropped: sympy.Expr) -> None:
-        super().__init__(inference, inference.end, calculator)
+        super().__init__(inference, calculator)
         self.dropped = dropped
+
+
+@remembered
+def _marginal(arithmetic: Arithmetic, inference: Inference, labels: tuple[Label, ...]) -> Marginal:
+    prior, mixture = inference.marginal(arithmetic, frozenset(labels))
+    return prior.marginal(arithmetic, mixture, labels)

@@ -1,7 +1,6 @@
 """Hidden Markov models whose signal is a random probability measure: a prior and a dual."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import sympy
@@ -11,21 +10,23 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import as_gap
-from exactfilter.data.samples import Data
+from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
-from exactfilter.duals.dual import Dual, TransitionTable
+from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
+from exactfilter.duals.transition_table import TransitionTable
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.filtering.given import Given
+from exactfilter.filtering.history import History, Wait
 from exactfilter.models import wright_fisher
 from exactfilter.models.fitting import Range
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.law import Law
-from exactfilter.models.validation import check_history
+from exactfilter.models.validation import check_steps
 from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
-from exactfilter.routes.events import Event, Viewpoint
 from exactfilter.routes.inference import Inference
 from exactfilter.sampling import signals
 from exactfilter.sampling.randomness import Seed, generator
@@ -34,8 +35,6 @@ from exactfilter.sampling.randomness import Seed, generator
 class Model(HiddenMarkovModel[Law]):
     """Any prior with any dual. Not every pair is a model: it is checked before it filters, and `verify` says more."""
 
-    _arguments: tuple[str, ...] = ("prior", "dual")
-
     def __init__(self, prior: Prior, dual: Dual) -> None:
         if not isinstance(prior, Prior):
             raise ExactFilterError(f"the prior must be one such as ef.Dirichlet(1), not {shown(prior)}")
@@ -43,10 +42,9 @@ class Model(HiddenMarkovModel[Law]):
             raise ExactFilterError(f"the dual must be one such as ef.DeathProcess('n*(n+1)/2'), not {shown(dual)}")
         self.prior, self.dual = prior, dual
 
-    def _laws(self, events: tuple[Event, ...], viewpoints: Iterable[Viewpoint], digits: int | None) -> list[Law]:
-        calculator = Calculator(check_history(self.prior, self.dual, events), digits)
-        inference = Inference(self.prior, self.dual, events)
-        return [Law(inference, at, calculator) for at in viewpoints]
+    def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[Law]:
+        calculator = Calculator(check_steps(self.prior, self.dual, history.steps, history.size), digits)
+        return [Law(Inference(self.prior, self.dual, given), calculator) for given in givens]
 
     def _ranges(self, typical_gap: float) -> dict[str, Range]:
         pace = getattr(self.dual, "speed", getattr(self.dual, "rate", None))
@@ -63,26 +61,23 @@ class Model(HiddenMarkovModel[Law]):
     def correlation(self, lag: Parameter, digits: int | None = None) -> sympy.Expr:
         """Proposition 3: two real observations `lag` apart have correlation p_{1,1}(lag) P(tie)."""
         gap, jumps = as_gap(lag, "the lag"), self.prior.with_base(None)
-        one = ((next(iter(self.prior.base.atoms), "a"), 1),)
-        inputs = check_history(self.prior, self.dual, (one, gap, one))
+        inputs = check_steps(self.prior, self.dual, [Wait(gap)], 2)
         return Calculator(inputs, digits).value(lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.tie(a))
 
     def simulate(self, times: Iterable[Parameter], size: Parameter, seed: Seed = None) -> Data:
         """Samples at increasing `times`, of one `size` or one for each time. New values are called v1, v2, ..."""
         gaps = signals.schedule(times, self.inputs())
         sizes = signals.sizes_at(size, len(gaps))
-        outline = [event for count in sizes for event in (sympy.S.One, (("a", count),) if count else ())]
-        check_history(self.prior.with_base(None), self.dual, outline[1:])
+        check_steps(self.prior.with_base(None), self.dual, [], sum(sizes))
         return signals.simulate(generator(seed), self.prior, self.dual, gaps, sizes)
 
-    def plot(self, longest_lag: Parameter | None = None, ax: Any = None) -> Any:
+    def plot(self, longest_lag: Parameter | None = None, ax: "plots.Axes | None" = None) -> "plots.Axes":
         """The correlation against the lag. Returns the axes."""
         Calculator(self.inputs(), None).require_numbers("a plot")
-        rate, at_zero = sum(self.dual.jumps([1]).values(), sympy.S.Zero), float(self.correlation(0, 15))
+        rate, at_zero = self.dual.rates_from(1).get(0, 0), float(self.correlation(0, 15))
         natural = 4 / estimate(rate) if rate != 0 else 1
-        lags = np.linspace(
-            0, estimate(parameters.positive(as_gap(longest_lag or natural), "the longest lag")), 101
-        ).tolist()
+        longest = estimate(parameters.positive(as_gap(longest_lag or natural), "the longest lag"))
+        lags = np.linspace(0, longest, 101).tolist()
         values = [at_zero * float(self.transition([1], [1], lag, 15)) for lag in lags]
         return plots.line(lags, values, "Correlation between observations", ("lag", "correlation"), ax)
 
@@ -96,7 +91,6 @@ class FlemingViot(Model):
     exp(-s*theta/2)/(theta + 1)
     """
 
-    _arguments = ("theta", "base", "speed")
     prior: Dirichlet
     dual: Kingman
 
@@ -109,7 +103,7 @@ class FlemingViot(Model):
         return wright_fisher.lineages(self.dual, count, time, digits)
 
     def transition_density(
-        self, start: Mapping[Any, Parameter], end: Mapping[Any, Parameter], time: Parameter, digits: int = 15
+        self, start: Mapping[Label, Parameter], end: Mapping[Label, Parameter], time: Parameter, digits: int = 15
     ) -> sympy.Expr:
         """The Wright-Fisher density of the frequencies `end`, `time` after `start`.
 
@@ -125,7 +119,6 @@ class Refresh(Model):
     exp(-beta*t)/2
     """
 
-    _arguments = ("prior", "rate")
     dual: Redraw
 
     def __init__(self, prior: Prior, rate: Parameter = 1) -> None:

@@ -7,24 +7,25 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias, cast
 
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Arithmetic, Value
+from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import Calendar, as_gap
-from exactfilter.data.samples import Label, Sample, SampleLike, as_label, tally
+from exactfilter.data.samples import Label, Sample, SampleLike, as_label, as_sample, tally
 from exactfilter.errors import ExactFilterError, NotExplicitError, TooLargeError
+from exactfilter.filtering.history import Observe, Step, Wait
 from exactfilter.models.components import Components
 from exactfilter.priors.base_measure import Pool, Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.resources import Cost, magnitude
-from exactfilter.routes.events import Event, Viewpoint
 
-Cell: TypeAlias = Any  # a label, or any collection of labels
+Cell: TypeAlias = Label | Iterable[Label]  # a label, or any collection of labels
 _Product: TypeAlias = Sequence[tuple[tuple[Label, ...], int]]  # cells, and their powers
 
 _MANY_MONOMIALS = 200
@@ -36,7 +37,6 @@ class Posterior(Components):
     `share` adds to A that fraction of the base's non-atomic part, chosen to miss the values in the data.
     """
 
-    _at: Viewpoint
     _calendar = Calendar.DAYS  # of the data, whose unit a duration takes
     quantity = "frequency"  # what a mass is called in plots
 
@@ -48,8 +48,8 @@ class Posterior(Components):
         """The same, where the caller may go on to read weights."""
         return self._likelihood(arithmetic)
 
-    def _check_summary(self, labels: Sequence[Label], times: int) -> None:
-        """Refuse at once a summary at so many times that would be refused, or run for hours, step by step."""
+    def _check_summary(self, labels: Sequence[Label]) -> None:
+        """Refuse at once a summary at the times up to this one that would be refused, or run for hours, step by step."""
 
     def _observed(self, counts: dict[Label, int], label: Label) -> float:
         """What one sample alone says of the label's mass."""
@@ -64,18 +64,27 @@ class Posterior(Components):
         """The law of the total mass of `labels`."""
 
     @abc.abstractmethod
-    def _followed_by(self, event: Event) -> Any:
+    def _followed_by(self, step: Step) -> "Posterior":
         """The law after one more sample or gap."""
 
     def _dated(self, calendar: Calendar) -> Self:
         self._calendar = calendar
         return self
 
-    def predict(self, time: Parameter) -> Any:
-        """The law after `time` has passed without observations (Theorem 1). It may be a duration."""
-        if self._at.smoothed:
+    def update(self, sample: SampleLike) -> Self:
+        """The law given one more sample at this time: a list of values, or a mapping of values to counts."""
+        return cast(Self, self._followed_by(Observe(as_sample(sample)))._dated(self._calendar))
+
+    def predict(self, time: Parameter) -> Self:
+        """The law after `time` has passed without observations (Theorem 1). It may be a duration.
+
+        >>> import exactfilter as ef
+        >>> ef.FlemingViot(1).start().update(["a"]).predict("t").mean("a")
+        exp(-t/2)/2
+        """
+        if self._given.smoothed:
             raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
-        return self._followed_by(as_gap(time, calendar=self._calendar))._dated(self._calendar)
+        return cast(Self, self._followed_by(Wait(as_gap(time, calendar=self._calendar)))._dated(self._calendar))
 
     @functools.cached_property
     def _known(self) -> frozenset[Label]:
@@ -110,7 +119,7 @@ class Posterior(Components):
         if len(cells) == 1 and max(map(_monomials, products)) > _MANY_MONOMIALS:
             with contextlib.suppress(NotExplicitError, TooLargeError):
                 marginal = self._marginal(arithmetic, cells[0])
-                return [arithmetic.whole(marginal.moment(sum(power for _, power in product))) for product in products]
+                return [arithmetic.as_factor(marginal.moment(sum(power for _, power in product))) for product in products]
         expansions = list(map(_expanded, products))
         monomials = list(dict.fromkeys(itertools.chain.from_iterable(expansions)))
         moments = dict(zip(monomials, self._moments(arithmetic, list(map(tuple, monomials))), strict=True))
@@ -118,10 +127,10 @@ class Posterior(Components):
 
     def _pooled(self, cells: Sequence[tuple[Label, ...]]) -> list[tuple[Label, ...]]:
         """The cells, with one label for all the atoms that the data have not seen and that lie in the same cells."""
-        seen, atoms, members = set(self.labels), self._base.atoms, list(map(set, cells))
+        seen, atoms, members = self._given.history.has_seen, self._base.atoms, list(map(set, cells))
         alike = collections.defaultdict(list)
         for label in dict.fromkeys(itertools.chain(*cells)):
-            if label in atoms and label not in seen:
+            if label in atoms and not seen(label):
                 alike[tuple(label in cell for cell in members)].append(label)
         pools: dict[Label, Label] = {}
         for group in alike.values():
@@ -130,12 +139,14 @@ class Posterior(Components):
         return [tuple(dict.fromkeys(pools.get(label, label) for label in cell)) for cell in cells]
 
     def mean(self, cell: Cell, share: Parameter = 0) -> sympy.Expr:
+        """The expected mass of the cell."""
         labels = self._cell(cell, share)
         if (certain := self._certain(labels)) is not None:
             return certain
         return self._value(lambda arithmetic: self._products(arithmetic, [(labels, 1)])[0], labels)
 
     def variance(self, cell: Cell, share: Parameter = 0) -> sympy.Expr:
+        """The variance of the cell's mass."""
         labels = self._cell(cell, share)
         return self._value(lambda arithmetic: self._covariance(arithmetic, labels, labels), labels)
 

@@ -80,12 +80,12 @@ class Run(Sequence[L], Generic[L]):
         """
         rows: list[list[list[Cell]]] = [[] for _ in self._laws]
         chosen = self.labels if labels is None else _listed(labels)
-        self._laws[max(0, len(self) - 2)]._check_summary(chosen, len(self))  # the last time has a cheaper plan
+        self._laws[max(0, len(self) - 2)]._check_summary(chosen)  # the last time has a cheaper plan
         times = list(map(self.data.calendar.written, self.times))
         pairs = [(label, index) for label in chosen for index in range(len(self))]
         for label, index in track(pairs, "Summarizing"):  # type by type: its times share one pass of the filter
             law = self._laws[index]
-            if law._cell(label):
+            if label in law._known or (labels is not None and law._cell(label)):
                 interval = () if level is None else law.interval(label, level)
                 rows[index].append([times[index], str(label), law.mean(label), law.std(label), *interval])
         columns = ["time", "type", "mean", "sd", *(() if level is None else ("lower", "upper"))]
