@@ -2,8 +2,8 @@
 
 import sympy
 
-from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.precision import GUARD_BITS, MAX_BITS, accuracy, bits_for, refine, to_float
 from exactfilter.arithmetic.trees import HeldPower, parts

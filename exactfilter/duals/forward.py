@@ -30,7 +30,9 @@ def solution(
     row = {}
     for total in track(totals, "Summing the series"):
         own = leaving[total]
-        terms = _integrated(arithmetic, number, inflows.pop(total, {}), own) if total < start else {own: [arithmetic.one]}
+        terms = (
+            _integrated(arithmetic, number, inflows.pop(total, {}), own) if total < start else {own: [arithmetic.one]}
+        )
         if total in ends:
             row[total] = arithmetic.total(arithmetic.polynomial(c)(time) * decay(rate) for rate, c in terms.items())
         for end, jump_rate in rates_from(total).items():

@@ -71,7 +71,9 @@ class Certificate:
         """
         negligible = min(0.0, tail.log_ceiling(top, gap, min(needed, top))) - needed - bits * math.log(2)
         levels = range(self.slots + 1, top + 1)  # every pattern has to stay
-        first = bisect.bisect(levels, False, key=lambda n: tail.log_ceiling(top, gap, n) + self.log_factor(n) < negligible)
+        first = bisect.bisect(
+            levels, False, key=lambda n: tail.log_ceiling(top, gap, n) + self.log_factor(n) < negligible
+        )
         return min(top, self.slots + first)
 
     @remembered
@@ -79,7 +81,9 @@ class Certificate:
         """For a weight of 1 on the levels up to `top`, a bound on c times the weight that stays above the cap."""
         if top <= cap:
             return arithmetic.zero
-        return (self.factors(arithmetic, top)[cap + 1 - self.alive :] * tail.ceilings(arithmetic, top, gap, cap + 1)).total()
+        return (
+            self.factors(arithmetic, top)[cap + 1 - self.alive :] * tail.ceilings(arithmetic, top, gap, cap + 1)
+        ).total()
 
     def trimmed(
         self, arithmetic: Arithmetic, mixture: Mixture, patterns: Mask, needed: Mask, bits: int, overflow: Value

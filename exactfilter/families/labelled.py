@@ -144,7 +144,11 @@ class LabelledCounts(Family[Mixture, Bounds]):
         if self.arithmetic.balls and 10 * box <= pairs:
             return self.arithmetic.cost(min(pairs / 8, 60 * box) + 25 * box, 6 * box)
         return self.arithmetic.prices.of(
-            entries=4 * pairs, indices=25 * pairs, stored=3 * pairs, stored_indices=8 * pairs, terms=both.exponents.terms
+            entries=4 * pairs,
+            indices=25 * pairs,
+            stored=3 * pairs,
+            stored_indices=8 * pairs,
+            terms=both.exponents.terms,
         )
 
     def _box_size(self, bounds: Bounds) -> float:

@@ -99,7 +99,10 @@ class OnLattice(LabelledCounts):
         places = box.index(state.columns - _column(thinning.floors))
         factorials, cap = factorials_on(arithmetic, box, thinning.floors), thinning.cap - alive
         sources = arithmetic.scattered(len(box), places, state.values * factorials[places])
-        factors = {level - alive: kernel.for_sweep(level)[alive:] for level in np.flatnonzero(np.bincount(state.levels)).tolist()}
+        factors = {
+            level - alive: kernel.for_sweep(level)[alive:]
+            for level in np.flatnonzero(np.bincount(state.levels)).tolist()
+        }
         size = box.size(cap)
         return box.columns[:, :size], sweep.sweep(arithmetic, box, sources, factors, cap) / factorials[:size]
 
@@ -193,5 +196,7 @@ def _lasting(tail: Tail, count: int, age: float, others: int, bits: int) -> int:
     """About how many of `count` lineages still matter after `age`, beside `others` that must survive."""
     start = count + others
     negligible = min(0.0, tail.log_ceiling(start, age, others)) - bits * math.log(2)
-    more = bisect.bisect(range(others + 1, start + 1), False, key=lambda n: tail.log_ceiling(start, age, n) < negligible)
+    more = bisect.bisect(
+        range(others + 1, start + 1), False, key=lambda n: tail.log_ceiling(start, age, n) < negligible
+    )
     return min(count, 1 + more)

@@ -118,7 +118,9 @@ class OneLevel(LabelledCounts):
         arithmetic, box = self.arithmetic, simplex.box
         levels, row, _ = self._band(arithmetic, top, gap)
         highest, factorials = levels[-1], arithmetic.factorials(top)
-        *free, last = (1 / (self.prior.factors(arithmetic, cell, highest) * factorials[: highest + 1]) for cell in cells)
+        *free, last = (
+            1 / (self.prior.factors(arithmetic, cell, highest) * factorials[: highest + 1]) for cell in cells
+        )
         size = box.size(highest)
         by_point = column_product(arithmetic, free, list(box.columns[:, :size]), size)
         by_level = row[: highest + 1] * factorials[: highest + 1] * arithmetic.rising(self.prior.theta, highest)
@@ -177,7 +179,9 @@ class OneLevel(LabelledCounts):
             terms=before.exponents.terms * (1 + top / 4),
         )
         if fresh:
-            cost += self.dual.likely_row_cost(arithmetic, top, step.gap, cap, row_bits) + self.prior.cost(arithmetic, top)
+            cost += self.dual.likely_row_cost(arithmetic, top, step.gap, cap, row_bits) + self.prior.cost(
+                arithmetic, top
+            )
         after = Bounds(dict.fromkeys(self._cells, Side(0, levels[-1])), levels[-1], size, before.exponents)
         return dataclasses.replace(self._spread(after, step, range(top + 1)), table=(step.gap, top)), cost
 

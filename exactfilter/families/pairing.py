@@ -64,7 +64,11 @@ def _summed(
     for axis in range(len(shape)):
         m, n = np.arange(low[axis], high[axis] + 1), least[axis] + np.arange(shape[axis])
         largest = int(m[-1] + n[-1])
-        factors = prior.factors(arithmetic, shared[axis], largest) if axis < len(shared) else 1 / arithmetic.rising(prior.theta, largest)
+        factors = (
+            prior.factors(arithmetic, shared[axis], largest)
+            if axis < len(shared)
+            else 1 / arithmetic.rising(prior.theta, largest)
+        )
         before, after = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         outer, own, inner = np.indices((before, len(m), after), np.int32).reshape(3, -1)
         firsts, total = outer * len(n) * after + inner, arithmetic.full(len(own), arithmetic.zero)

@@ -70,7 +70,9 @@ class Box:
         above, inner = np.full(self.columns.shape, ABSENT, np.int32), self.starts[self.top]
         for axis, side in enumerate(self.sides):
             (points,) = np.nonzero(self.columns[axis, :inner] < side)
-            above[axis, points] = self._positions[self._sorted_keys.searchsorted(self._keys[points] + self._strides[axis])]
+            above[axis, points] = self._positions[
+                self._sorted_keys.searchsorted(self._keys[points] + self._strides[axis])
+            ]
         return above
 
     @functools.cached_property

@@ -119,7 +119,9 @@ class Posterior(Components):
         if len(cells) == 1 and max(map(_monomials, products)) > _MANY_MONOMIALS:
             with contextlib.suppress(NotExplicitError, TooLargeError):
                 marginal = self._marginal(arithmetic, cells[0])
-                return [arithmetic.as_factor(marginal.moment(sum(power for _, power in product))) for product in products]
+                return [
+                    arithmetic.as_factor(marginal.moment(sum(power for _, power in product))) for product in products
+                ]
         expansions = list(map(_expanded, products))
         monomials = list(dict.fromkeys(itertools.chain.from_iterable(expansions)))
         moments = dict(zip(monomials, self._moments(arithmetic, list(map(tuple, monomials))), strict=True))

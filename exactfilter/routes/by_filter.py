@@ -51,7 +51,9 @@ class ByFilter:
         return self._cost(())
 
     def _cost(self, done: Container[History]) -> Cost:
-        return cost_of(self.family, self.plan, done) if self.for_mixture else self.family.likelihood_cost(self.plan, done)
+        return (
+            cost_of(self.family, self.plan, done) if self.for_mixture else self.family.likelihood_cost(self.plan, done)
+        )
 
     def likelihood(self, extra: Sample) -> Value:
         return self.family.likelihood(self.plan, extra)

@@ -48,7 +48,11 @@ def by_types(question: Question) -> Iterator["ByTypes"]:
     """For the Dirichlet prior and a short history, if the atoms that matter have rational parameters."""
     prior, given = question.prior.dirichlet, question.given
     steps = given.series.history.length if given.smoothed else given.past.length
-    if prior and steps <= _MOST_STEPS and not (given.past.pruned or question.dual.frozen or question.dual.forgets_at_once):
+    if (
+        prior
+        and steps <= _MOST_STEPS
+        and not (given.past.pruned or question.dual.frozen or question.dual.forgets_at_once)
+    ):
         # Its integers are too long for machine words to gain anything.
         route = _route(question.arithmetic.balls or question.arithmetic, prior, question.dual, given)
         if route.has_rational_shapes and all(map(route.has_rational_shape, question.labels)):
@@ -125,7 +129,9 @@ class ByTypes:
         return self._sum(self.arithmetic, sizes, old, new) * scale
 
     @remembered
-    def _sum(self, arithmetic: Arithmetic, sizes: tuple[int, ...], old: tuple[_Type, ...], new: tuple[_Type, ...]) -> Value:
+    def _sum(
+        self, arithmetic: Arithmetic, sizes: tuple[int, ...], old: tuple[_Type, ...], new: tuple[_Type, ...]
+    ) -> Value:
         """The sum over l, with the factors of the `old` types replaced by those of the `new`."""
         strides = _strides(sizes)
         product = math.prod((_polynomial(kind, strides) for kind in new), start=self._others(old, strides))
