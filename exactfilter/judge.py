@@ -9,11 +9,11 @@ import sympy
 from flint import arb
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.exact import Exact, ExponentialSum
 from exactfilter.arithmetic.forms import ExactNumber
-from exactfilter.arithmetic.precision import bits_for, working
+from exactfilter.arithmetic.precision import at_precision, bits_for
 from exactfilter.errors import ExactFilterError, PrecisionError, shown
 from exactfilter.parametric import Parametric
 
@@ -32,8 +32,8 @@ class Equation(NamedTuple):
     """One case of an identity. Its sides are values of one exact arithmetic, or SymPy expressions."""
 
     case: str
-    left: ExponentialSum | sympy.Expr
-    right: ExponentialSum | sympy.Expr
+    left: Value | sympy.Expr
+    right: Value | sympy.Expr
 
 
 class Judge:
@@ -44,13 +44,14 @@ class Judge:
 
     def __init__(self, owners: Sequence[Parametric] = (), digits: int = DIGITS) -> None:
         self.owners, self.digits = owners, digits
-        self._integrals: dict[tuple[sympy.Expr, int], Value] = {}
+        self._integrals: dict[tuple[sympy.Expr, int], arb] = {}
 
     def settle(self, equations: Iterable[Equation]) -> tuple[Verdict, Equation | None]:
         """The weakest verdict, and the first equation that fails. Without equations, nothing applies."""
         verdicts = set()
-        for case, *sides in equations:
-            left, right = sides if isinstance(sides[0], ExponentialSum) else lifted(*sides)
+        for case, left, right in equations:
+            if not (isinstance(left, ExponentialSum) and isinstance(right, ExponentialSum)):
+                left, right = lifted(left, right)
             verdicts.add(verdict := self._decide(left, right))
             if verdict is Verdict.REFUTED:
                 return verdict, Equation(case, *(ExactNumber(x.arithmetic.to_sympy(x)) for x in (left, right)))
@@ -68,23 +69,23 @@ class Judge:
         sampled = bool(residual.free_symbols or side.free_symbols)
         residual, side = self.sampled(residual, side)
         for precision in (bits_for(self.digits) + 40, 3 * bits_for(self.digits) + 200):
-            with working(precision):
-                error, size = self._ball(residual, precision), self._ball(side, precision)
-                if not error.contains(0):
-                    return Verdict.REFUTED
-                if abs(error) * 10**self.digits < abs(size):
-                    return Verdict.NO_COUNTEREXAMPLE if sampled else Verdict.CERTIFIED
+            error, size = self._ball(residual, precision), self._ball(side, precision)
+            if not error.contains(0):
+                return Verdict.REFUTED
+            if abs(error) * 10**self.digits < abs(size):
+                return Verdict.NO_COUNTEREXAMPLE if sampled else Verdict.CERTIFIED
         if error.is_finite() and size.contains(0):  # two zeros have no digits to agree in
             return Verdict.NO_COUNTEREXAMPLE
         raise PrecisionError(f"cannot tell whether {shown(residual)} is zero; try other values of the parameters")
 
-    def _ball(self, number: sympy.Expr, precision: int) -> Value:
+    def _ball(self, number: sympy.Expr, precision: int) -> arb:
         """Integrals are slow and recur, so each is enclosed once."""
         names = {node: sympy.Dummy() for node in sympy.preorder_traversal(number) if hasattr(node, "enclosure")}
         for integral in names:
             if (integral, precision) not in self._integrals:
-                self._integrals[integral, precision] = integral.enclosure()
-        return arb(compiled(number.xreplace(names))({x: self._integrals[i, precision] for i, x in names.items()}))
+                self._integrals[integral, precision] = at_precision(precision, integral.enclosure)
+        values = {name: self._integrals[integral, precision] for integral, name in names.items()}
+        return at_precision(precision, lambda: compiled(number.xreplace(names))(values))
 
     def sampled(self, *expressions: sympy.Expr) -> list[sympy.Expr]:
         """The expressions at one point of the valid range."""
@@ -112,4 +113,5 @@ def _generic(symbol: sympy.Symbol, index: int) -> sympy.Expr:
 
 
 def lifted(*sides: sympy.Expr) -> list[ExponentialSum]:
+    """Expressions as values of one exact arithmetic."""
     return list(map(Exact(sides).number, sides))

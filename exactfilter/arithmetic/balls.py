@@ -14,16 +14,16 @@ from exactfilter.arithmetic.objects import ObjectArithmetic, Vector
 from exactfilter.arithmetic.trees import HeldPower
 from exactfilter.errors import ExactFilterError, shown
 
-Program = Callable[[Mapping[sympy.Symbol, Value]], Value]
+Program = Callable[[Mapping[sympy.Symbol, arb]], arb]
 
-_CONSTANTS: dict[sympy.Expr, Callable[[], Value]] = {
+_CONSTANTS: dict[sympy.Expr, Callable[[], arb]] = {
     sympy.pi: arb.pi,
     sympy.E: arb.const_e,
     sympy.EulerGamma: arb.const_euler,
     sympy.Catalan: arb.const_catalan,
 }
 _SAME_NAME = "exp log gamma erf erfc erfi sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh zeta"
-_FUNCTIONS: dict[Callable[..., sympy.Expr], Callable[..., Value]] = {
+_FUNCTIONS: dict[Callable[..., sympy.Expr], Callable[..., arb]] = {
     **{getattr(sympy, name): operator.methodcaller(name) for name in _SAME_NAME.split()},
     sympy.Add: lambda *terms: functools.reduce(operator.add, terms),
     sympy.Mul: lambda *factors: functools.reduce(operator.mul, factors),
@@ -55,7 +55,7 @@ def compiled(expression: sympy.Expr) -> Program:
     An expression type of our own takes part by having a method `enclosure()`.
     """
     slots: dict[sympy.Expr, int] = {}
-    steps: list[tuple[sympy.Symbol | Callable[..., Value], list[int] | None]] = []
+    steps: list[tuple[sympy.Symbol | Callable[..., arb], list[int] | None]] = []
 
     def visit(node: sympy.Expr) -> int:
         if isinstance(node, sympy.UnevaluatedExpr):
@@ -65,8 +65,8 @@ def compiled(expression: sympy.Expr) -> Program:
             slots[node] = len(steps) - 1
         return slots[node]
 
-    def run(values: Mapping[sympy.Symbol, Value]) -> Value:
-        results: list[Value] = []
+    def run(values: Mapping[sympy.Symbol, arb]) -> arb:
+        results: list[arb] = []
         for action, inputs in steps:
             results.append(values[action] if inputs is None else action(*[results[slot] for slot in inputs]))
         return results[-1]
@@ -75,7 +75,7 @@ def compiled(expression: sympy.Expr) -> Program:
     return run
 
 
-def _step(node: sympy.Expr, visit: Callable[[sympy.Expr], int]) -> tuple[Callable[..., Value], list[int]]:
+def _step(node: sympy.Expr, visit: Callable[[sympy.Expr], int]) -> tuple[Callable[..., arb], list[int]]:
     if node.is_Rational:
         return functools.partial(arb, fmpq(node.p, node.q)), []
     if node in _CONSTANTS:
@@ -91,20 +91,20 @@ def _step(node: sympy.Expr, visit: Callable[[sympy.Expr], int]) -> tuple[Callabl
     )
 
 
-def _polygamma(order: Value, x: Value) -> Value:
+def _polygamma(order: arb, x: arb) -> arb:
     """For a whole order above 0; nan for any other."""
     whole = order.unique_fmpz() if order.is_exact() and order > 0 else None
     return arb.nan() if whole is None else (-1) ** int(whole + 1) * (order + 1).gamma() * (order + 1).zeta(x)
 
 
-def power(base: Value, exponent: int) -> Value:
+def power(base: arb, exponent: int) -> arb:
     """A whole power. Arb's own is nan for a ball around zero."""
     if isinstance(base, arb) and base.contains(0) and exponent > 0 and not base.is_zero():
         return arb(0, (base.abs_upper() ** exponent).abs_upper())
     return base**exponent
 
 
-def enclose(expression: sympy.Expr | int) -> Value:
+def enclose(expression: sympy.Expr | int) -> arb:
     """A ball around a numerical expression, at the precision in force."""
     if isinstance(expression, int):
         return arb(expression)

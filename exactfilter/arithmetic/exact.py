@@ -9,7 +9,7 @@ import functools
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import cast
 
 import sympy
 from sympy.core.add import _unevaluated_Add
@@ -18,12 +18,13 @@ from exactfilter.arithmetic import prices, trees
 from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.base import remembered
 from exactfilter.arithmetic.objects import ObjectArithmetic
-from exactfilter.arithmetic.rational_functions import field_of
+from exactfilter.arithmetic.rational_functions import Coefficient, field_of
 from exactfilter.errors import TooLargeError
 from exactfilter.resources import check_deadline
 
 Factors = tuple[tuple[int, int], ...]  # (index of an opaque factor, its power), sorted
-Terms = dict[tuple[Any, Factors], Any]
+Key = tuple[Coefficient, Factors]  # the exponent, and the opaque factors
+Terms = dict[Key, Coefficient]
 
 MAX_TERMS = 200_000
 
@@ -36,15 +37,15 @@ class ExponentialSum:
     def __init__(self, arithmetic: "Exact", terms: Terms) -> None:
         self.arithmetic, self.terms = arithmetic, terms
 
-    def _lifted(self, other: Value) -> "ExponentialSum":
+    def _lifted(self, other: "ExponentialSum | int") -> "ExponentialSum":
         return other if isinstance(other, ExponentialSum) else self.arithmetic.number(operator.index(other))
 
-    def __add__(self, other: Value) -> "ExponentialSum":
+    def __add__(self, other: "ExponentialSum | int") -> "ExponentialSum":
         if isinstance(other, Array):
             return NotImplemented
         return self.arithmetic.total((self, self._lifted(other)))
 
-    def __mul__(self, other: Value) -> "ExponentialSum":
+    def __mul__(self, other: "ExponentialSum | int") -> "ExponentialSum":
         if isinstance(other, Array):
             return NotImplemented
         short, long = sorted((self.terms, self._lifted(other).terms), key=len)
@@ -58,7 +59,7 @@ class ExponentialSum:
             product = _added(product, part) if product else part
         return ExponentialSum(self.arithmetic, product)
 
-    def __truediv__(self, other: Value) -> "ExponentialSum":
+    def __truediv__(self, other: "ExponentialSum | int") -> "ExponentialSum":
         if isinstance(other, Array):
             return NotImplemented
         divisor = self._lifted(other)
@@ -92,8 +93,8 @@ class ExponentialSum:
     def __neg__(self) -> "ExponentialSum":
         return ExponentialSum(self.arithmetic, {key: -coefficient for key, coefficient in self.terms.items()})
 
-    def __sub__(self, other: Value) -> "ExponentialSum":
-        return self + -other  # type: ignore[no-any-return]
+    def __sub__(self, other: "ExponentialSum | int") -> "ExponentialSum":
+        return self + -other
 
     def __rsub__(self, other: int) -> "ExponentialSum":
         return -self + other
@@ -106,6 +107,10 @@ class ExponentialSum:
     def is_zero(self) -> bool:
         """Whether every term has cancelled. `Exact.proves_zero` also looks inside whole factors."""
         return not self.terms
+
+
+def _terms(value: Value) -> Terms:
+    return cast(ExponentialSum, value).terms
 
 
 def _added(terms: Terms, more: Terms) -> Terms:
@@ -142,7 +147,7 @@ class Exact(ObjectArithmetic):
         super().__init__()
         self.field = field_of(parameters)
         self.balls, self.prices = None, prices.of_exact(len(self.field.generators))
-        self._plain: tuple[Any, Factors] = self.field.constant(0), ()
+        self._plain: Key = self.field.constant(0), ()
         self._opaque: list[sympy.Expr | ExponentialSum] = []
         self.zero, self.one = ExponentialSum(self, {}), self.number(1)
 
@@ -176,7 +181,7 @@ class Exact(ObjectArithmetic):
     def _opaque_factor(self, expression: sympy.Expr) -> ExponentialSum:
         return self._factor(expression)
 
-    def _constant(self, coefficient: Any) -> ExponentialSum:
+    def _constant(self, coefficient: Coefficient) -> ExponentialSum:
         return ExponentialSum(self, {self._plain: coefficient} if coefficient else {})
 
     def _factor(self, content: sympy.Expr | ExponentialSum) -> ExponentialSum:
@@ -184,43 +189,43 @@ class Exact(ObjectArithmetic):
         return ExponentialSum(self, {(self._plain[0], ((len(self._opaque) - 1, 1),)): self.field.constant(1)})
 
     def exp(self, exponent: Value) -> ExponentialSum:
-        if not set(exponent.terms) <= {self._plain}:
+        if not set(_terms(exponent)) <= {self._plain}:
             return self.apply(sympy.exp, exponent)
-        return ExponentialSum(self, {(exponent.terms.get(self._plain, self._plain[0]), ()): self.field.constant(1)})
+        return ExponentialSum(self, {(_terms(exponent).get(self._plain, self._plain[0]), ()): self.field.constant(1)})
 
     def apply(self, function: Callable[..., sympy.Expr], *arguments: Value) -> ExponentialSum:
         expressions = [self.to_sympy(argument) for argument in arguments]
-        is_simple = all(len(argument.terms) <= 1 for argument in arguments) and all(map(trees.is_short, expressions))
+        is_simple = all(len(_terms(argument)) <= 1 for argument in arguments) and all(map(trees.is_short, expressions))
         applied = (trees.applied if is_simple else trees.unevaluated)(function, *expressions)
         if applied.is_Rational:
             return self.number(applied)
         return self._opaque_factor(applied)
 
-    def as_factor(self, value: ExponentialSum) -> ExponentialSum:
-        if len(value.terms) <= 1:
-            return value
-        return self._sum_as_factor(frozenset(value.terms.items()))
+    def as_factor(self, value: Value) -> ExponentialSum:
+        if len(_terms(value)) <= 1:
+            return cast(ExponentialSum, value)
+        return self._sum_as_factor(frozenset(_terms(value).items()))
 
     @remembered
-    def _sum_as_factor(self, terms: frozenset[tuple[Any, Any]]) -> ExponentialSum:
+    def _sum_as_factor(self, terms: frozenset[tuple[Key, Coefficient]]) -> ExponentialSum:
         return self._factor(ExponentialSum(self, dict(terms)))
 
     def total(self, values: Iterable[Value]) -> ExponentialSum:
         terms: Terms = {}
-        for value in values:
+        for value in cast(Iterable[ExponentialSum], values):
             terms = _added(terms, value.terms) if terms else value.terms.copy()
         return ExponentialSum(self, terms)
 
     def convolve(self, left: Array, right: Array) -> Array:
         parts: list[list[Value]] = [[] for _ in range(len(left) + len(right) - 1)]
-        present = [(j, value) for j, value in enumerate(right) if value.terms]
+        present = [(j, value) for j, value in enumerate(right) if _terms(value)]
         for i, factor in enumerate(left):
-            for j, value in present if factor.terms else ():
+            for j, value in present if _terms(factor) else ():
                 parts[i + j].append(factor * value)
         return self.array(map(self.total, parts))
 
     def bytes_of(self, value: Value) -> int:
-        return 250 * len(value.terms)
+        return 250 * len(_terms(value))
 
     def proves_zero(self, value: Value) -> bool:
         """Whether all terms cancel once whole factors are multiplied out and their denominators cleared."""
@@ -228,23 +233,23 @@ class Exact(ObjectArithmetic):
             content = self._opaque[index]
             if isinstance(content, ExponentialSum):
                 by_power: dict[int, Terms] = defaultdict(dict)
-                for (exponent, factors), coefficient in value.terms.items():
+                for (exponent, factors), coefficient in _terms(value).items():
                     others = dict(factors)
                     power = others.pop(index, 0)
                     by_power[power][exponent, tuple(others.items())] = coefficient
                 least = min(by_power, default=0)
                 value = self.total(ExponentialSum(self, t) * content ** (p - least) for p, t in by_power.items())
-        return not value.terms
+        return not _terms(value)
 
     def to_sympy(self, value: Value) -> sympy.Expr:
         """A sum of exponentials with factored coefficients, for each product of opaque factors."""
-        if len(value.terms) > MAX_TERMS:
+        if len(_terms(value)) > MAX_TERMS:
             raise TooLargeError(
-                f"the exact result has {len(value.terms):,} terms, and at most {MAX_TERMS:,} are written. "
+                f"the exact result has {len(_terms(value)):,} terms, and at most {MAX_TERMS:,} are written. "
                 "Ask for digits in its place, or use smaller samples."
             )
         groups = defaultdict(list)
-        for (exponent, factors), coefficient in value.terms.items():
+        for (exponent, factors), coefficient in _terms(value).items():
             groups[factors].append(self._term(coefficient, exponent))
         total = sympy.Add if self.field.generators else _unevaluated_Add  # numerical terms need only be sorted
         return sympy.Add(*(
@@ -252,7 +257,7 @@ class Exact(ObjectArithmetic):
             for factors, terms in groups.items()
         ))  # fmt: skip
 
-    def _term(self, coefficient: Any, exponent: Any) -> sympy.Expr:
+    def _term(self, coefficient: Coefficient, exponent: Coefficient) -> sympy.Expr:
         factors = self.field.factors(coefficient)
         if not exponent:
             return _product(factors)
@@ -262,7 +267,7 @@ class Exact(ObjectArithmetic):
         return sympy.Mul(*factors, decay)
 
     @remembered
-    def _exponential(self, exponent: Any) -> sympy.Expr:
+    def _exponential(self, exponent: Coefficient) -> sympy.Expr:
         argument = _product(self.field.factors(exponent))
         return sympy.exp(argument, evaluate=argument == 1)
 

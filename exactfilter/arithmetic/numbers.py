@@ -1,8 +1,8 @@
 """Digits and signs of numerical expressions, from balls and not from SymPy's heuristics."""
 
 import sympy
+from flint import arb
 
-from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.precision import GUARD_BITS, MAX_BITS, accuracy, bits_for, refine, to_float
@@ -14,20 +14,20 @@ _IMPROPER = tuple(map(type, (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I)
 _ELEMENTARY = (sympy.Add, sympy.Mul, sympy.Pow, sympy.exp, sympy.log, HeldPower, sympy.UnevaluatedExpr)
 
 
-def proven_ball(expression: sympy.Expr, bits: int, most: int = MAX_BITS // 4) -> Value:
+def proven_ball(expression: sympy.Expr, bits: int, most: int = MAX_BITS // 4) -> arb:
     """A ball of relative accuracy `bits` around a numerical expression."""
     program, start = compiled(expression), bits + GUARD_BITS
     most = max(most, 64 * start)
     if not all(node.is_Atom or isinstance(node, _ELEMENTARY) for node in parts(expression)):
         most = min(most, deepest(start))
 
-    def attempt(precision: int) -> tuple[Value, int]:
+    def attempt(precision: int) -> tuple[arb, int]:
         try:
             ball = program({})
         except KeyError as missing:
             raise ExactFilterError(f"a number is needed here; give {shown(missing.args[0])} a value") from None
         if precision == 4 * start and ball.contains(0) and _is_identically_zero(expression):
-            ball = type(ball)(0)
+            ball = arb(0)
         if precision >= min(most, 64 * start) and not ball.is_finite():
             raise ExactFilterError(f"{shown(expression)} is not a finite real number")
         return ball, accuracy([ball])

@@ -116,6 +116,10 @@ class ObjectArray(Array):
         """For balls: a function such as `arb.exp` of each."""
         return self._arithmetic.array(map(function, self.entries.tolist()))
 
+    def power(self, exponent: arb | int) -> "ObjectArray":
+        """For balls: a power of each."""
+        return self if exponent == 1 else self._like(self.entries ** _entries(exponent))
+
     def total(self) -> Value:
         return self._arithmetic.total(self)
 

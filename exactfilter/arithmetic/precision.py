@@ -122,6 +122,12 @@ def log2(ball: flint.arb) -> float:
     return math.log2(abs(int(mantissa))) + max(-(10**300), min(int(exponent), 10**300)) if mantissa else -math.inf
 
 
+def floor_of(ball: flint.arb) -> int:
+    """The greatest integer that is not above a finite midpoint."""
+    mantissa, exponent = map(int, ball.mid().man_exp())
+    return mantissa << exponent if exponent >= 0 else mantissa >> -exponent
+
+
 def up_to(bound: flint.arb) -> flint.arb:
     """A ball that holds every number from zero to `bound`."""
     return flint.arb(0, bound.abs_upper())

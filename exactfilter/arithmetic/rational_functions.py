@@ -1,13 +1,13 @@
 """Rational functions of the parameters, in lowest terms: the coefficients of symbolic results."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TypeAlias
 
 import gmpy2
 import sympy
-from flint import fmpq, fmpq_mpoly_ctx
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-Polynomial = Any  # an `fmpq_mpoly`
+Coefficient: TypeAlias = "gmpy2.mpq | RationalFunction"
 
 
 class RationalFunction:
@@ -15,7 +15,7 @@ class RationalFunction:
 
     __slots__ = ("_hash", "denominator", "numerator")
 
-    def __init__(self, numerator: Polynomial, denominator: Polynomial) -> None:
+    def __init__(self, numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> None:
         self.numerator, self.denominator = numerator, denominator
         self._hash: int | None = None
 
@@ -47,8 +47,10 @@ class RationalFunction:
     def __bool__(self) -> bool:
         return not self.numerator.is_zero()
 
-    def __eq__(self, other: Any) -> bool:
-        return bool(self.numerator == other.numerator and self.denominator == other.denominator)
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, RationalFunction):
+            return NotImplemented
+        return self.numerator == other.numerator and self.denominator == other.denominator
 
     def __hash__(self) -> int:
         if self._hash is None:
@@ -56,7 +58,7 @@ class RationalFunction:
         return self._hash
 
 
-def _reduced(numerator: Polynomial, denominator: Polynomial) -> tuple[Polynomial, Polynomial]:
+def _reduced(numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> tuple[fmpq_mpoly, fmpq_mpoly]:
     if denominator.is_one():
         return numerator, denominator
     common = numerator.gcd(denominator)
@@ -66,16 +68,17 @@ def _reduced(numerator: Polynomial, denominator: Polynomial) -> tuple[Polynomial
 class Rationals:
     """The field of coefficients when every parameter is rational."""
 
-    generators: dict[sympy.Expr, Any] = {}  # noqa: RUF012 - never changed
+    generators: dict[sympy.Expr, RationalFunction] = {}  # noqa: RUF012 - never changed
 
-    def constant(self, numerator: int, denominator: int = 1) -> Any:
+    def constant(self, numerator: int, denominator: int = 1) -> Coefficient:
+        """A rational number as an element."""
         return gmpy2.mpq(numerator, denominator)
 
-    def factors(self, element: Any) -> list[sympy.Expr]:
+    def factors(self, element: gmpy2.mpq) -> list[sympy.Expr]:
         """SymPy expressions whose product is `element`."""
         return [sympy.Rational.from_coprime_ints(int(element.numerator), int(element.denominator))]
 
-    def rank(self, element: Any) -> Any:
+    def rank(self, element: gmpy2.mpq) -> gmpy2.mpq:
         """A number by which to order exponents."""
         return element
 
@@ -85,7 +88,7 @@ class FunctionField(Rationals):
 
     def __init__(self, generators: Iterable[sympy.Expr]) -> None:
         self._names = sorted(generators, key=sympy.default_sort_key)
-        self._ring: Any = fmpq_mpoly_ctx.get(("x", len(self._names)), "lex")
+        self._ring = fmpq_mpoly_ctx.get(("x", len(self._names)), "lex")
         self._one = self._ring.constant(1)
         self._written: dict[str, sympy.Expr] = {}
         self.generators = {
@@ -100,9 +103,8 @@ class FunctionField(Rationals):
         (top, above), (bottom, below) = element.numerator.factor(), element.denominator.factor()
         constant, powers = top / bottom, []
         for factor, power in (*above, *((factor, -power) for factor, power in below)):
-            if (
-                len(factor) == 2 and factor.coeffs()[-1] < 0 and not any(factor.monoms()[-1])
-            ):  # 1 - sigma, not -(sigma - 1)
+            has_negative_constant = factor.coeffs()[-1] < 0 and not any(factor.monoms()[-1])
+            if len(factor) == 2 and has_negative_constant:  # 1 - sigma, not -(sigma - 1)
                 factor, constant = -factor, constant * (-1) ** (int(power) % 2)
             powers.append((factor, power))
         return [
@@ -110,16 +112,16 @@ class FunctionField(Rationals):
             *(self._expression(factor) ** int(power) for factor, power in powers),
         ]
 
-    def rank(self, element: RationalFunction) -> Any:
+    def rank(self, element: RationalFunction) -> fmpq:
         return sum(element.numerator.coeffs(), fmpq(0))
 
-    def _expression(self, polynomial: Polynomial) -> sympy.Expr:
+    def _expression(self, polynomial: fmpq_mpoly) -> sympy.Expr:
         key = str(polynomial)
         if key not in self._written:
             self._written[key] = sympy.Add(*(self._term(*term) for term in polynomial.terms()))
         return self._written[key]
 
-    def _term(self, powers: tuple[int, ...], coefficient: Any) -> sympy.Expr:
+    def _term(self, powers: tuple[int, ...], coefficient: fmpq) -> sympy.Expr:
         monomial = (name ** int(power) for name, power in zip(self._names, powers, strict=True))
         return sympy.Mul(sympy.Rational(int(coefficient.p), int(coefficient.q)), *monomial)
 
@@ -136,5 +138,6 @@ def generators_of(expression: sympy.Expr) -> Iterator[sympy.Expr]:
 
 
 def field_of(expressions: Iterable[sympy.Expr]) -> Rationals:
+    """The smallest field of coefficients that holds `expressions`."""
     generators = {generator for expression in expressions for generator in generators_of(expression)}
     return FunctionField(generators) if generators else Rationals()

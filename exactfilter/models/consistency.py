@@ -5,7 +5,6 @@ gap of zero, that involves only the prior's probabilities and the dual's rates.
 """
 
 import dataclasses
-import functools
 import itertools
 import math
 from collections import Counter
@@ -14,17 +13,15 @@ from collections.abc import Iterable, Iterator, Sequence
 import sympy
 
 from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.base import remembered
 from exactfilter.arithmetic.exact import Exact
-from exactfilter.data.samples import Sample
+from exactfilter.data.samples import Label, Sample
 from exactfilter.display.tables import headings
-from exactfilter.duals.death import TOTAL, DeathProcess
+from exactfilter.duals.death import TOTAL
 from exactfilter.duals.dual import Dual
-from exactfilter.duals.redraw import Redraw
 from exactfilter.judge import DIGITS, Equation, Judge, lifted
 from exactfilter.mixture import Mixture
 from exactfilter.priors.base_measure import BaseMeasure
-from exactfilter.priors.gibbs import PitmanYor
-from exactfilter.priors.normalized import NormalizedMeasure, U
 from exactfilter.priors.prior import Prior
 
 _FULL_SIZE = 4  # every pair of samples up to this total is tried
@@ -32,9 +29,9 @@ _FULL_SIZE = 4  # every pair of samples up to this total is tried
 
 def judge_of(prior: Prior, dual: Dual) -> Judge:
     """A rate written with d digits may be off by 10^-d, so balls get that many more."""
-    written = [*prior.inputs(), *dual.inputs(), *dual.jumps([2]).values(), *dual.jumps([TOTAL]).values()]
+    written = [*prior.inputs(), *dual.inputs(), *dual.rates_from(2).values(), dual.rate_at(TOTAL) or sympy.S.One]
     longest = max((max(abs(r.p), r.q) for value in written for r in value.atoms(sympy.Rational)), default=1)
-    return Judge([prior, dual], DIGITS + (0 if isinstance(dual, Redraw) else int(math.log10(longest))))
+    return Judge([prior, dual], DIGITS + (0 if dual.forgets_at_once else int(math.log10(longest))))
 
 
 def histories(base: BaseMeasure, samples: int, size: int) -> Iterator[tuple[Sample, ...]]:
@@ -75,11 +72,21 @@ def with_few_atoms(prior: Prior) -> Prior:
 
 def probability(exact: Exact, prior: Prior, *samples: Sample) -> Value:
     """M(m): the prior probability of `samples`, all taken at one time."""
-    pooled = tuple(sum(map(Counter, map(dict, samples)), Counter()).items())
-    return exact.remember((prior, pooled), lambda: prior.expectation(exact, Mixture.prior(exact).observed(pooled)))
+    return _probability(exact, prior, joined(*samples))
+
+
+@remembered
+def _probability(exact: Exact, prior: Prior, sample: Sample) -> Value:
+    return prior.probabilities(exact, Mixture.single(exact, sample))[0]
+
+
+def joined(*samples: Sample) -> Sample:
+    """Several samples as one."""
+    return tuple(sum((Counter(dict(sample)) for sample in samples), Counter[Label]()).items())
 
 
 def described(*samples: Sample) -> str:
+    """Successive samples, in words."""
     return " then ".join(str(dict(sample)) for sample in samples)
 
 
@@ -116,27 +123,6 @@ def telling_pairs(base: BaseMeasure, levels: range, size: int = 0) -> Iterator[S
     yield from ((((label, n),), ((label, 1),)) for n in levels if n >= size)
 
 
-@functools.lru_cache(maxsize=256)
-def dirichlet_mass(prior: Prior) -> sympy.Expr | None:
-    """The total mass theta if `prior` is a Dirichlet process, however it is written."""
-    if isinstance(prior, PitmanYor):
-        if prior.sigma == 0:
-            return prior.theta
-        halves = [prior.sigma, *prior.base.atoms.values()] == [sympy.S.Half] * 3
-        return 2 * prior.theta + 1 if halves else None  # each half has the law Beta(theta + 1/2, theta + 1/2)
-    if isinstance(prior, NormalizedMeasure):  # theta log(1 + u / b) alone makes this ratio constant
-        psi, u = exponent_of(prior)
-        ratio = sympy.cancel(-(psi.diff(u) ** 2) / psi.diff(u, 2))
-        return None if ratio.has(u) else ratio
-    return None
-
-
-def exponent_of(prior: NormalizedMeasure) -> tuple[sympy.Expr, sympy.Symbol]:
-    """The Laplace exponent and its variable, which is not u if a parameter has that name."""
-    psi = prior.laplace_exponent
-    return psi, next(iter(psi.atoms(sympy.Dummy) & psi.free_symbols), U)
-
-
 @dataclasses.dataclass(frozen=True)
 class ForcedRates:
     """Under the Dirichlet prior, `reversibility` for n copies of a value and one more fixes a death rate at n.
@@ -145,19 +131,19 @@ class ForcedRates:
     """
 
     theta: sympy.Expr
-    dual: DeathProcess
+    dual: Dual
 
     @classmethod
     def of(cls, prior: Prior, dual: Dual) -> "ForcedRates | None":
         """None unless the pair is a Dirichlet process that can move and a death process."""
-        if not isinstance(dual, DeathProcess) or prior.base.degenerate or (theta := dirichlet_mass(prior)) is None:
+        if dual.rate_at(1) is None or prior.base.degenerate or prior.dirichlet_mass is None:
             return None
-        return cls(theta, dual)
+        return cls(prior.dirichlet_mass, dual)
 
     @property
     def speed(self) -> sympy.Expr:
         """The rate at which one observation is forgotten sets the time scale."""
-        return 2 * self.dual.rate_at(1) / self.theta
+        return 2 / self.theta * self.dual.rate_at(1)
 
     def equations(self, totals: Iterable[int | sympy.Expr]) -> Iterator[Equation]:
         """The dual's rate and the forced one, at each of `totals`."""

@@ -1,42 +1,52 @@
 """Checks a history against a model at once, before anything is computed."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import sympy
 
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.parameters import MAX_COUNT
 from exactfilter.duals.dual import Dual
-from exactfilter.duals.kingman import Kingman
-from exactfilter.duals.redraw import Redraw
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.filtering.history import Join, Step, Wait, labels_of
 from exactfilter.judge import Equation
 from exactfilter.models.consistency import ForcedRates, judge_of, reversibility, telling_pairs, with_few_atoms
 from exactfilter.priors.base_measure import BaseMeasure
-from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
-from exactfilter.routes.events import Event, gaps_of, labels_of, size_of
 
 
-def check_labels(base: BaseMeasure, events: Sequence[Event]) -> None:
-    base.check(label for event in events for label in labels_of(event))
-    if size_of(events) > MAX_COUNT:
+def check_labels(base: BaseMeasure, steps: Iterable[Step], size: int) -> None:
+    """Refuse labels that the base cannot give, and a history of too many observations."""
+    base.check(label for step in steps for label in labels_of(step))
+    if size > MAX_COUNT:
         raise ExactFilterError(f"the data may hold at most {MAX_COUNT:,} observations")
 
 
-def check_history(prior: Prior, dual: Dual, events: Sequence[Event]) -> list[sympy.Expr]:
-    """Refuse what the model cannot produce, and return the expressions that its arithmetic has to know."""
-    check_labels(prior.base, events)
-    inputs = [*prior.inputs(), *dual.inputs_up_to(size_of(events)), *gaps_of(events)]
-    require_consistent(prior, dual, size_of(events))
+def check_steps(prior: Prior, dual: Dual, steps: Iterable[Step], size: int) -> list[sympy.Expr]:
+    """Refuse what the model cannot produce, and return the expressions that its arithmetic has to know.
+
+    The `steps` may be only the last ones of a history of `size` observations.
+    """
+    steps = list(steps)
+    check_labels(prior.base, steps, size)
+    inputs = [*prior.inputs(), *dual.inputs_up_to(size), *_gaps(steps)]
+    require_consistent(prior, dual, size)
     return inputs
+
+
+def _gaps(steps: Iterable[Step]) -> Iterator[sympy.Expr]:
+    for step in steps:
+        match step:
+            case Wait(gap):
+                yield gap
+            case Join(future):
+                yield from _gaps(future.steps)
 
 
 def require_consistent(prior: Prior, dual: Dual, level: int) -> None:
     """Refuse a pair that the rates up to `level` refute. A variance adds two observations, so level 1 counts as 2."""
-    fleming_viot = type(prior) is Dirichlet and type(dual) is Kingman and prior.theta == dual.theta
-    if not level or fleming_viot or type(dual) is Redraw or dual.frozen or prior.base.degenerate:
+    if not level or dual.is_known_to_suit(prior) or prior.base.degenerate:
         return
     passed = _levels_passed(prior, dual)
     levels = range(passed[-1] + 1, max(level, 2) + 1)

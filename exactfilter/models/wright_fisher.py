@@ -4,35 +4,39 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import sympy
+from flint import arb
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.balls import Balls
-from exactfilter.arithmetic.base import Arithmetic, Value
+from exactfilter.arithmetic.balls import Balls, ball
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import up_to
 from exactfilter.data.calendar import as_gap
-from exactfilter.duals.kingman import INFINITY, Kingman
+from exactfilter.data.samples import Label
+from exactfilter.duals.kingman import Kingman
+from exactfilter.duals.tail import INFINITY
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.priors.base_measure import without_rounding
 from exactfilter.priors.dirichlet import Dirichlet
 
 _Cell = tuple[sympy.Expr, sympy.Expr, sympy.Expr]  # its Dirichlet parameter, and its frequency before and after
+_NO_CLOSED_FORM = "this is an infinite series with no closed form; ask for digits"
 
 
 def _checked_gap(dual: Kingman, time: Parameter, digits: int | None) -> sympy.Expr:
     if digits is None:
-        raise ExactFilterError("this is an infinite series with no closed form; ask for digits")
+        raise ExactFilterError(_NO_CLOSED_FORM)
     parameters.positive(dual.speed, "the speed")
     return parameters.positive(as_gap(time), "the time")
 
 
 def lineages(dual: Kingman, count: int, time: Parameter, digits: int) -> sympy.Expr:
+    """The probability that the dual, started from infinity, has `count` lineages left after `time`."""
     gap, end = _checked_gap(dual, time, digits), parameters.count(count, "the number of lineages")
     calculator = Calculator([*dual.inputs(), gap], digits)
     needed = Balls(64 + _cancelled_bits(estimate(dual.theta), estimate(dual.speed * gap), end))
@@ -56,11 +60,12 @@ def _cancelled_bits(theta: float, time: float, count: int) -> int:
 def transition_density(
     prior: Dirichlet,
     dual: Kingman,
-    start: Mapping[Any, Parameter],
-    end: Mapping[Any, Parameter],
+    start: Mapping[Label, Parameter],
+    end: Mapping[Label, Parameter],
     time: Parameter,
     digits: int,
 ) -> sympy.Expr:
+    """The Wright-Fisher density of the frequencies `end`, `time` after `start`."""
     gap, atoms = _checked_gap(dual, time, digits), prior.base.atoms
     if not (isinstance(start, Mapping) and isinstance(end, Mapping) and start and set(start) == set(end) <= set(atoms)):
         raise ExactFilterError(
@@ -80,41 +85,41 @@ def transition_density(
     return calculator.value(lambda arithmetic: _density(arithmetic, dual, gap, cells))
 
 
-def _density(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell]) -> Value:
+def _density(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell]) -> arb:
     """The sum over n of lineages(n) times the Dirichlet posterior after n draws from the starting frequencies."""
-    number, last = arithmetic.number, _last_total(dual, gap, arithmetic.precision or 0)
+    if not (balls := arithmetic.balls):
+        raise ExactFilterError(_NO_CLOSED_FORM)
+    number, last = balls.number, _last_total(dual, gap, balls.precision)
     totals = range(last + 1)
-    (dual.row_cost(arithmetic, INFINITY, gap, totals)).require("The density at so short a time", "Use a longer time")
-    factorials = arithmetic.factorials(last)
-    series = (
-        arithmetic.powers(number(x) * number(y), last) / factorials / arithmetic.rising(a, last) for a, x, y in cells
-    )
-    kernel = functools.reduce(lambda left, right: arithmetic.convolve(left, right)[: last + 1], map(list, series))
-    weights = dual.row(arithmetic, INFINITY, gap, totals) * factorials * arithmetic.rising(dual.theta, last)
+    dual.row_cost(balls, INFINITY, gap, totals).require("The density at so short a time", "Use a longer time")
+    factorials = balls.factorials(last)
+    series = (balls.powers(number(x) * number(y), last) / factorials / balls.rising(a, last) for a, x, y in cells)
+    kernel = functools.reduce(lambda left, right: balls.convolve(left, right)[: last + 1], series)
+    weights = dual.row(balls, INFINITY, gap, totals) * factorials * balls.rising(dual.theta, last)
     stationary = math.prod(
         (number(y) ** (number(a) - 1) * number(a).rgamma() for a, _, y in cells), start=number(dual.theta).gamma()
     )
-    return stationary * (arithmetic.dot(weights, kernel) + _tail(arithmetic, dual, gap, cells, last + 1))
+    return stationary * (ball(balls.dot(weights, kernel)) + _tail(balls, dual, gap, cells, last + 1))
 
 
 def _last_total(dual: Kingman, gap: sympy.Expr, precision: int) -> int:
     """Where to cut the sum, for a tail that is likely below rounding error."""
     last = 8
-    while dual.log_ceiling(INFINITY, gap, last) > -0.8 * precision - 10 * math.log(last):
+    while dual.tail.log_ceiling(INFINITY, estimate(gap), last) > -0.8 * precision - 10 * math.log(last):
         last += 1 + last // 20
     return last
 
 
-def _tail(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell], first: int) -> Value:
+def _tail(balls: Balls, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell], first: int) -> arb:
     """A geometric bound on the terms from `first` on. Each factor of its ratio falls with n.
 
     A posterior after n draws is at most (theta + 1)_n / n! * prod max(1, n! / (alpha_j)_n) times the prior.
     """
-    theta, factorial = arithmetic.number(dual.theta), arithmetic.factorials(first)[-1]
-    term = dual.ceiling(arithmetic, INFINITY, gap, first) * arithmetic.rising(dual.theta + 1, first)[-1] / factorial
-    ratio = (-arithmetic.number(dual.speed * gap) * (first + theta / 2)).exp()
+    theta, factorial = balls.number(dual.theta), arb.fac_ui(first)
+    term = ball(dual.tail.first_term(balls, INFINITY, gap, first)) * (theta + 1).rising(first) / factorial
+    ratio = (-balls.number(dual.speed * gap) * (first + theta / 2)).exp()
     ratio *= 2 * (theta + 2 * first + 2) * (theta + first + 1) / (first + 1) ** 2
-    for alpha, _, _ in cells:
-        term *= (factorial / arithmetic.rising(alpha, first)[-1]).max(arithmetic.one)
-        ratio *= ((first + 1) / (arithmetic.number(alpha) + first)).max(arithmetic.one)
-    return up_to(term / (1 - ratio) if ratio < 1 else term / arithmetic.zero)
+    for alpha in (balls.number(alpha) for alpha, _, _ in cells):
+        term *= (factorial / alpha.rising(first)).max(balls.one)
+        ratio *= ((first + 1) / (alpha + first)).max(balls.one)
+    return up_to(term / (1 - ratio) if ratio < 1 else term / balls.zero)

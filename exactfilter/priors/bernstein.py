@@ -9,7 +9,7 @@ import itertools
 import sympy
 from flint import arb
 
-from exactfilter.arithmetic.base import array
+from exactfilter.arithmetic.balls import Balls, ball
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.precision import at_precision
 from exactfilter.errors import ExactFilterError, shown
@@ -101,22 +101,22 @@ def _completely_monotone(function: sympy.Expr) -> bool:
 
 def _probed(exponent: sympy.Expr) -> Growth:
     """Try to refute an assumption by signs of derivatives, and guess the growth from two far points."""
-    expansion, powers = Expansion(exponent), range(-12, 13)
+    expansion, balls, powers = Expansion(exponent), Balls(1024), range(-12, 13)
 
     def probe() -> Growth:
-        rows = expansion.at(array(arb(2) ** power for power in powers), range(7))
+        rows = expansion.at(balls, [arb(2) ** power for power in powers], range(7))
         for order, index in itertools.product(range(1, 7), range(len(powers))):
-            if (-1) ** order * rows[order, index] > 0:
+            if (-1) ** order * ball(rows[order][index]) > 0:
                 raise ExactFilterError(
                     f"{shown(exponent)} is not a Bernstein function: its derivative of order {order} has the wrong "
                     f"sign at u = {2.0 ** powers[index]:g}"
                 )
-        near, far = expansion.at(array([arb(2) ** 10**5, arb(2) ** 10**6]), [0])[0]
+        near, far = map(ball, expansion.at(balls, [arb(2) ** 10**5, arb(2) ** 10**6], [0])[0])
         if far > near * arb(2) ** (9 * 10**5 - 1):
             return Growth.LINEAR
         return Growth.BOUNDED if far < near * (1 + arb(2) ** -60) else Growth.UNBOUNDED
 
-    return at_precision(1024, probe, series_length=7)
+    return at_precision(balls.precision, probe, series_length=7)
 
 
 def exponent_of(density: sympy.Expr) -> sympy.Expr:

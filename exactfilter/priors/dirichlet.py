@@ -1,5 +1,6 @@
 """The Dirichlet process: the normalized gamma measure."""
 
+import functools
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -35,7 +36,8 @@ class Dirichlet(PitmanYor, NormalizedMeasure):
         self.sigma = sympy.S.Zero
         self.base = BaseMeasure(base)
 
-    def _exponent(self, u: sympy.Expr) -> sympy.Expr:
+    def exponent(self, u: sympy.Expr) -> sympy.Expr:
+        """theta log(1 + u)."""
         return self.theta * sympy.log(1 + u)
 
     def _density(self, s: sympy.Expr) -> sympy.Expr:
@@ -48,7 +50,7 @@ class Dirichlet(PitmanYor, NormalizedMeasure):
         factors = (x ** (self.theta * mass - 1) / sympy.gamma(self.theta * mass) for mass, x in cells)
         return sympy.Mul(sympy.gamma(self.theta), *factors)
 
-    @property
+    @functools.cached_property
     def dirichlet(self) -> "Dirichlet":
         """Itself."""
         return self

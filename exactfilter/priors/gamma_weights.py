@@ -6,15 +6,17 @@ import itertools
 import math
 import operator
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import sympy
 from flint import arb, arb_mat
 
+from exactfilter.arithmetic.arrays import Array
 from exactfilter.arithmetic.balls import Balls, enclose
-from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.estimates import estimate
-from exactfilter.arithmetic.precision import accuracy, at_precision, refine, up_to
+from exactfilter.arithmetic.precision import at_precision, refine, up_to
 from exactfilter.priors.quadrature import trapezoid
 from exactfilter.resources import check_deadline
 
@@ -25,70 +27,83 @@ _SINGLE_ROWS = 6  # after this many requests, more are to be expected, and whole
 
 
 class Weights:
+    """V(n, k) for one sigma and beta, in Arb or exactly."""
+
     def __init__(self, arithmetic: Arithmetic, sigma: sympy.Expr, beta: sympy.Expr) -> None:
         self.arithmetic, self.sigma, self.beta = arithmetic, sigma, beta
         self._requests = 0
         self._block = functools.lru_cache(maxsize=300)(self._block_at)
 
-    def row(self, size: int, groups: range) -> Values:
+    def row(self, size: int, groups: range) -> Array:
         """V(size, k) for k in `groups`."""
         if size == 1:
-            return array([self.arithmetic.one])
-        if self.arithmetic.precision is None:
+            return self.arithmetic.array([self.arithmetic.one])
+        if not self.arithmetic.balls:
             return self._closed_forms(self.arithmetic, size, groups)
         self._requests += 1
         if self._requests <= _SINGLE_ROWS:
             return self._enclosures(size, groups)
         top, first = size + -size % _BLOCK, groups.start - (groups.start - 1) % _BLOCK
         parts = [self._block(top, start)[top - size] for start in range(first, groups.stop, _BLOCK)]
-        return np.concatenate(parts)[groups.start - first : groups.stop - first]
+        return self.arithmetic.concatenate(parts)[groups.start - first : groups.stop - first]
 
-    def _block_at(self, top: int, first: int) -> list[Values]:
+    def _block_at(self, top: int, first: int) -> list[Array]:
         """Rows from `top` down, by V(n, k) = (n - k sigma) V(n + 1, k) + V(n + 1, k + 1), which never subtracts."""
         groups = range(first, min(first + 2 * _BLOCK, top + 1))
-        rows, shares = [self._enclosures(top, groups)], array(groups) * self.arithmetic.number(self.sigma)
+        rows = [self._enclosures(top, groups)]
+        shares = self.arithmetic.integers(np.array(groups)) * self.arithmetic.number(self.sigma)
         for size in range(top - 1, top - _BLOCK, -1):
-            rows.append((size - shares[: len(rows[-1]) - 1]) * rows[-1][:-1] + rows[-1][1:])
-        return [row[:_BLOCK].copy() for row in rows]
+            rows.append(rows[-1][1:] - (shares[: len(rows[-1]) - 1] - size) * rows[-1][:-1])
+        return [self.arithmetic.array(row[:_BLOCK]) for row in rows]  # copies, so that the rest is freed
 
-    def _closed_forms(self, arithmetic: Arithmetic, size: int, groups: range) -> Values:
+    def _closed_forms(self, arithmetic: Arithmetic, size: int, groups: range) -> Array:
         """An alternating sum of F(1 - k + i / sigma), where F(p) = exp(beta) E_p(beta).
 
         By beta F(p) = 1 - p F(p + 1) it is written in the F(1 + i / sigma) alone, so that identities cancel exactly.
         """
         sigma, beta = arithmetic.number(self.sigma), arithmetic.number(self.beta)
-        orders = array(arithmetic.number(i / self.sigma + 1) for i in range(size))  # a whole order stays exact
+        orders = arithmetic.array(
+            arithmetic.number(i / self.sigma + 1) for i in range(size)
+        )  # a whole order stays exact
         integrals = (arithmetic.apply(sympy.expint, order, beta) * arithmetic.exp(beta) for order in orders[1:])
-        terms = array([arithmetic.zero, *integrals])  # F(1) is multiplied by zero
+        terms = arithmetic.array([arithmetic.zero, *integrals])  # F(1) is multiplied by zero
         signed, row = [(-1) ** i * math.comb(size - 1, i) for i in range(size)], []
         for k in range(1, groups.stop):
-            terms = beta ** (k - 1) - (orders - k) * terms
+            terms = (k - orders) * terms + beta ** (k - 1)
             if k in groups:
                 row.append(arithmetic.dot(terms, signed) * sigma ** (k - 1) / math.factorial(size - 1))
-        return array(row)
+        return arithmetic.array(row)
 
-    def _enclosures(self, size: int, groups: range) -> Values:
-        precision = self.arithmetic.precision or 0
+    def _enclosures(self, size: int, groups: range) -> Array:
+        precision = self.arithmetic.balls.precision if self.arithmetic.balls else 0
         guarded = precision + size.bit_length() + 8
 
-        def by_quadrature() -> Values | None:
+        def by_quadrature() -> Array | None:
             rule = _Quadrature(self.sigma, self.beta, size, groups, precision)
             if rule.nodes < size * (_NODES_AN_INTEGRAL + groups.stop / 5) * (1 + size / precision):
                 cost = self.arithmetic.cost(
                     rule.nodes * (60 + precision / 20 + len(groups) / 8), rule.nodes * (4 + len(groups) ** 0.5)
                 )
                 cost.require("The quadrature for so small a sigma", "Use a larger sigma, or fewer digits")
-                return rule.row()
+                return self.arithmetic.array(rule.row())
             return None
 
-        def attempt(trial: int) -> tuple[Values, int]:
+        def attempt(trial: int) -> tuple[Array, int]:
             balls = Balls(trial)
             balls.cost(size * (500 + 5 * groups.stop), size).require("So small a sigma", "Use a larger sigma")
             row = self._closed_forms(balls, size, groups)
-            return row, accuracy(row)
+            return row, row.accuracy()
 
         row = at_precision(guarded, by_quadrature)
         return refine(attempt, precision, guarded + size) if row is None else row
+
+
+class _Node(NamedTuple):
+    w: arb
+    z: arb
+
+    def height(self, k: int) -> arb:
+        return self.w * self.z**k
 
 
 class _Quadrature:
@@ -106,23 +121,23 @@ class _Quadrature:
         self.size, self.groups, self.precision = size, groups, precision
         self.sigma, self.beta = enclose(sigma), enclose(beta)
         self._sigma, self._log_beta = estimate(sigma), float(self.beta.log())
-        self.rule, self._ceiling, mode = trapezoid(size, precision), None, self._mode(groups[0])
+        self.rule, mode = trapezoid(size, precision), self._mode(groups[0])
+        self._ceiling: arb | None = None  # on V(n, k), if the rule's error is absolute
         if len(groups) == 1 and 8 * groups[0] < size:
             self._try_longer_step(groups[0], arb(mode))
         self._centre = round(mode / self.rule.step)
         far = float(np.logaddexp(0, math.log(precision + 2 * groups[-1]) - self._log_beta)) / self._sigma
         self.nodes = 100 + (max(far, self._mode(groups[-1])) - min(mode, 0) + precision / size) / self.rule.step
 
-    def _try_longer_step(self, k: int, mode: Value) -> None:
+    def _try_longer_step(self, k: int, mode: arb) -> None:
         softplus, ceiling = mode.exp().log1p(), 1 / (1 - self.sigma).rising(self.size - k)
         peak = self.size * (mode - softplus) + k * self.sigma * softplus - self.beta * (self.sigma * softplus).expm1()
         likely = peak + k * (self.sigma * self.beta).log() - arb(self.size + 1).lgamma()
         shortfall = float(ceiling.log() - likely) / math.log(2)
-        if (
-            shortfall < self.size
-            and (rule := trapezoid(2 * k, self.precision + max(0, round(shortfall)))).step > self.rule.step
-        ):
-            self.rule, self._ceiling = rule, ceiling
+        if shortfall < self.size:
+            rule = trapezoid(2 * k, self.precision + max(0, round(shortfall)))
+            if rule.step > self.rule.step:
+                self.rule, self._ceiling = rule, ceiling
 
     def _mode(self, k: int) -> float:
         def falling(index: int) -> bool:  # the slope of the logarithm, divided by e^x / (1 + e^x)
@@ -132,52 +147,55 @@ class _Quadrature:
 
         return (bisect.bisect_left(range(-(2**40), 2**40), True, key=falling) - 2**40) / 1024
 
-    def _nodes(self, start: int, direction: int) -> tuple[Values, Values]:
-        """w and z at the next nodes."""
+    def _nodes(self, start: int, direction: int) -> Iterator[_Node]:
+        """The next chunk of nodes."""
         step = arb(self.rule.step)
-        u = np.multiply.accumulate(array([(step * start).exp(), *[(step * direction).exp()] * (_CHUNK - 1)]))
-        excess = np.log1p(1 / u)  # L - x
-        positions = array(step * index for index in range(start, start + direction * _CHUNK, direction))
-        grown = np.expm1((positions + excess if start > _CHUNK else np.log1p(u)) * self.sigma)
-        return np.exp(excess * -self.size - grown * self.beta), grown + 1
+        u, ratio, power = (step * start).exp(), (step * direction).exp(), arb(-self.size)
+        for index in range(start, start + direction * _CHUNK, direction):
+            excess = (1 / u).log1p()  # L - x
+            softplus = step * index + excess if start > _CHUNK else u.log1p()
+            grown = (softplus * self.sigma).expm1()
+            yield _Node((excess * power - grown * self.beta).exp(), grown + 1)
+            u *= ratio
 
-    def _walk(self, start: int, direction: int, k: int) -> Iterator[tuple[Values, Values]]:
-        """Nodes in increasing order, until the integrand for k has fallen, past its peak, below rounding error."""
+    def _walk(self, start: int, direction: int, k: int) -> Iterator[list[_Node]]:
+        """Chunks in increasing order, until the integrand for k has fallen, past its peak, below rounding error."""
         peak, negligible = arb(0), arb(2) ** (-self.precision - 4)
         for first in itertools.count(start, direction * _CHUNK):
             check_deadline()
-            w, z = self._nodes(first, direction)
-            yield w[::direction], z[::direction]
-            peak = peak.max((w[0] * z[0] ** k).mid())
-            if w[-1] * z[-1] ** k < peak * negligible:
+            nodes = list(self._nodes(first, direction))
+            yield nodes[::direction]
+            peak = peak.max(nodes[0].height(k).mid())
+            if nodes[-1].height(k) < peak * negligible:
                 return
 
-    def row(self) -> Values:
-        groups = self.groups
-        chunks = [*list(self._walk(self._centre - 1, -1, groups[0]))[::-1], *self._walk(self._centre, 1, groups[-1])]
-        w, z = map(np.concatenate, zip(*chunks, strict=True))
-        nodes = [(w[index], z[index]) for index in (0, 1, -2, -1)]
-        # With k = first + a * width + b, all the sums are one matrix product.
-        width = math.isqrt(len(groups))
-        small = list(itertools.accumulate([z] * (width - 1), operator.mul, initial=array([arb(1)] * len(z))))
-        strides = [small[-1] * z] * ((len(groups) - 1) // width) if len(groups) > 1 else []
-        large = itertools.accumulate(strides, operator.mul, initial=w * z ** groups[0])
-        left, right = (arb_mat([powers.tolist() for powers in part]) for part in (large, small))
-        sums = (left * right.transpose()).entries()
-        scale = self.rule.step / arb.fac_ui(self.size - 1)
-        weights = array(
-            (total + _tail(nodes[0], nodes[1], k) + _tail(nodes[-1], nodes[-2], k))
-            * (self.sigma * self.beta) ** k
-            * scale
-            for k, total in zip(groups, sums, strict=False)
-        )
-        enclosures: Values = (
-            weights * self.rule.uncertainty if self._ceiling is None else weights + self.rule.error * self._ceiling
-        )
-        return enclosures
+    def row(self) -> list[arb]:
+        leftwards = list(self._walk(self._centre - 1, -1, self.groups[0]))
+        nodes = list(itertools.chain(*reversed(leftwards), *self._walk(self._centre, 1, self.groups[-1])))
+        scale, weights = self.rule.step / arb.fac_ui(self.size - 1), []
+        for k, total in zip(self.groups, self._sums(nodes), strict=False):
+            with_tails = total + _tail(nodes[0], nodes[1], k) + _tail(nodes[-1], nodes[-2], k)
+            weights.append(with_tails * (self.sigma * self.beta) ** k * scale)
+        if self._ceiling is None:
+            uncertainty = self.rule.uncertainty
+            return [weight * uncertainty for weight in weights]
+        return [weight + self.rule.error * self._ceiling for weight in weights]
+
+    def _sums(self, nodes: list[_Node]) -> list[arb]:
+        """The sum of the heights for each k. With k = first + a * width + b, all of them are one matrix product."""
+        width, count = math.isqrt(len(self.groups)), len(self.groups)
+        z = [node.z for node in nodes]
+        small = list(itertools.accumulate([z] * (width - 1), _times, initial=[arb(1)] * len(z)))
+        strides = [_times(small[-1], z)] * ((count - 1) // width) if count > 1 else []
+        large = list(itertools.accumulate(strides, _times, initial=[node.height(self.groups[0]) for node in nodes]))
+        return list((arb_mat(large) * arb_mat(small).transpose()).entries())
 
 
-def _tail(last: tuple[Value, Value], previous: tuple[Value, Value], k: int) -> Value:
-    height = last[0] * last[1] ** k
-    ratio = height / (previous[0] * previous[1] ** k)
+def _times(left: list[arb], right: list[arb]) -> list[arb]:
+    return list(map(operator.mul, left, right))
+
+
+def _tail(last: _Node, previous: _Node, k: int) -> arb:
+    height = last.height(k)
+    ratio = height / previous.height(k)
     return up_to(height * ratio / (1 - ratio)) if ratio < 1 else arb("nan")

@@ -1,18 +1,20 @@
 """The normalized generalized gamma measure and its special cases."""
 
+import functools
 from collections.abc import Collection, Iterator
 
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Arithmetic, Values
+from exactfilter.arithmetic.arrays import Array
+from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError
 from exactfilter.mixture import Mixture
 from exactfilter.priors import gamma_weights, two_cells
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
-from exactfilter.priors.gibbs import GibbsPrior, PitmanYor
+from exactfilter.priors.gibbs import GibbsPrior, PitmanYor, Tilt
 from exactfilter.priors.marginals import Marginal
 from exactfilter.priors.normalized import NormalizedMeasure
 from exactfilter.resources import Cost
@@ -24,12 +26,13 @@ class _TiltedStable(GibbsPrior, NormalizedMeasure):
     _scale: sympy.Expr
     tau: sympy.Expr
 
-    @property
+    @functools.cached_property
     def beta(self) -> sympy.Expr:
         """theta tau^sigma: besides sigma, all that the normalized measure depends on."""
         return self._scale * self.tau**self.sigma if self.tau != 0 else self.tau
 
-    def _exponent(self, u: sympy.Expr) -> sympy.Expr:
+    def exponent(self, u: sympy.Expr) -> sympy.Expr:
+        """The Laplace exponent at `u`."""
         return self._scale * (u + self.tau) ** self.sigma - self.beta
 
     def _density(self, s: sympy.Expr) -> sympy.Expr:
@@ -52,6 +55,7 @@ class _TiltedStable(GibbsPrior, NormalizedMeasure):
         return 2 * sympy.exp(beta) * (beta / (2 * sympy.pi)) ** half * spread ** (-half / 2) * bessel * product
 
     def marginal(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Marginal:
+        """At sigma = 1/2 it is explicit for one of two cells."""
         if self.sigma == sympy.S.Half and two_cells.applies(self.base, mixture, labels):
             return two_cells.TwoCells(arithmetic, self, self.beta, mixture, labels)
         return super().marginal(arithmetic, mixture, labels)
@@ -63,8 +67,6 @@ class Stable(_TiltedStable, PitmanYor):
     >>> Stable("sigma").tie_probability()
     1 - sigma
     """
-
-    _arguments = ("sigma", "base")
 
     def __init__(self, sigma: Parameter, base: BaseLike = None) -> None:
         self.sigma, self.base = parameters.proportion(sigma, "sigma", strict=True), BaseMeasure(base)
@@ -78,7 +80,6 @@ class GeneralizedGamma(_TiltedStable):
     (1 - sigma)*exp(theta)*expint((sigma + 1)/sigma, theta)/sigma
     """
 
-    _arguments: tuple[str, ...] = ("theta", "sigma", "tau", "base")
     elementary = False
 
     def __init__(self, theta: Parameter, sigma: Parameter, tau: Parameter = 1, base: BaseLike = None) -> None:
@@ -89,25 +90,32 @@ class GeneralizedGamma(_TiltedStable):
             raise ExactFilterError("tau must be positive; at tau = 0 the prior is Stable(sigma)")
 
     def inputs(self) -> Iterator[sympy.Expr]:
+        """The arguments, and beta."""
         yield from super().inputs()
         yield self.beta
 
-    def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Values:
-        weights = arithmetic.remember(("weights", self.sigma, self.beta), lambda: self._weights(arithmetic))
-        return weights.row(size, groups)
+    @property
+    def tilt(self) -> Tilt:
+        """Exponentially."""
+        return Tilt(self, sympy.S.Zero, self.beta)
 
-    def _weights(self, arithmetic: Arithmetic) -> gamma_weights.Weights:
-        return gamma_weights.Weights(arithmetic, self.sigma, self.beta)
+    def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Array:
+        """In closed form, or by a certified quadrature."""
+        return arithmetic.array(_weights(arithmetic.balls or arithmetic, self.sigma, self.beta).row(size, groups))
 
     def cost(self, arithmetic: Arithmetic, size: int) -> Cost:
-        closed_form = arithmetic.cost(100 * size**2, size, 1 + size / 20) if arithmetic.precision is None else Cost()
+        """The closed form has an exponential integral for each observation."""
+        closed_form = Cost() if arithmetic.balls else arithmetic.cost(100 * size**2, size, 1 + size / 20)
         return super().cost(arithmetic, size) + closed_form
 
 
 class InverseGaussian(GeneralizedGamma):
     """The generalized gamma with sigma = 1/2."""
 
-    _arguments = ("theta", "tau", "base")
-
     def __init__(self, theta: Parameter, tau: Parameter = 1, base: BaseLike = None) -> None:
         super().__init__(theta, sympy.S.Half, tau, base)
+
+
+@remembered
+def _weights(arithmetic: Arithmetic, sigma: sympy.Expr, beta: sympy.Expr) -> gamma_weights.Weights:
+    return gamma_weights.Weights(arithmetic, sigma, beta)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import sympy
@@ -25,6 +25,14 @@ if TYPE_CHECKING:
     from exactfilter.priors.dirichlet import Dirichlet
 
 LUMPS = (Slot.LUMPED, Slot.LUMPED_FIRSTS)
+
+
+class Tilt(NamedTuple):
+    """How the law of a stable measure's total mass T is tilted to give `prior`: by T^-theta, or else exponentially."""
+
+    prior: "GibbsPrior"
+    theta: sympy.Expr  # of a Pitman-Yor prior
+    beta: sympy.Expr  # of a generalized gamma prior; zero for Pitman-Yor
 
 
 def tabulated(counts: Integers) -> tuple[Integers, Integers]:
@@ -165,12 +173,25 @@ class PitmanYor(GibbsPrior):
             )
         self.base = BaseMeasure(base)
 
-    @property
+    @functools.cached_property
     def dirichlet(self) -> "Dirichlet | None":
         """It is one at sigma = 0."""
         from exactfilter.priors.dirichlet import Dirichlet  # a subclass
 
         return Dirichlet(self.theta, self.base) if self.sigma == 0 else None
+
+    @functools.cached_property
+    def dirichlet_mass(self) -> sympy.Expr | None:
+        """At sigma = 1/2, each of two atoms of mass 1/2 has the law Beta(theta + 1/2, theta + 1/2)."""
+        if self.sigma == 0:
+            return self.theta
+        halves = [self.sigma, *self.base.atoms.values()] == [sympy.S.Half] * 3
+        return 2 * self.theta + 1 if halves else None
+
+    @property
+    def tilt(self) -> Tilt:
+        """By a power."""
+        return Tilt(self, self.theta, sympy.S.Zero)
 
     def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Array:
         """(theta + sigma) ... (theta + (k - 1) sigma) / (theta + 1)_(size - 1)."""

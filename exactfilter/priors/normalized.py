@@ -1,12 +1,15 @@
 """What every normalized random measure has through its Laplace exponent."""
 
 import abc
+import functools
 import math
 from collections.abc import Iterable
 
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError
@@ -20,7 +23,8 @@ class NormalizedMeasure(Prior, abc.ABC):
     """A completely random measure divided by its total mass. The exponent and the density include theta."""
 
     @abc.abstractmethod
-    def _exponent(self, u: sympy.Expr) -> sympy.Expr: ...
+    def exponent(self, u: sympy.Expr) -> sympy.Expr:
+        """The Laplace exponent at `u`."""
 
     @abc.abstractmethod
     def _density(self, s: sympy.Expr) -> sympy.Expr | None: ...
@@ -29,13 +33,21 @@ class NormalizedMeasure(Prior, abc.ABC):
     def _cumulant(self, order: int, u: sympy.Expr) -> sympy.Expr:
         """The derivative of the exponent of this order, without its sign."""
 
+    @functools.cached_property
+    def dirichlet_mass(self) -> sympy.Expr | None:
+        """theta log(1 + u / b) alone makes psi'^2 / psi'' constant."""
+        u = sympy.Dummy()
+        slope = self.exponent(u).diff(u)
+        ratio = sympy.cancel(-(slope**2) / slope.diff(u))
+        return None if ratio.has(u) else ratio
+
     def _variable_named(self, symbol: sympy.Symbol) -> sympy.Symbol:
         return sympy.Dummy(symbol.name) if symbol.name in self.symbols else symbol
 
     @property
     def laplace_exponent(self) -> sympy.Expr:
         """psi(u)."""
-        return self._exponent(self._variable_named(U))
+        return self.exponent(self._variable_named(U))
 
     @property
     def laplace_transform(self) -> sympy.Expr:
@@ -52,25 +64,26 @@ class NormalizedMeasure(Prior, abc.ABC):
         blocks, point, prior = group_sizes(counts), parameters.positive(u, "u"), self.with_base(None)
         if not 0 < sum(blocks) <= 100_000:
             raise ExactFilterError("the latent variable needs from 1 to 100,000 observations")
-        factors = [point ** (sum(blocks) - 1), sympy.exp(-self._exponent(point), evaluate=not point.is_number)]
+        factors = [point ** (sum(blocks) - 1), sympy.exp(-self.exponent(point), evaluate=not point.is_number)]
         factors += [self._cumulant(size, point) for size in blocks]
-        return Calculator([*prior.inputs(), point], digits).value(
-            lambda a: math.prod(map(a.number, factors)) / a.factorials(sum(blocks) - 1)[-1] / prior.partition(a, blocks)
-        )
+
+        def density(arithmetic: Arithmetic) -> Value:
+            product = math.prod(map(arithmetic.number, factors), start=arithmetic.one)
+            return product / arithmetic.factorials(sum(blocks) - 1)[-1] / prior.partition(arithmetic, blocks)
+
+        return Calculator([*prior.inputs(), point], digits).value(density)
 
     def _projection(self, cells: list[tuple[sympy.Expr, sympy.Expr]]) -> sympy.Expr:
         raise ExactFilterError("projections have explicit densities for the Dirichlet, inverse Gaussian and 1/2-stable")
 
-    def projection_density(self, masses: Parameter, x: Parameter, digits: int | None = None) -> sympy.Expr:
+    def projection_density(
+        self, masses: Iterable[Parameter], x: Iterable[Parameter], digits: int | None = None
+    ) -> sympy.Expr:
         """The density of (X(A_1), ..., X(A_K)) at `x`, for cells with these base `masses`.
 
         In either list the last entry may be left out; it is then 1 less the others.
         """
-        if (
-            isinstance(masses, str)
-            or isinstance(x, str)
-            or not (hasattr(masses, "__iter__") and hasattr(x, "__iter__"))
-        ):
+        if any(isinstance(side, str) or not isinstance(side, Iterable) for side in (masses, x)):
             raise ExactFilterError("give the masses and the point as lists")
         sides = [_completed(masses, "the masses"), _completed(x, "the coordinates")]
         if len(sides[0]) != len(sides[1]) or len(sides[0]) < 2:

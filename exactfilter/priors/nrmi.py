@@ -1,30 +1,27 @@
 """A normalized random measure from a user's Laplace exponent or Levy density."""
 
-import collections
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import flint
 import sympy
 from mpmath.libmp import prec_to_dps
 from sympy.printing.printer import Printer
-from sympy.utilities.iterables import partitions
 
 from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.balls import Balls
-from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
+from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.integration import checked_closed_form
 from exactfilter.arithmetic.numbers import proven_digits
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError
-from exactfilter.mixture import Mixture
 from exactfilter.priors import bernstein
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
-from exactfilter.priors.latent_integrals import Atoms, LatentIntegrals
+from exactfilter.priors.latent_integrals import LatentIntegrals
 from exactfilter.priors.normalized import NormalizedMeasure, S, U
-from exactfilter.priors.prior import Blocks, arrangements
+from exactfilter.priors.prior import Atoms, Blocks
 from exactfilter.resources import Cost
 
 _WRITTEN_OUT = 3  # higher derivatives stay unevaluated
@@ -60,23 +57,23 @@ class NRMI(NormalizedMeasure):
         self._variable = "u" if levy_density is None else "s"
         if self.given_density is not None and "u" in parameters.symbols_of([self.given_density]):
             raise ExactFilterError("a Levy density is a formula in s, and u is reserved for the exponent")
-        self._psi = self.given_exponent if levy_density is None else bernstein.exponent_of(self.given_density)
+        self._psi: sympy.Expr = (
+            self.given_exponent if levy_density is None else bernstein.exponent_of(self.given_density)
+        )
         self.base, self.assume_bernstein = BaseMeasure(base), bool(assume_bernstein)
         bernstein.check(self._psi, self.assume_bernstein)
 
     def __repr__(self) -> str:
-        return (
-            super()
-            .__repr__()
-            .replace("given_exponent", "laplace_exponent", 1)
-            .replace("given_density", "levy_density", 1)
-        )
+        text = super().__repr__().replace("given_exponent", "laplace_exponent", 1)
+        return text.replace("given_density", "levy_density", 1)
 
     def inputs(self) -> Iterator[sympy.Expr]:
+        """The symbols of the exponent, and the base masses."""
         yield from self._psi.free_symbols - {U}
         yield from self.base.inputs()
 
-    def _exponent(self, u: sympy.Expr) -> sympy.Expr:
+    def exponent(self, u: sympy.Expr) -> sympy.Expr:
+        """The Laplace exponent at `u`."""
         return self._psi.xreplace({U: u})
 
     def _density(self, s: sympy.Expr) -> sympy.Expr | None:
@@ -90,60 +87,53 @@ class NRMI(NormalizedMeasure):
             derivative = sympy.expand_mul(-derivative.diff(U), deep=False)
         return -derivative.xreplace({U: u})
 
-    def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Values:
-        atoms = [label for label in mixture.labels if self.base.mass(label) is not None]
-        values = mixture.columns(label for label in mixture.labels if label not in atoms)
-        masses, diffuse, results = list(map(self.base.mass, atoms)), arithmetic.number(self.base.diffuse), []
-        for row, counts in zip(values, mixture.columns(atoms).tolist(), strict=True):
-            blocks = tuple(sorted(row[row > 0].tolist()))
-            seen = tuple((mass, count) for mass, count in zip(masses, counts, strict=True) if count)
-            pattern = functools.partial(self._pattern, arithmetic, blocks, seen)
-            results.append(arithmetic.remember((self._psi, blocks, seen), pattern) * diffuse ** len(blocks))
-        return array(results)
-
+    @remembered
     def _pattern(self, arithmetic: Arithmetic, blocks: Blocks, atoms: Atoms) -> Value:
         counts = [*blocks, *(count for _, count in atoms)]
         if sum(counts) <= 1:
             return arithmetic.number(atoms[0][0]) if atoms else arithmetic.one
-        if arithmetic.precision is None:
+        if not arithmetic.balls:
             return arithmetic.number(SampleIntegral.of(self, blocks, atoms))
         if not atoms and max(counts) > _FEW_ORDERS * len(set(counts)):
-            return LatentIntegrals(arithmetic, self._psi, sum(counts), sorted({0, *counts})).probability(blocks, atoms)
-        return self._integrals(arithmetic, sum(counts), max(counts)).probability(blocks, atoms)
+            integrals = LatentIntegrals(arithmetic.balls, self._psi, sum(counts), sorted({0, *counts}))
+        else:
+            integrals = self._integrals(arithmetic.balls, sum(counts), max(counts))
+        return integrals.probability(blocks, atoms)
 
-    def _integrals(self, arithmetic: Arithmetic, size: int, order: int) -> LatentIntegrals:
+    def _integrals(self, balls: Balls, size: int, order: int) -> LatentIntegrals:
         """Nodes that serve at least this size and order. A series asks for many sizes, so they grow by steps."""
-        known: list[LatentIntegrals] = arithmetic.remember(("nodes", self._psi), list)
+        known = _known_integrals(balls, self._psi)
         for integrals in known:
             if size <= integrals.size and order <= integrals.orders[-1]:
                 return integrals
         if known:
             size, order = max(2 * size, known[-1].size), max(2 * order, known[-1].orders[-1])
-        known[:] = [*known[-2:], LatentIntegrals(arithmetic, self._psi, size, range(order + 1))]
+        known[:] = [*known[-2:], LatentIntegrals(balls, self._psi, size, range(order + 1))]
         return known[-1]
 
     def tie(self, arithmetic: Arithmetic) -> Value:
-        if arithmetic.precision is None:
-            return arithmetic.number(_closed_tie(self))
-        return super().tie(arithmetic)
+        """Exactly, it is a closed form if SymPy finds one."""
+        return super().tie(arithmetic) if arithmetic.balls else arithmetic.number(_closed_tie(self))
 
-    def _distinct_values(self, arithmetic: Arithmetic, size: int) -> list[Value]:
-        way_out = "Use a smaller sample, or a named prior"
-        if arithmetic.precision is not None:
-            arithmetic.cost(40 * size**3 * arithmetic.precision**0.5, size).require("This law", way_out)
-            return [arithmetic.zero, *self._integrals(arithmetic, size, size).distinct_values(size)]
-        Cost(0.02 * math.exp(min(2.2 * math.sqrt(size), 200))).require("This law, exactly,", way_out)
-        law = [arithmetic.zero] * (size + 1)
-        for shape in partitions(size):
-            blocks = tuple(sorted(collections.Counter(shape).elements()))
-            law[len(blocks)] += arrangements(arithmetic, blocks, blocks) * self._pattern(arithmetic, blocks, ())
-        return law
+    def _distinct_values(self, arithmetic: Arithmetic, size: int) -> Array:
+        balls, way_out = arithmetic.balls, "Use a smaller sample, or a named prior"
+        if not balls:
+            Cost(0.02 * math.exp(min(2.2 * math.sqrt(size), 200))).require("This law, exactly,", way_out)
+            return super()._distinct_values(arithmetic, size)
+        balls.cost(40 * size**3 * balls.precision**0.5, size).require("This law", way_out)
+        return arithmetic.array([balls.zero, *self._integrals(balls, size, size).distinct_values(size)])
 
     def evaluation_cost(self, arithmetic: Arithmetic, rows: float, size: int) -> Cost:
-        return Cost(0.001 * min(rows, 100) if arithmetic.precision else 0.01 * rows)
+        """An integral for each row; in balls, for the heavy ones alone."""
+        return Cost(0.001 * min(rows, 100) if arithmetic.balls else 0.01 * rows)
 
 
-def _formula(value: Parameter | None, variable: sympy.Symbol, name: str) -> Any:
+@remembered
+def _known_integrals(balls: Balls, psi: sympy.Expr) -> list[LatentIntegrals]:
+    return []
+
+
+def _formula(value: Parameter | None, variable: sympy.Symbol, name: str) -> sympy.Expr | None:
     if value is None:
         return None
     formula = parameters.substituted(parameters.parameter(value, name), {variable.name: variable})
@@ -170,7 +160,8 @@ class SampleIntegral(sympy.Expr):
 
     @classmethod
     def of(cls, prior: NRMI, blocks: Blocks, atoms: Atoms) -> "SampleIntegral":
-        psi, size = prior._exponent(_BOUND), sum(blocks) + sum(count for _, count in atoms)
+        """The integral for these blocks and atoms."""
+        psi, size = prior.exponent(_BOUND), sum(blocks) + sum(count for _, count in atoms)
 
         def derivative(function: sympy.Expr, order: int) -> sympy.Expr:
             return (-1) ** order * sympy.Derivative(function, (_BOUND, order), evaluate=order <= _WRITTEN_OUT)
@@ -189,6 +180,7 @@ class SampleIntegral(sympy.Expr):
         return not self.free_symbols
 
     def enclosure(self) -> Value:
+        """A ball around it, at the precision in force."""
         _, psi, blocks, atoms, assumed = self.args
         prior = NRMI(psi(U), assume_bernstein=bool(assumed))
         return prior._pattern(Balls(flint.ctx.prec), tuple(map(int, blocks)), tuple((p, int(m)) for p, m in atoms))

@@ -1,9 +1,11 @@
 """What the filter needs of a prior, and what follows from that for users."""
 
 import collections
+import functools
 import math
+import numbers
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 import sympy
@@ -27,6 +29,7 @@ from exactfilter.resources import Cost, check_deadline
 
 if TYPE_CHECKING:
     from exactfilter.priors.dirichlet import Dirichlet
+    from exactfilter.priors.gibbs import Tilt
 
 Blocks = tuple[int, ...]  # the sizes of the groups of equal values in a sample
 Atoms = tuple[tuple[sympy.Expr, int], ...]  # the mass and the count of each atom in a sample
@@ -45,13 +48,35 @@ class Prior(Parametric):
     base = BaseMeasure()
     elementary = True  # whether M(m) is a rational function of the parameters
 
+    def __setattr__(self, name: str, value: object) -> None:
+        """A constructor may store its arguments as they were given. Here they become exact."""
+        if name == "base" and not isinstance(value, BaseMeasure):
+            value = BaseMeasure(cast(BaseLike, value))
+        elif name in self._arguments and isinstance(value, str | numbers.Number) and not isinstance(value, bool):
+            value = parameters.parameter(value, name)
+        super().__setattr__(name, value)
+
     def partition_probability(self, blocks: Blocks) -> Parameter:
         """The EPPF at groups of these sizes, as an exact number or a SymPy expression in the parameters."""
         raise ExactFilterError(f"{type(self).__name__} must define partition_probability(self, blocks), its EPPF")
 
-    @property
+    @functools.cached_property
     def dirichlet(self) -> "Dirichlet | None":
         """This prior as a Dirichlet process, if it is one."""
+        return None
+
+    @functools.cached_property
+    def dirichlet_mass(self) -> sympy.Expr | None:
+        """The total mass theta if the measure has a Dirichlet law, however it is written."""
+        return None
+
+    @property
+    def tilt(self) -> "Tilt | None":
+        """This prior as a tilted stable measure, if it is one. Then it has an urn, and its jumps can be drawn."""
+        return None
+
+    def exponent(self, u: sympy.Expr) -> sympy.Expr | None:
+        """The Laplace exponent at `u`, if this is a normalized random measure."""
         return None
 
     @property
@@ -150,6 +175,8 @@ class Prior(Parametric):
 
     def with_base(self, base: BaseLike) -> Self:
         """The same prior around another base measure."""
+        if "base" not in self._arguments and BaseMeasure(base) != self.base:
+            raise ExactFilterError(f"this needs another base; give the constructor of {type(self).__name__} a `base`")
         return type(self)(*(base if name == "base" else getattr(self, name) for name in self._arguments))
 
     def eppf(self, counts: Parameter, digits: int | None = None) -> sympy.Expr:

@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 from flint import arb
 
-from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.precision import up_to
 
 
 class Rule(NamedTuple):
+    """A step, and the relative error that it leaves."""
+
     step: float
-    error: Value  # the bound above, as a ball around zero
+    error: arb  # the bound above, as a ball around zero
 
     @property
-    def uncertainty(self) -> Value:
+    def uncertainty(self) -> arb:
         """Times this, the infinite sum encloses the integral."""
         return 1 / (1 + self.error)
 

@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import cast
 
-import numpy as np
 import sympy
 from flint import arb, arb_series
 
-from exactfilter.arithmetic.balls import Program, compiled, enclose
-from exactfilter.arithmetic.base import Value, Values, array
+from exactfilter.arithmetic.balls import Balls, Program, compiled, enclose
+from exactfilter.arithmetic.objects import ObjectArray
 from exactfilter.errors import ExactFilterError
 from exactfilter.priors.normalized import U
 
@@ -22,44 +22,44 @@ class Expansion:
         others = []
         for term in sympy.Add.make_args(varying):
             scale, function = term.as_independent(U, as_Add=False)
-            inner, power = (
-                (function.args[0], sympy.S.Zero) if isinstance(function, sympy.log) else function.as_base_exp()
-            )
+            is_logarithm = isinstance(function, sympy.log)
+            inner, power = (function.args[0], sympy.S.Zero) if is_logarithm else function.as_base_exp()
             if inner.has(U) and not inner.diff(U).has(U) and not power.has(U):
                 self._standard.append((scale, inner.subs(U, 0), inner.diff(U), power))
             else:
                 others.append(term)
         self._others: Program | None = compiled(sympy.Add(*others)) if others else None
 
-    def at(self, points: Values, orders: Sequence[int]) -> Values:
+    def at(self, balls: Balls, points: Sequence[arb], orders: Sequence[int]) -> list[ObjectArray]:
         """A row for each m of `orders`, which rise from 0: the coefficient of e^m in psi(u (1 + e)) at each u.
 
         FLINT's series length must exceed the last.
         """
-        rows = np.full((len(orders), len(points)), arb(0), object)
-        rows[0] = enclose(self._constant)
+        rows = [balls.array([arb(0) if m else enclose(self._constant)] * len(points)) for m in orders]
         for scale, offset, slope, power in self._standard:
-            scaled = points * enclose(slope)
+            scaled = balls.array(points) * enclose(slope)
             inner = scaled + enclose(offset)
             ratio, exponent = scaled / inner, enclose(power)
-            term = (inner**exponent if power != 0 else np.log(inner)) * enclose(scale)
+            term = (inner.power(exponent) if power != 0 else inner.map(arb.log)) * enclose(scale)
             rows[0] += term
-            term = term if power != 0 else enclose(scale)
+            if power == 0:
+                term = balls.array([enclose(scale)] * len(points))
             for row, (last, m) in enumerate(itertools.pairwise(orders), 1):
                 first = last if power != 0 else max(last, 1)  # a logarithm lacks the factor 0
                 falling = (-1) ** (m - first) * (first - exponent).rising(m - first)
                 binomial_step = falling / arb(last + 1).rising(m - last)
-                term = (ratio if m == last + 1 else ratio ** (m - last)) * term * binomial_step
+                term = ratio.power(m - last) * term * binomial_step
                 rows[row] += term
         if self._others is not None:
-            series = itertools.chain.from_iterable(_series(self._others, u, orders) for u in points)
-            rows += array(series).reshape(len(points), -1).T
+            by_order = zip(*(_series(self._others, u, orders) for u in points), strict=True)
+            rows = [row + balls.array(others) for row, others in zip(rows, by_order, strict=True)]
         return rows
 
 
-def _series(program: Program, u: Value, orders: Sequence[int]) -> list[Value]:
+def _series(program: Program, u: arb, orders: Sequence[int]) -> list[arb]:
     try:
-        series = program({U: arb_series([u, u], prec=orders[-1] + 1)})
+        variable = cast(arb, arb_series([u, u], prec=orders[-1] + 1))  # a program takes series as it does balls
+        series = cast(arb_series, program({U: variable}))
     except (AttributeError, TypeError):
         raise ExactFilterError("the exponent may use only powers, exp, log, gamma, erf, sin, cos and atan") from None
     except (ValueError, ZeroDivisionError):  # a divisor that may be zero at this precision

@@ -8,21 +8,18 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
-from exactfilter.arithmetic.base import Integers
+from exactfilter.arithmetic.arrays import Doubles, Integers
+from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.calculator import Calculator, Formulas
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.precision import log2
-from exactfilter.priors.generalized_gamma import GeneralizedGamma
-from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.priors.gibbs import GibbsPrior, Tilt
 from exactfilter.resources import Cost
-from exactfilter.sampling.randomness import Doubles, pick
+from exactfilter.sampling.randomness import pick
 from exactfilter.sampling.values import Seen
-
-NamedPrior = PitmanYor | GeneralizedGamma  # with their special cases
 
 
 def equal_rows(rows: Integers) -> Iterator[tuple[list[int], Integers]]:
@@ -32,7 +29,7 @@ def equal_rows(rows: Integers) -> Iterator[tuple[list[int], Integers]]:
     return ((rows[indices[0]].tolist(), indices) for indices in np.split(order, starts) if len(indices))
 
 
-def hidden_jumps(rng: np.random.Generator, prior: NamedPrior, seen: Seen) -> Integers:
+def hidden_jumps(rng: np.random.Generator, prior: GibbsPrior, seen: Seen) -> Integers:
     """For each count, how many jumps it came from. Several can fall on one atom; under Dirichlet that is immaterial."""
     jumps = np.minimum(seen.counts, 1).astype(np.int64)
     columns = [j for j, label in enumerate(seen.labels) if label in prior.base.atoms]
@@ -47,11 +44,11 @@ def hidden_jumps(rng: np.random.Generator, prior: NamedPrior, seen: Seen) -> Int
     calculator = Calculator(prior.inputs(), 15)
 
     def logs(formulas: Formulas) -> Doubles:
-        return np.array([math.log(2) * log2(ball) for ball in calculator.balls(formulas, 53)])
+        return np.array([math.log(2) * log2(ball(value)) for value in calculator.balls(formulas, 53)])
 
     @functools.cache
     def ways(atom: int, count: int) -> Doubles:
-        return logs(lambda arithmetic: prior._jumps(arithmetic, masses[atom], count)) if count else np.zeros(1)
+        return logs(lambda arithmetic: prior.jumps(arithmetic, masses[atom], count)) if count else np.zeros(1)
 
     @functools.cache
     def weights(size: int, fewest: int, length: int) -> Doubles:
@@ -82,12 +79,11 @@ def _log_convolve(left: Doubles, right: Doubles) -> Doubles:
     return product
 
 
-def clocks(rng: np.random.Generator, prior: NamedPrior, sizes: Integers, groups: Integers) -> Doubles:
+def clocks(rng: np.random.Generator, tilt: Tilt, sizes: Integers, groups: Integers) -> Doubles:
     """The clock given samples of these sizes and numbers of jumps, for sigma > 0. Pitman-Yor needs a jump."""
-    sigma = estimate(prior.sigma)
-    if isinstance(prior, PitmanYor):
-        return rng.gamma(estimate(prior.theta / prior.sigma + 1) + (groups - 1), size=groups.shape)
-    beta = estimate(prior.beta)
+    if tilt.beta == 0:
+        return rng.gamma(estimate(tilt.theta / tilt.prior.sigma + 1) + (groups - 1), size=groups.shape)
+    sigma, beta = estimate(tilt.prior.sigma), estimate(tilt.beta)
     drawn = np.full(len(sizes), beta)
     for (size, count), rows in equal_rows(np.column_stack([sizes, groups])):
         if size:
@@ -96,13 +92,14 @@ def clocks(rng: np.random.Generator, prior: NamedPrior, sizes: Integers, groups:
     return drawn
 
 
-def _log_density(sigma: float, beta: float, size: int, groups: int, x: Any) -> Any:
+def _log_density(sigma: float, beta: float, size: int, groups: int, x: Doubles) -> Doubles:
     """Of x = log(U / tau), up to a constant."""
     grown = sigma * np.logaddexp(0, x)
-    return groups * grown - size * np.logaddexp(0, -x) - beta * np.expm1(np.minimum(grown, 500))
+    height: Doubles = groups * grown - size * np.logaddexp(0, -x) - beta * np.expm1(np.minimum(grown, 500))
+    return height
 
 
-def _log_concave(rng: np.random.Generator, height: Callable[[Any], Any], draws: int) -> Doubles:
+def _log_concave(rng: np.random.Generator, height: Callable[[Doubles], Doubles], draws: int) -> Doubles:
     """Rejection from an envelope that is flat near the mode, and follows a chord on either side."""
     reach = 2.0 ** np.arange(-40, 220, 0.5)
     grid = np.concatenate([-reach[::-1], reach])
@@ -112,7 +109,7 @@ def _log_concave(rng: np.random.Generator, height: Callable[[Any], Any], draws: 
     mode, peak = grid[32], height(grid[32])
     widths = np.array([side * reach[(height(mode + side * reach) < peak - 1).argmax()] for side in (-1, 1)])
     falls = peak - height(mode + widths)
-    areas = [*abs(widths), *abs(widths) * np.exp(-falls) / falls]  # two flat parts, and two tails
+    areas = np.concatenate([abs(widths), abs(widths) * np.exp(-falls) / falls])  # two flat parts, and two tails
     drawn, pending = np.empty(draws), np.arange(draws)
     while count := len(pending):
         tail, side = np.divmod(pick(rng, areas, count), 2)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError
-from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.priors.gibbs import Tilt
 from exactfilter.priors.prior import Prior
-from exactfilter.sampling.latent import NamedPrior, clocks, hidden_jumps
-from exactfilter.sampling.randomness import Doubles, log_gamma, log_tilted_stable, pick, require_room
+from exactfilter.sampling.latent import clocks, hidden_jumps
+from exactfilter.sampling.randomness import log_gamma, log_tilted_stable, pick, require_room
 from exactfilter.sampling.values import Seen, new_values
 
 
@@ -24,17 +25,18 @@ class Measure(NamedTuple):
 
 def measures(rng: np.random.Generator, prior: Prior, seen: Seen, new: int, rate: float | None = None) -> list[Measure]:
     """A measure for each row of `seen`, with `new` new values. With a `rate`, it is a gamma measure, not normalized."""
-    if not isinstance(prior, NamedPrior):
+    if (tilt := prior.tilt) is None:
         raise ExactFilterError(
             f"the jumps of {type(prior).__name__} have no exact sampler. Draw observations with sample(), or use a "
             "Dirichlet, stable, Pitman-Yor, inverse Gaussian or generalized gamma prior."
         )
-    labels, new = tuple(dict.fromkeys([*seen.labels, *prior.base.atoms])), new * (prior.base.diffuse != 0)
+    labels = tuple(dict.fromkeys([*seen.labels, *prior.base.atoms]))
+    new = new if prior.base.diffuse != 0 else 0
     require_room((len(seen.counts) + 2) * (len(labels) + new + 2))
     if not len(seen.counts):
         return []
     seen = Seen(labels, np.pad(seen.counts, [(0, 0), (0, len(labels) - len(seen.labels))]))
-    logs = _gamma_logs(rng, prior, seen, new) if prior.sigma == 0 else _stable_logs(rng, prior, seen, new)
+    logs = _gamma_logs(rng, tilt, seen, new) if tilt.prior.sigma == 0 else _stable_logs(rng, tilt, seen, new)
     if rate is None:
         masses = np.exp(logs - logs.max(axis=1, keepdims=True))
         masses /= masses.sum(axis=1, keepdims=True)
@@ -50,24 +52,25 @@ def base_masses(prior: Prior, labels: tuple[Label, ...]) -> Doubles:
     return np.array([estimate(mass) if mass != 0 else 0.0 for mass in masses])
 
 
-def _gamma_logs(rng: np.random.Generator, prior: NamedPrior, seen: Seen, new: int) -> Doubles:
+def _gamma_logs(rng: np.random.Generator, tilt: Tilt, seen: Seen, new: int) -> Doubles:
     """Log masses of the labels, of the new values and of the rest. The non-atomic part is a broken stick."""
-    shapes = estimate(prior.theta) * base_masses(prior, seen.labels)
+    shapes = estimate(tilt.theta) * base_masses(tilt.prior, seen.labels)
     logs = log_gamma(rng, shapes + np.pad(seen.counts, [(0, 0), (0, 1)]))
     cuts = rng.exponential(size=(len(logs), new)) / shapes[-1]
     left = logs[:, -1:] - np.pad(cuts, [(0, 0), (1, 0)]).cumsum(axis=1)
     return np.column_stack([logs[:, :-1], left[:, :-1] + np.log(-np.expm1(-cuts)), left[:, -1]])
 
 
-def _stable_logs(rng: np.random.Generator, prior: NamedPrior, seen: Seen, new: int) -> Doubles:
+def _stable_logs(rng: np.random.Generator, tilt: Tilt, seen: Seen, new: int) -> Doubles:
     """The same for sigma > 0. A label has the jumps seen on it and, if it is an atom, its share of those not seen."""
-    sigma, first, masses = estimate(prior.sigma), estimate(1 - prior.sigma), base_masses(prior, seen.labels)
+    prior, masses = tilt.prior, base_masses(tilt.prior, seen.labels)
+    sigma, first = estimate(prior.sigma), estimate(1 - prior.sigma)
     counts, jumps = (np.pad(x, [(0, 0), (0, 1)]) for x in (seen.counts, hidden_jumps(rng, prior, seen)))
-    if isinstance(prior, PitmanYor):  # its clock may not exist before the first observation, so make that one
+    if tilt.beta == 0:  # Pitman-Yor's clock may not exist before the first observation, so make that one
         empty = np.flatnonzero(~counts.any(axis=1))
         cells = pick(rng, masses, len(empty))
         counts[empty, cells] = jumps[empty, cells] = 1
-    clock = np.maximum(clocks(rng, prior, counts.sum(axis=1), jumps.sum(axis=1)), np.finfo(float).tiny)
+    clock = np.maximum(clocks(rng, tilt, counts.sum(axis=1), jumps.sum(axis=1)), np.finfo(float).tiny)
     logs = log_gamma(rng, counts - jumps + first * jumps)
     for j in np.flatnonzero(masses[:-1]):
         logs[:, j] = np.logaddexp(logs[:, j], log_tilted_stable(rng, sigma, clock * masses[j]))

@@ -1,21 +1,20 @@
 """Seeds, and the elementary variates. Masses are drawn as logarithms, since small shapes underflow."""
 
 import numbers
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Integers
+from exactfilter.arithmetic.arrays import Doubles, Integers
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.resources import Cost
 
 Seed: TypeAlias = int | np.random.Generator | None
-Doubles: TypeAlias = npt.NDArray[np.float64]
 
 
 def generator(seed: Seed) -> np.random.Generator:
+    """NumPy's generator for a user's seed."""
     whole = isinstance(seed, numbers.Integral) and not isinstance(seed, bool) and int(seed) >= 0
     if not (whole or seed is None or isinstance(seed, np.random.Generator)):
         raise ExactFilterError(f"the seed must be a whole number from 0 up or a NumPy Generator, not {shown(seed)}")
@@ -23,6 +22,7 @@ def generator(seed: Seed) -> np.random.Generator:
 
 
 def number_of(draws: int | None) -> int:
+    """How many draws a user asks for."""
     return 1 if draws is None else parameters.count(draws, "the number of draws")
 
 
@@ -31,7 +31,7 @@ def require_room(numbers: float, way_out: str = "Draw less at a time") -> None:
     Cost(1e-6 * numbers, 100 * numbers).require("Drawing this", way_out)
 
 
-def pick(rng: np.random.Generator, weights: Any, draws: int) -> Integers:
+def pick(rng: np.random.Generator, weights: Doubles, draws: int) -> Integers:
     """Indices, with probabilities in proportion to `weights`."""
     cumulative = np.cumsum(weights)
     picked: Integers = cumulative.searchsorted(rng.random(draws) * cumulative[-1], side="right")

@@ -16,7 +16,6 @@ from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import read_time, shows_fractions
 from exactfilter.data.samples import Data, Label
 from exactfilter.duals.dual import Dual
-from exactfilter.duals.kingman import Kingman
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
@@ -44,6 +43,7 @@ def schedule(times: Iterable[Parameter], inputs: Iterable[sympy.Expr]) -> dict[s
 
 
 def sizes_at(size: Parameter, count: int) -> Sequence[int]:
+    """The sample size at each of so many times."""
     sizes = parameters.count_vector(size, "the sample sizes")
     if len(sizes) not in (1, count):
         raise ExactFilterError(f"give one sample size, or one for each of the {count} times, not {len(sizes)}")
@@ -60,31 +60,10 @@ def simulate(
         seen = Seen(tuple(survivors), np.array([list(survivors.values())], np.int64))
         samples[time] = _named(Counts(observations(rng, prior, seen, size)[0]), {*survivors, *prior.base.atoms}, names)
         survivors += samples[time]
-        level = _surviving(rng, dual, survivors.total(), gap)
+        level = dual.draw_total(rng, survivors.total(), gap) if gap and not dual.frozen else survivors.total()
         kept = rng.multivariate_hypergeometric(np.array(list(survivors.values()), np.int64), level)
         survivors = +Counts(dict(zip(survivors, kept.tolist(), strict=True)))
     return Data(samples)
-
-
-def _surviving(rng: np.random.Generator, dual: Dual, level: int, gap: float) -> int:
-    """The dual's total after the gap."""
-    if dual.frozen or not gap:
-        return level
-    if isinstance(dual, Kingman):
-        levels = np.arange(level, 0, -1)
-        rates = estimate(dual.speed) / 2 * levels * (levels - 1 + estimate(dual.theta))
-        return level - int((rng.exponential(size=level) / rates).cumsum().searchsorted(gap))
-    while jumps := _jumps_from(dual, level):
-        wait, end = min((rng.exponential() / rate, end) for end, rate in jumps)
-        if wait > gap:
-            break
-        level, gap = end, gap - wait
-    return level
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def _jumps_from(dual: Dual, level: int) -> list[tuple[int, float]]:
-    return [(end, estimate(rate)) for (end,), rate in dual.jumps([level]).items() if rate != 0]
 
 
 def poisson_counts(rng: np.random.Generator, shape: Dirichlet, seen: Seen, rate: float) -> list[dict[Label, int]]:

@@ -9,15 +9,17 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from exactfilter.arithmetic.base import array
+from exactfilter.arithmetic.arrays import Array
+from exactfilter.arithmetic.balls import ball
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
 from exactfilter.mixture import Mixture
-from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.priors.gibbs import Tilt
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, magnitude
-from exactfilter.sampling.latent import NamedPrior, clocks, hidden_jumps
+from exactfilter.sampling.latent import clocks, hidden_jumps
 from exactfilter.sampling.randomness import require_room
 from exactfilter.sampling.values import Seen, new_values
 
@@ -28,24 +30,23 @@ def observations(rng: np.random.Generator, prior: Prior, seen: Seen, size: int) 
     """For each row of `seen`, the next `size` observations."""
     require_room(len(seen.counts) * (1 + size + len(seen.labels) / 2))
     uniform = random.Random(rng.bytes(32)).random  # far quicker than NumPy for one number at a time
-    if isinstance(prior, NamedPrior):
-        return _gibbs_urn(rng, uniform, prior, seen, size)
+    if tilt := prior.tilt:
+        return _gibbs_urn(rng, uniform, tilt, seen, size)
     return _general_urn(uniform, prior, seen, size)
 
 
-def _gibbs_urn(
-    rng: np.random.Generator, uniform: Uniform, prior: NamedPrior, seen: Seen, size: int
-) -> list[list[Label]]:
+def _gibbs_urn(rng: np.random.Generator, uniform: Uniform, tilt: Tilt, seen: Seen, size: int) -> list[list[Label]]:
     """A jump seen m times has weight m - sigma: 1 - sigma for its first sighting, and 1 for each repeat."""
+    prior = tilt.prior
     jumps, first = hidden_jumps(rng, prior, seen), estimate(1 - prior.sigma)
     sizes, groups = seen.counts.sum(axis=1), jumps.sum(axis=1)
     weights = (seen.counts - jumps + first * jumps).cumsum(axis=1)
     sigma = estimate(prior.sigma) if prior.sigma != 0 else 0.0
     openings: Callable[..., Iterator[bool]]
-    if isinstance(prior, PitmanYor):
-        openings, paces = _fixed_openings, estimate(prior.theta + prior.sigma) + sigma * (groups - 1)
+    if tilt.beta == 0:
+        openings, paces = _fixed_openings, estimate(tilt.theta + prior.sigma) + sigma * (groups - 1)
     else:
-        openings, paces = _clocked_openings, clocks(rng, prior, sizes, groups)
+        openings, paces = _clocked_openings, clocks(rng, tilt, sizes, groups)
     atoms, masses = list(prior.base.atoms), list(itertools.accumulate(map(estimate, prior.base.atoms.values())))
     if prior.base.diffuse == 0:
         masses[-1] = 1
@@ -103,7 +104,7 @@ def _general_urn(uniform: Uniform, prior: Prior, seen: Seen, size: int) -> list[
     width, level = len(known) + 1 + math.sqrt(size), size + max(map(sum, starts), default=0)
     states = min(len(starts) * size, len(set(starts)) * magnitude(math.comb(size + round(width), min(size, 40))))
     Cost(states * width * (2e-3 + 1e-6 * level**2)).require(
-        "The urn of this prior, with an integral for each value at each step,", "Draw fewer, or use a named prior"
+        "The urn of this prior, with a probability for each value at each step,", "Draw fewer, or use a named prior"
     )
     labels = (*known, *itertools.islice(new_values(known), size))
     calculator, diffuse = Calculator(prior.inputs(), 15), prior.base.diffuse != 0
@@ -115,9 +116,12 @@ def _general_urn(uniform: Uniform, prior: Prior, seen: Seen, size: int) -> list[
         columns += [len(counts)] * diffuse
         rows = np.array([*counts, 0], np.int32) + np.eye(len(counts) + 1, dtype=np.int32)[columns]
         rows = rows[:, : len(counts) + diffuse]
-        grown = Mixture(labels[: rows.shape[1]], rows, array([1] * len(rows)))
-        chances = calculator.balls(lambda a: a.normalized(prior.probabilities(a, grown)), 53)
-        return columns, list(itertools.accumulate(map(float, chances)))
+
+        def chances(arithmetic: Arithmetic) -> Array:
+            grown = Mixture(labels[: rows.shape[1]], rows.T, arithmetic.full(len(rows), arithmetic.one))
+            return arithmetic.normalized(prior.probabilities(arithmetic, grown))
+
+        return columns, list(itertools.accumulate(float(ball(chance)) for chance in calculator.balls(chances, 53)))
 
     def sequence(counts: tuple[int, ...]) -> Iterator[Label]:
         for _ in range(size):

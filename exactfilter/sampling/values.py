@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from exactfilter.arithmetic.base import Integers
+from exactfilter.arithmetic.arrays import Integers
 from exactfilter.data.samples import Label
 
 

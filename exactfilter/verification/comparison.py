@@ -5,16 +5,23 @@ import dataclasses
 import enum
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy
 from flint import arb
 
 from exactfilter.arithmetic import printing
 from exactfilter.arithmetic.balls import enclose
-from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.arithmetic.precision import MAX_DIGITS, accuracy, bits_for, checked_digits, to_float, working
+from exactfilter.arithmetic.precision import (
+    MAX_DIGITS,
+    accuracy,
+    at_precision,
+    bits_for,
+    checked_digits,
+    floor_of,
+    to_float,
+)
 from exactfilter.data.calendar import Calendar
 from exactfilter.display.tables import Table, headings, printable
 from exactfilter.lattice import Counts
@@ -63,10 +70,12 @@ class Comparison:
     calendar: Calendar = Calendar.NUMBERS  # of the times
 
     def having(self, fault: Fault) -> list[Row]:
+        """The rows with this fault."""
         return [row for row in self.rows if fault in row.faults]
 
     @property
     def negative(self) -> list[Row]:
+        """Rows below zero."""
         return self.having(Fault.NEGATIVE)
 
     @property
@@ -81,10 +90,12 @@ class Comparison:
 
     @property
     def duplicates(self) -> list[Row]:
+        """Rows whose counts an earlier row has."""
         return self.having(Fault.DUPLICATE)
 
     @property
     def non_numbers(self) -> list[Row]:
+        """Rows whose value is not a number."""
         return self.having(Fault.NOT_A_NUMBER)
 
     @property
@@ -98,6 +109,7 @@ class Comparison:
         return all(row.digits >= wanted and not row.faults for row in self.rows)
 
     def summary(self) -> str:
+        """One line with the worst row, the distance and the faults."""
         faults = collections.Counter(fault for row in self.rows for fault in row.faults)
         found = ", ".join(f"{faults[fault]:,} {fault}" for fault in Fault if faults[fault]) or "no faults"
         worst, listed = self.worst, len(self.rows) - faults[Fault.MISSING]
@@ -132,15 +144,15 @@ def _badness(row: Row) -> tuple[float, bool]:
     return row.digits, not row.faults
 
 
-def compare_values(table: ValueTable, reference: Any, time: Parameter | None, complete: bool) -> Comparison:
+def compare_values(table: ValueTable, reference: object, time: Parameter | None, complete: bool) -> Comparison:
     """The true values are computed to more digits than the table has, whatever `reference` was asked for."""
     truth = reference_for(table, reference, time, complete)
     typed = max(_significant_digits(row) for row in table.rows)
     for guard in _GUARD_DIGITS:
         digits = min(typed + guard, MAX_DIGITS)
-        values = truth.truths(digits)
-        with working(bits_for(digits) + 64):
-            comparison, settled = _compared(table, truth, values, complete, min(max(typed + 2, 10), digits))
+        shown_digits = min(max(typed + 2, 10), digits)
+        compare = functools.partial(_compared, table, truth, truth.truths(digits), complete, shown_digits)
+        comparison, settled = at_precision(bits_for(digits) + 64, compare)
         if settled:
             break
     return comparison
@@ -154,11 +166,11 @@ def _significant_digits(row: ValueRow) -> int:
 
 
 def _compared(
-    table: ValueTable, reference: Reference, values: dict[Key, Value], complete: bool, shown_digits: int
+    table: ValueTable, reference: Reference, values: dict[Key, arb], complete: bool, shown_digits: int
 ) -> tuple[Comparison, bool]:
     """The comparison, and whether these `values` are accurate enough to show every error."""
     rows, seen, settled = [], set(), True
-    distances: dict[object, Value] = collections.defaultdict(arb)
+    distances: dict[object, arb] = collections.defaultdict(arb)
     zero, log_ten = arb(0), arb(10).log()
     for row, key in zip(table.rows, reference.keys, strict=True):
         true, given = values.get(key, zero), zero if row.value is None else enclose(row.value)
@@ -181,8 +193,8 @@ def _compared(
     return comparison, settled and resolved
 
 
-def _correct_digits(true: Value, error: Value, log_ten: Value) -> float:
+def _correct_digits(true: arb, error: arb, log_ten: arb) -> float:
     if error.is_zero() or true.is_zero():
         return math.inf if error.is_zero() else 0
     leading, wrong = (true.log() / log_ten).lower(), (error.abs_upper().log() / log_ten).upper()
-    return max(0, int(leading.floor().unique_fmpz() - wrong.floor().unique_fmpz()))
+    return max(0, floor_of(leading) - floor_of(wrong))

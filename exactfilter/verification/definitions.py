@@ -11,9 +11,7 @@ from sympy.utilities.iterables import multiset_partitions
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.lattice import Counts
-from exactfilter.models.consistency import dirichlet_mass, exponent_of
-from exactfilter.priors.gibbs import PitmanYor
-from exactfilter.priors.normalized import NormalizedMeasure, U
+from exactfilter.priors.normalized import U
 from exactfilter.priors.nrmi import NRMI
 from exactfilter.priors.prior import Blocks, Prior
 from exactfilter.verification.generators import collected
@@ -22,20 +20,21 @@ from exactfilter.verification.generators import collected
 @functools.lru_cache(maxsize=256)
 def defined_eppf(prior: Prior, blocks: Blocks) -> sympy.Expr | None:
     """The EPPF as the integral of the Laplace exponent, or else by the urn; None if the prior has no second way."""
-    prior = prior.with_base(None)
-    if (theta := dirichlet_mass(prior)) is not None:
-        return _gamma_integral(theta, blocks)
-    if isinstance(prior, PitmanYor):
-        return _stable_integral(prior.sigma, blocks) if prior.theta == 0 else _by_urn(prior.theta, prior.sigma, blocks)
-    if not isinstance(prior, NormalizedMeasure):
+    prior, u = prior.with_base(None), sympy.Dummy()
+    psi, tilt = prior.exponent(u), prior.tilt
+    if prior.dirichlet_mass is not None:
+        return _gamma_integral(prior.dirichlet_mass, blocks)
+    if tilt and tilt.beta == 0:
+        sigma = tilt.prior.sigma
+        return _stable_integral(sigma, blocks) if tilt.theta == 0 else _by_urn(tilt.theta, sigma, blocks)
+    if psi is None:
         return None
-    psi, u = exponent_of(prior)
     index = sympy.cancel(u * psi.diff(u) / psi)
     if not index.has(u):  # a multiple of u^index: the stable measure
         return _stable_integral(index, blocks)
-    if isinstance(prior, NRMI) or u != U:
+    if not tilt or "u" in prior.symbols:  # without weights of its own, the prior is computed as this very integral
         return None
-    return NRMI(psi, assume_bernstein=True).eppf(blocks)
+    return NRMI(prior.exponent(U), assume_bernstein=True).eppf(blocks)
 
 
 def _integrand(psi: sympy.Expr, blocks: Blocks) -> sympy.Expr:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Iterator
 
 import sympy
@@ -10,10 +9,9 @@ import sympy
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Sample
-from exactfilter.duals.redraw import Redraw
 from exactfilter.judge import Equation
 from exactfilter.models import consistency
-from exactfilter.models.consistency import described, probability
+from exactfilter.models.consistency import described, joined, probability
 from exactfilter.verification.model_under_test import CELLS, ModelUnderTest, in_cells
 from exactfilter.verification.of_dual import forward_equations
 from exactfilter.verification.of_prior import next_values
@@ -46,7 +44,7 @@ class PairChecks:
             yield claim.skipped(reason) if reason else tested.judged(claim, equations)
         yield Claim("A3", "a positive transition density", "").skipped(
             "Example 1 has none: it stays put with positive probability. The results need only reversibility"
-            if isinstance(self.dual, Redraw) or self.dual.frozen
+            if self.dual.forgets_at_once or self.dual.frozen
             else "finitely many moments cannot show it; Proposition 2 checks the positivity that is used"
         )
         claim = Claim("Proposition 2", "every history of cells is possible", samples, True)
@@ -80,8 +78,8 @@ class PairChecks:
     def _summing_out(self) -> Iterator[Equation]:
         for first, second in self.tested.histories(2, self.tested.size - 1):
             outcomes, smaller = next_values(self.tested, first, second), self._joint(first, second)
-            earlier = self.exact.total(self._joint(_joined(first, one), second) for one in outcomes)
-            later = self.exact.total(self._joint(first, _joined(second, one)) for one in outcomes)
+            earlier = self.exact.total(self._joint(joined(first, one), second) for one in outcomes)
+            later = self.exact.total(self._joint(first, joined(second, one)) for one in outcomes)
             yield Equation(f"{described(first, second)}, with one more at first", earlier, smaller)
             yield Equation(f"{described(first, second)}, with one more later", later, smaller)
 
@@ -128,7 +126,3 @@ class PairChecks:
             ]:
                 (number,) = self.tested.judge.sampled(value)
                 yield Equation(case, sympy.Integer(sign(number)), sympy.S.One)
-
-
-def _joined(sample: Sample, more: Sample) -> Sample:
-    return tuple((Counter(dict(sample)) + Counter(dict(more))).items())

@@ -7,7 +7,6 @@ import sympy
 
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.data.samples import Sample
-from exactfilter.duals.redraw import Redraw
 from exactfilter.judge import Equation
 from exactfilter.lattice import Counts
 from exactfilter.models.consistency import ForcedRates, described, histories
@@ -42,8 +41,8 @@ def signal_checks(tested: ModelUnderTest, reversible: bool, cells: int) -> Itera
 
 def _known_semigroup(tested: ModelUnderTest) -> Semigroup | None:
     """The signal on two cells. This is the one place that knows which pairs have a generator."""
-    if isinstance(tested.dual, Redraw):
-        rate = tested.exact.number(tested.dual.rate)
+    if tested.dual.forgets_at_once:
+        rate = tested.exact.number(tested.dual.rates_from(1).get(0, 0))
         return Semigroup(tested.exact, lambda m: [(m, -rate), ((0, 0), rate * _defined_moment(tested, m))])
     if forced := tested.forced_rates:
         x, theta = [sympy.Dummy(), sympy.Dummy()], forced.theta

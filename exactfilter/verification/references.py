@@ -5,14 +5,17 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import gmpy2
 import numpy as np
 import sympy
+from flint import arb
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Arithmetic, Value
+from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.balls import ball
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import bits_for
@@ -22,7 +25,7 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattice import Counts, Lattice
 from exactfilter.models.components import Components
 from exactfilter.models.model import Model
-from exactfilter.models.run import Run
+from exactfilter.models.run import L, Run
 from exactfilter.reading.cells import plain_name
 from exactfilter.reading.values import ValueRow, ValueTable
 from exactfilter.resources import Cost, magnitude, roughly
@@ -36,10 +39,11 @@ class Reference:
 
     columns: tuple[str, ...]  # the names of the counts: types, or "from" and "to"
     keys: list[Key]
-    truths: Callable[[int], dict[Key, Value]]  # balls of so many digits; what is absent is zero
+    truths: Callable[[int], dict[Key, arb]]  # balls of so many digits; what is absent is zero
 
 
-def reference_for(table: ValueTable, reference: Any, time: Parameter | None, complete: bool) -> Reference:
+def reference_for(table: ValueTable, reference: object, time: Parameter | None, complete: bool) -> Reference:
+    """The true values for `table`, from a law or a run, or from a model or a dual."""
     if isinstance(reference, Model | Dual):
         return _transitions(table, reference if isinstance(reference, Dual) else reference.dual, time, complete)
     if not isinstance(reference, Components | Run):
@@ -51,7 +55,7 @@ def reference_for(table: ValueTable, reference: Any, time: Parameter | None, com
     return _weights(table, _laws_by_time(table, reference))
 
 
-def _laws_by_time(table: ValueTable, reference: Components | Run[Any]) -> dict[Any, Components]:
+def _laws_by_time(table: ValueTable, reference: Components | Run[L]) -> dict[sympy.Expr | None, Components]:
     times = list(dict.fromkeys(row.time for row in table.rows))
     if isinstance(reference, Components):
         if len(times) > 1:
@@ -68,7 +72,7 @@ def _laws_by_time(table: ValueTable, reference: Components | Run[Any]) -> dict[A
     return {time: laws[time] for time in times}
 
 
-def _weights(table: ValueTable, laws: dict[Any, Components]) -> Reference:
+def _weights(table: ValueTable, laws: dict[sympy.Expr | None, Components]) -> Reference:
     """Columns are matched to labels as text. A single column of vectors follows the order of first sighting."""
     labels = list(dict.fromkeys(label for law in laws.values() for label in law.labels))
     names, types = [str(name) for name in table.key_names], list(map(str, labels))
@@ -84,8 +88,8 @@ def _weights(table: ValueTable, laws: dict[Any, Components]) -> Reference:
     for row, (*_, counts) in zip(table.rows, keys, strict=True):
         _require(len(counts) == len(columns), table, row, "give one count for each type")
 
-    def truths(digits: int) -> dict[Key, Value]:
-        found: dict[Key, Value] = {}
+    def truths(digits: int) -> dict[Key, arb]:
+        found: dict[Key, arb] = {}
         calculators = {law._calculator: Calculator(law._calculator.inputs, digits) for law in laws.values()}
         for time, law in laws.items():
             counts, weights = law._list(
@@ -93,7 +97,9 @@ def _weights(table: ValueTable, laws: dict[Any, Components]) -> Reference:
             )
             placed = np.zeros((len(counts), len(columns)), int)
             placed[:, [columns.index(str(label)) for label in law.labels]] = counts
-            found.update(zip(((time, (), tuple(row)) for row in placed.tolist()), weights.values, strict=True))
+            found.update(
+                zip(((time, (), tuple(row)) for row in placed.tolist()), map(ball, weights.values), strict=True)
+            )
         return found
 
     return Reference(columns, keys, truths)
@@ -109,7 +115,9 @@ def _transitions(table: ValueTable, dual: Dual, time: Parameter | None, complete
     if (time is None) == (table.rows[0].time is None):
         raise ExactFilterError("give the time once: either as time= (--time), or as a column of the table")
     given, keys = None if time is None else as_gap(time), list[Key]()
-    wanted: dict[Any, dict[Counts, set[Counts]]] = collections.defaultdict(lambda: collections.defaultdict(set))
+    wanted: dict[sympy.Expr | None, dict[Counts, set[Counts]]] = collections.defaultdict(
+        lambda: collections.defaultdict(set)
+    )
     for row in table.rows:
         start, end = row.keys if names[0] == "from" else row.keys[::-1]
         _require(len(start) == len(end), table, row, "give 'from' and 'to' the same number of counts")
@@ -121,12 +129,12 @@ def _transitions(table: ValueTable, dual: Dual, time: Parameter | None, complete
             f"Looking for missing rows among {roughly(points)}", "For a selection of rows, pass complete=False"
         )
 
-    def truths(digits: int) -> dict[Key, Value]:
-        found: dict[Key, Value] = {}
+    def truths(digits: int) -> dict[Key, arb]:
+        found: dict[Key, arb] = {}
         for gap, starts in wanted.items():
             pairs = [(m, n) for m, ends in starts.items() for n in (_below(m) if complete else ends)]
             balls = _probabilities(dual, parameters.nonnegative(gap, "a time"), pairs, digits)
-            found.update(((gap, *pair), ball) for pair, ball in zip(pairs, balls, strict=True) if not ball.is_zero())
+            found.update(((gap, *pair), ball(p)) for pair, p in zip(pairs, balls, strict=True) if not p.is_zero())
         return found
 
     return Reference(("from", "to"), keys, truths)
@@ -136,22 +144,19 @@ def _below(top: Counts) -> Iterator[Counts]:
     return itertools.product(*(range(count + 1) for count in top))
 
 
-def _probabilities(dual: Dual, gap: sympy.Expr, pairs: Sequence[tuple[Counts, Counts]], digits: int) -> Any:
+def _probabilities(dual: Dual, gap: sympy.Expr, pairs: Sequence[tuple[Counts, Counts]], digits: int) -> Array:
     """Many starting totals share one table."""
     totals = sorted({sum(start) for start, _ in pairs})
     span = range(totals[0], totals[-1] + 1)
 
     def formulas(balls: Arithmetic) -> list[Value]:
-        rows: dict[int, Any] = {}
+        rows: dict[int, Array] = {}
         if gap != 0 and not dual.frozen and len(pairs) > len(span):
-            cost = dual.row_cost(balls, span[-1], gap, range(span.stop)) + balls.cost(
-                8 * len(span) * span.stop, len(span) * span.stop
-            )
-            cost.require("This table", "Compare smaller counts")
+            balls.require(dual.table_cost(balls, span, gap, span[-1]), "This table", "Compare smaller counts")
             rows = dual.table(balls, span, gap, span[-1])
         return [probability(balls, rows, m, n) for m, n in pairs]
 
-    def probability(balls: Arithmetic, rows: dict[int, Any], m: Counts, n: Counts) -> Value:
+    def probability(balls: Arithmetic, rows: dict[int, Array], m: Counts, n: Counts) -> Value:
         ways = math.prod(map(gmpy2.comb, m, n))
         if not (rows and ways and any(m)):
             return dual.probability(balls, m, n, gap)
