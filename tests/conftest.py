@@ -4,9 +4,16 @@ import pytest
 from hypothesis import settings
 
 import exactfilter as ef
+from exactfilter.arithmetic.balls import Balls
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", params=["Arb"])
+def kind(request):
+    """A function from a precision to an arithmetic of balls."""
+    return Balls
 
 
 @pytest.fixture(scope="session")

@@ -46,7 +46,10 @@ def shelved(function: Callable[P, SizedItem]) -> Callable[P, SizedItem]:
     def cached(*arguments: Hashable) -> SizedItem:
         owner = arguments[0] if isinstance(arguments[0], Arithmetic) else cast(Arithmetic, arguments[1])
         shelf = cast(Shelf[Hashable, SizedItem], _shelf(owner, function))
-        return shelf.get(arguments, lambda: cast(Callable[..., SizedItem], function)(*arguments))
+        if (found := shelf.get(arguments)) is None:
+            found = cast(Callable[..., SizedItem], function)(*arguments)
+            shelf.put(arguments, found, found.nbytes)
+        return found
 
     return cast(Callable[P, SizedItem], cached)
 

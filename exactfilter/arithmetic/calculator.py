@@ -58,7 +58,7 @@ class Calculator:
                 "Give numbers, or ask for the exact form."
             )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Calculator, (self.inputs, self.digits)
 
     @functools.cached_property
@@ -77,7 +77,7 @@ class Calculator:
         return Calculator(self.inputs, 15)
 
     def including(self, *inputs: sympy.Expr) -> "Calculator":
-        """A calculator that knows more inputs. It is this one, with all that it has cached, if it need not know them."""
+        """A calculator that knows more inputs. If it need not know them, it is this one, with its caches."""
         if all(value.is_Rational or value in self.inputs or (self.digits and value.is_number) for value in inputs):
             return self
         return Calculator([*self.inputs, *inputs], self.digits)

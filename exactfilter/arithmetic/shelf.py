@@ -1,7 +1,7 @@
 """Caches for large things, which share a part of the memory limit."""
 
 import collections
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Generic, Protocol, TypeVar, cast
 
 from exactfilter.resources import current_limits
@@ -51,10 +51,5 @@ class Shelf(Generic[Key, Item]):
     def put(self, key: Key, item: Item, nbytes: int) -> None:
         self._store.add((self, key), item, nbytes + _OVERHEAD_BYTES)
 
-    def get(self: "Shelf[Key, SizedItem]", key: Key, make: Callable[[], SizedItem]) -> SizedItem:
-        """The item, which is made if it is not there."""
-        if key in self:
-            return self[key]
-        item = make()
-        self.put(key, item, item.nbytes)
-        return item
+    def get(self, key: Key) -> Item | None:
+        return self[key] if key in self else None

@@ -47,7 +47,7 @@ class Tail(Protocol):
 class Dual(Parametric, abc.ABC):
     """A process on count vectors whose total is Markov and only falls, and whose survivors are a uniform subset.
 
-    A subclass needs only `jump_rates`. Everything else has a default that is right, and may be replaced by a faster one.
+    A subclass needs only `jump_rates`. All else has a default that is right, and may give way to a faster one.
     """
 
     tail: Tail | None = None
@@ -64,7 +64,7 @@ class Dual(Parametric, abc.ABC):
         return False
 
     def is_known_to_suit(self, prior: Prior) -> bool:
-        """Whether it is a theorem that this dual and `prior` are a model. Any other pair is checked before it filters."""
+        """Whether it is a theorem that this dual and `prior` are a model. Other pairs are checked before they filter."""
         return self.frozen
 
     def rates_from(self, total: int) -> dict[int, sympy.Expr]:

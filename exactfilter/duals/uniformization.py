@@ -34,11 +34,11 @@ def row(arithmetic: Arithmetic, rates: Array, time: Value, bits: int, relative: 
     for rings in itertools.count(1):
         state, poisson = state.gathered(ring), poisson * mean / rings
         mixture += state * poisson
-        if rings % _RINGS_BETWEEN_CHECKS == 0:
-            check_deadline()
-            if rings > mean and (tail := left_out(poisson, mean, rings)) < arb(2) ** -bits:
-                if not relative or log2(tail) + bits < mixture.log2().min():
-                    break
+        if rings % _RINGS_BETWEEN_CHECKS == 0 and rings > mean:
+            tail = left_out(poisson, mean, rings)
+            if log2(tail) + bits < (mixture.log2().min() if relative else 0):
+                break
+        check_deadline()
     return mixture + up_to(tail)
 
 

@@ -29,6 +29,11 @@ from exactfilter.priors.dirichlet import Dirichlet
 SPARE_BITS = 8  # of the working precision, which dropped components may use up
 
 
+def cut_bits(arithmetic: Arithmetic) -> int:
+    """In balls, a step may leave out this many bits below the total weight."""
+    return arithmetic.balls.precision - SPARE_BITS if arithmetic.balls else 0
+
+
 @dataclasses.dataclass(frozen=True)
 class Certificate:
     """For mixtures with so many non-atomic `slots`, of which `alive` are occupied in every component."""

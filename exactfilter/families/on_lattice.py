@@ -15,7 +15,7 @@ from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.dual import Tail
 from exactfilter.families import pairing
 from exactfilter.families.bounds import Bounds, Side
-from exactfilter.families.certificate import SPARE_BITS, Certificate, log_total
+from exactfilter.families.certificate import Certificate, cut_bits, log_total
 from exactfilter.families.kernel import Kernel, kernel_for
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.filter import cost_of, filtered, outline
@@ -55,22 +55,18 @@ class OnLattice(LabelledCounts):
         # Later data may require any of the values, so what is negligible is measured by the components with them all.
         values, cap, overflow = self._values(state.labels), top, self.arithmetic.zero
         if tail:
-            bits = self._bits + (self._bits_to_have(state, values) if len(values) > certificate.alive else 0)
+            bits = cut_bits(self.arithmetic) + (self._bits_to_have(state, values) if len(values) > certificate.alive else 0)
             cap = certificate.cap(tail, top, estimate(step.gap), len(values), bits)
             overflow = certificate.overflow(self.arithmetic, tail, top, step.gap, cap) * self.total(state)
         thinned = self._thinned(state, step, cap)
         patterns = (thinned.columns <= np.array(list(map(self.dies_out, state.labels)))[:, None]).all(axis=0)
         needed = thinned.columns_of(values).all(axis=0)
-        return certificate.trimmed(self.arithmetic, thinned, patterns, needed, self._bits, overflow)
+        return certificate.trimmed(self.arithmetic, thinned, patterns, needed, cut_bits(self.arithmetic), overflow)
 
     def _certificate(self, labels: Iterable[Label], step: Wait) -> Certificate | None:
         if step.capped and self.arithmetic.balls and self.prior.dirichlet:
             return Certificate.of(self.prior.dirichlet, labels, len(step.survivors))
         return None
-
-    @property
-    def _bits(self) -> int:
-        return self.arithmetic.balls.precision - SPARE_BITS if self.arithmetic.balls else 0
 
     def _values(self, labels: Iterable[Label]) -> list[Label]:
         return [label for label in labels if self.dies_out(label) and label is not Slot.LUMPED]
@@ -79,7 +75,7 @@ class OnLattice(LabelledCounts):
         """How unlikely it is that all `values` are present, rounded up to steps of 8 bits."""
         logs = state.values.log2()
         surprise = log_total(logs) - log_total(logs[state.columns_of(values).all(axis=0)])
-        return 8 * math.ceil(min(surprise, self._bits) / 8) if math.isfinite(surprise) else 0
+        return 8 * math.ceil(min(surprise, cut_bits(self.arithmetic)) / 8) if math.isfinite(surprise) else 0
 
     def _thinned(self, state: Mixture, step: Wait, cap: int) -> Mixture:
         """Theorem 1, for the components up to the level `cap` that have all the survivors."""
@@ -146,10 +142,10 @@ class OnLattice(LabelledCounts):
         certificate, tail, cap, top = self._certificate(before.sides, step), self.dual.tail, before.top, before.top
         if certificate and tail:
             gap, needed = estimate(step.gap), len(self._values(before.sides))
-            cap = certificate.cap(tail, before.top, gap, needed, self._bits)
-            top = max(certificate.slots, min(cap, tail.likely(before.top, gap, self._bits)[-1]))
+            cap = certificate.cap(tail, before.top, gap, needed, cut_bits(self.arithmetic))
+            top = max(certificate.slots, min(cap, tail.likely(before.top, gap, cut_bits(self.arithmetic))[-1]))
             for label, (_, most, age) in before.sides.items():
-                lasting = _lasting(tail, min(most, top), age + gap, needed, self._bits) if most > 2 else most
+                lasting = _lasting(tail, min(most, top), age + gap, needed, cut_bits(self.arithmetic)) if most > 2 else most
                 sides[label] = Side(floors[label], lasting, age + gap)
         thinning = Thinning(low, high, max(before.top, sum(low)), tuple(floors.values()), cap)
         costs = [self._sweep_cost(thinning, before.exponents.terms * (1 + before.top / 8))]

@@ -19,7 +19,7 @@ from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
 from exactfilter.duals.dual import Dual
 from exactfilter.families.bounds import Bounds, Side
-from exactfilter.families.certificate import SPARE_BITS, Certificate, widening
+from exactfilter.families.certificate import Certificate, cut_bits, widening
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.history import Start, Wait
 from exactfilter.lattices.box import Box, column_product
@@ -140,7 +140,7 @@ class OneLevel(LabelledCounts):
     def _band(self, arithmetic: Arithmetic, top: int, gap: sympy.Expr) -> Band:
         if not (arithmetic.balls and top):
             return Band(range(top + 1), self.dual.row(arithmetic, top, gap, range(top + 1)), arithmetic.zero)
-        certificate, bits = Certificate.of(self.prior, self._cells, 0), arithmetic.balls.precision - SPARE_BITS
+        certificate, bits = Certificate.of(self.prior, self._cells, 0), cut_bits(arithmetic)
         row = self.dual.likely_row(arithmetic, top, gap, *self._cap_and_bits(top, gap, bits))
         bounds = row * certificate.factors(arithmetic, top)
         levels = band_of(bounds, bits)
@@ -156,7 +156,7 @@ class OneLevel(LabelledCounts):
         arithmetic, top, cells, levels = self.arithmetic, before.top, len(self._cells), range(before.top + 1)
         cap, row_bits = top, 0
         if arithmetic.balls and self.dual.tail:
-            bits = arithmetic.balls.precision - SPARE_BITS
+            bits = cut_bits(arithmetic)
             cap, row_bits = self._cap_and_bits(top, step.gap, bits)
             likely = self.dual.tail.likely(top, estimate(step.gap), bits)
             levels = range(min(likely.start, cap), min(likely[-1], cap) + 1)

@@ -38,7 +38,7 @@ def paired(arithmetic: Arithmetic, prior: Dirichlet, near: Mixture, far: Mixture
         return arithmetic.zero
     points = np.vstack([near.columns_of(shared), near.levels])
     low, high, tables = points.min(axis=1), points.max(axis=1), _tables(arithmetic)
-    table = tables[far, shared] if (far, shared) in tables else None
+    table = tables.get((far, shared))
     if table is None or (low < table.low).any() or (high > table.high).any():
         low, high = (np.minimum(low, table.low), np.maximum(high, table.high)) if table else (low, high)
         table = _summed(arithmetic, prior, far.having(values), shared, low, high + _MARGIN)

@@ -18,7 +18,7 @@ from exactfilter.resources import Cost, magnitude, track
 def leap(
     arithmetic: Arithmetic, columns: Integers, values: Array, shared: Sides, factors: Sequence[Array], targets: Box
 ) -> Array:
-    """For each point n of `targets`, the sum over the rows u of value(u) factors[|u|][|n|] prod C(u_j + shared_j, n_j)."""
+    """For each n of `targets`, the sum over the rows u of value(u) factors[|u|][|n|] prod C(u_j + shared_j, n_j)."""
     levels = columns.sum(axis=0)
     inner = box_of(arithmetic, tuple(columns.max(axis=1).tolist()), int(levels.max()))
     factorials, places = factorials_on(arithmetic, inner, (0,) * len(shared)), inner.index(columns)

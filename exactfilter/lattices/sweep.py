@@ -29,7 +29,7 @@ class Graded(Protocol):
 
 
 def sweep(arithmetic: Arithmetic, lattice: Graded, sources: Array, factors: Mapping[int, Array], cap: int) -> Array:
-    """a' on the levels up to `cap`, from a. The top, and each level L with sources, has `factors` as far as L or the cap."""
+    """a' on the levels up to `cap`, from a. The top and each level with sources have `factors`, up to the cap."""
     if factors.keys() == {lattice.top}:
         return _from_one_level(arithmetic, lattice, sources[lattice.starts[-2] :], factors[lattice.top], cap)
     vectors, found = arithmetic.vectors([]), []

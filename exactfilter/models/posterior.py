@@ -49,7 +49,7 @@ class Posterior(Components):
         return self._likelihood(arithmetic)
 
     def _check_summary(self, labels: Sequence[Label]) -> None:
-        """Refuse at once a summary at the times up to this one that would be refused, or run for hours, step by step."""
+        """Refuse at once a summary at the times up to this one that would run for hours, step by step."""
 
     def _observed(self, counts: dict[Label, int], label: Label) -> float:
         """What one sample alone says of the label's mass."""

@@ -26,7 +26,7 @@ from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.dual import Dual
-from exactfilter.families.certificate import SPARE_BITS, Certificate
+from exactfilter.families.certificate import Certificate, cut_bits
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Observe, Wait
 from exactfilter.priors.dirichlet import Dirichlet
@@ -181,8 +181,8 @@ class ByTypes:
         if not (self.arithmetic.balls and self.dual.tail):
             return top, 0
         repeated = sum(1 for counts in self.counts.values() if counts[0] and any(counts[1:]))
-        certificate, bits = Certificate(self.prior.theta, (), repeated, repeated), self.arithmetic.balls.precision
-        cap = certificate.cap(self.dual.tail, top, estimate(gap), repeated, bits + 2 * repeated - SPARE_BITS)
+        certificate, bits = Certificate(self.prior.theta, (), repeated, repeated), cut_bits(self.arithmetic)
+        cap = certificate.cap(self.dual.tail, top, estimate(gap), repeated, bits + 2 * repeated)
         return cap, bits + 3 * top
 
     def _thinning(self, starts: range, gap: sympy.Expr) -> Iterator[Array]:

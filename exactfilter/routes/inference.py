@@ -104,8 +104,9 @@ class Inference:
         cost = self.listing_cost(arithmetic)
         arithmetic.expect(cost.seconds)
         if not cost.affordable:
+            job = "Listing" if arithmetic.balls else "Writing exactly"
             cost.require(
-                f"{'Listing' if arithmetic.balls else 'Writing exactly'} the {roughly(self.size(arithmetic))} components",
+                f"{job} the {roughly(self.size(arithmetic))} components",
                 "Means, variances and the likelihood need no list" if arithmetic.balls else "Ask for digits",
             )
         _prepare(arithmetic, self.prior, self.given.history.size)

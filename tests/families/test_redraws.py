@@ -11,7 +11,7 @@ from sympy.utilities.iterables import multiset_partitions
 from tolerances import assert_close
 
 import exactfilter as ef
-from exactfilter.routes import inference
+from exactfilter.families.redraws import Redraws
 
 DATA = {0: ["a", "b"], "1/2": ["c"], 2: ["c", "d"], 3: ["e"]}
 RATE = sympy.Rational(2, 3)
@@ -79,8 +79,8 @@ def test_weights_are_those_of_the_last_redraw():
 @pytest.mark.parametrize("prior", PRIORS[:3], ids=repr)
 def test_both_ways_of_listing_agree(monkeypatch, prior, base):
     data, listings = {-1: [], **DATA, 4: [], 5: ["f", "e"], 6: ["g"], 7: []}, []
-    for seconds in (0, 1000):
-        monkeypatch.setattr(inference, "_QUICK_LISTING_SECONDS", seconds)
+    for by_levels in (Redraws._by_levels, lambda *arguments: None):
+        monkeypatch.setattr(Redraws, "_by_levels", by_levels)
         run = ef.Refresh(prior.with_base(base), RATE).filter(data, digits=30)
         listings.append([[(counts, sympy.N(weight, 25)) for counts, weight in law.items()] for law in run])
     assert listings[0] == listings[1]
