@@ -54,5 +54,5 @@ class KingmanTail:
         drift = max(theta - 1, 1e-9)
         lost = -math.expm1(-drift * speed * gap / 2)
         mean = start * (1 - lost) / (1 + start * lost / drift)
-        spread = math.sqrt(bits * min(mean, start - mean)) + bits / 8
+        spread = math.sqrt(bits * min(mean, abs(start - mean))) + bits / 8
         return range(max(0, round(mean - spread)), min(start, round(mean + spread)) + 1)

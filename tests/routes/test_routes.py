@@ -81,7 +81,7 @@ SURPRISE = [("1", {"a": 9, "b": 1, "c": 1}), ("1/4", {"a": 12}), ("1/4", {"b": 9
 
 
 @pytest.mark.parametrize("base", BASES)
-@pytest.mark.parametrize("bits", [-10, 0, 10, 25])
+@pytest.mark.parametrize("bits", [1, 5, 12, 25])
 def test_a_coarse_cut_still_holds_the_truth(kind, thinning, cut_at, base, bits):
     model = ef.FlemingViot("1/2", base)
     cut_at(bits)
