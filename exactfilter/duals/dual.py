@@ -67,6 +67,10 @@ class Dual(Parametric, abc.ABC):
         """Whether it is a theorem that this dual and `prior` are a model. Other pairs are checked before they filter."""
         return self.frozen
 
+    def rate_at(self, total: int | sympy.Expr) -> sympy.Expr | None:
+        """The rate of leaving a total, which may be a symbol, if this is a death process with one formula for it."""
+        return None
+
     def rates_from(self, total: int) -> dict[int, sympy.Expr]:
         """`jump_rates`, checked and exact, without the zeros."""
         return _checked_rates(self, total) if total else {}
