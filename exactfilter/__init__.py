@@ -28,8 +28,9 @@ from exactfilter.models.run import Run
 from exactfilter.priors.base_measure import uniform
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.generalized_gamma import GeneralizedGamma, InverseGaussian, Stable
-from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.priors.gibbs import GibbsPrior, PitmanYor
 from exactfilter.priors.nrmi import NRMI
+from exactfilter.priors.prior import Prior
 from exactfilter.reading.readers import as_data, read_base, read_data, read_values
 from exactfilter.resources import limits
 from exactfilter.sampling.measures import Measure
@@ -51,6 +52,7 @@ __all__ = [
     "Fit",
     "FlemingViot",
     "GeneralizedGamma",
+    "GibbsPrior",
     "InverseGaussian",
     "Kingman",
     "Lattice",
@@ -60,6 +62,7 @@ __all__ = [
     "NewValue",
     "PitmanYor",
     "PrecisionError",
+    "Prior",
     "Redraw",
     "Refresh",
     "Run",

@@ -102,7 +102,7 @@ def reversibility(exact: Exact, prior: Prior, dual: Dual, pairs: Iterable[Sequen
             change = -probability(exact, prior, first, second)
             if repeats <= dict(kept).keys():
                 change += weight * probability(exact, prior, kept, second) / probability(exact, prior, kept)
-            total += exact.number(rate) * change
+            total += change * exact.number(rate)
         return total
 
     for first, second in pairs:

@@ -30,6 +30,8 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
 
     _arguments = ("theta", "beta", "base", "speed")
 
+    checked_by = "exactfilter.verification.of_gamma_measure:GammaChecks"
+
     def __init__(self, theta: Parameter, beta: Parameter, base: BaseLike = None, speed: Parameter = 1) -> None:
         self._shape = Dirichlet(theta, base)
         self.theta, self.base = self._shape.theta, self._shape.base

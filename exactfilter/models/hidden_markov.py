@@ -29,6 +29,8 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
     With `digits`, results are floats of that many proven digits. Without, they are exact.
     """
 
+    checked_by = ""  # names the function from (model, size, cells) to its checks, which `verify` imports
+
     @abc.abstractmethod
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[L]:
         """Validate a history, and give laws within it that share their work."""

@@ -35,6 +35,8 @@ from exactfilter.sampling.randomness import Seed, generator
 class Model(HiddenMarkovModel[Law]):
     """Any prior with any dual. Not every pair is a model: it is checked before it filters, and `verify` says more."""
 
+    checked_by = "exactfilter.verification.of_model:model_checks"
+
     def __init__(self, prior: Prior, dual: Dual) -> None:
         if not isinstance(prior, Prior):
             raise ExactFilterError(f"the prior must be one such as ef.Dirichlet(1), not {shown(prior)}")

@@ -18,7 +18,7 @@ from exactfilter.lattices.box import column_product
 from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.marginals import BetaFamily, BetaMixture, Marginal
-from exactfilter.priors.prior import Prior, exact_value
+from exactfilter.priors.prior import Blocks, Prior, require_addition_rule, unrounded
 from exactfilter.resources import Cost
 
 if TYPE_CHECKING:
@@ -53,13 +53,19 @@ class GibbsPrior(Prior):
         """V(size, groups), for 1 <= groups <= size, as an exact number or a SymPy expression in the parameters."""
         raise ExactFilterError(f"{type(self).__name__} must define weight(self, size, groups), its V(n, k)")
 
+    def partition_probability(self, blocks: Blocks) -> sympy.Expr:
+        """The EPPF from `weight`."""
+        repeats = (1 - self.sigma + j for size in blocks for j in range(size - 1))
+        return sympy.Mul(unrounded(self.weight(sum(blocks), len(blocks))), *repeats)
+
     def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Array:
         """V(size, k) for k in `groups`."""
         return arithmetic.array(self._weight(arithmetic, size, k) for k in groups)
 
     @remembered
     def _weight(self, arithmetic: Arithmetic, size: int, groups: int) -> Value:
-        return exact_value(arithmetic, self.weight(size, groups))
+        require_addition_rule(self)
+        return arithmetic.number(unrounded(self.weight(size, groups)))
 
     def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
         """A sum over the jumps on the atoms, times a factor for each value of the non-atomic base."""

@@ -21,6 +21,7 @@ from exactfilter.arithmetic.precision import up_to
 from exactfilter.arithmetic.results import Results
 from exactfilter.data.samples import Label, Sample
 from exactfilter.errors import ExactFilterError, NotExplicitError, shown
+from exactfilter.judge import Equation, Judge
 from exactfilter.mixture import Mixture
 from exactfilter.parametric import Parametric
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
@@ -35,6 +36,7 @@ Blocks = tuple[int, ...]  # the sizes of the groups of equal values in a sample
 Atoms = tuple[tuple[sympy.Expr, int], ...]  # the mass and the count of each atom in a sample
 
 _BATCH = 12
+_CHECKED_SIZE = 4  # a user's formula must obey the addition rule up to this size
 _FORMULA_SECONDS = 3e-4  # for one value of a user's formula
 
 
@@ -105,7 +107,8 @@ class Prior(Parametric):
     def _pattern(self, arithmetic: Arithmetic, blocks: Blocks, atoms: Atoms) -> Value:
         """M(m), but for the non-atomic mass of each block. An atom's observations come from any number of jumps."""
         if not atoms:
-            return exact_value(arithmetic, self.partition_probability(blocks)) if blocks else arithmetic.one
+            require_addition_rule(self)
+            return arithmetic.number(_by_formula(self, blocks))
         Cost(_FORMULA_SECONDS * math.prod(_count_shapes(count) for _, count in atoms)).require(
             "Summing this EPPF over the jumps on each atom", "Use smaller counts, or a GibbsPrior"
         )
@@ -204,11 +207,10 @@ class Prior(Parametric):
     def predictive_weights(self, counts: Parameter, digits: int | None = None) -> Results:
         """Given groups of these sizes, the probability that the next value joins each, and last that it is new."""
         blocks, prior = group_sizes(counts), self.with_base(None)
-        grown = [(*blocks[:j], blocks[j] + 1, *blocks[j + 1 :]) for j in range(len(blocks))] + [(*blocks, 1)]
 
         def weights(arithmetic: Arithmetic) -> list[Value]:
             before = prior.partition(arithmetic, blocks)
-            return [prior.partition(arithmetic, after) / before for after in grown]
+            return [prior.partition(arithmetic, after) / before for after in _grown(blocks)]
 
         return Calculator(prior.inputs(), digits).values(weights)
 
@@ -228,13 +230,37 @@ class Prior(Parametric):
         return arithmetic.array(law)
 
 
-def exact_value(arithmetic: Arithmetic, given: Parameter) -> Value:
+def unrounded(given: Parameter) -> sympy.Expr:
     """What a user's formula returned. A float has been rounded, and no digit could be proven from it."""
     if isinstance(given, float | np.floating) or (isinstance(given, sympy.Expr) and given.has(sympy.Float)):
         raise ExactFilterError(
             f"a prior's formula must be exact, and {shown(given)} has been rounded. Use SymPy's numbers, or Fraction."
         )
-    return arithmetic.number(parameters.nonnegative(given, "a prior's probability"))
+    return parameters.nonnegative(given, "the value of a prior's formula")
+
+
+def _by_formula(prior: Prior, blocks: Blocks) -> sympy.Expr:
+    return unrounded(prior.partition_probability(blocks)) if blocks else sympy.S.One
+
+
+@functools.lru_cache(maxsize=256)
+def require_addition_rule(prior: Prior) -> None:
+    """Refuse a user's formula if, for some small sample, the law of the next observation does not sum to one."""
+    equations = (
+        Equation(str(list(blocks)), _by_formula(prior, blocks), sum(_by_formula(prior, b) for b in _grown(blocks)))
+        for size in range(_CHECKED_SIZE)
+        for blocks in _shapes(size)
+    )
+    if fault := Judge([prior]).settle(equations)[1]:
+        raise ExactFilterError(
+            f"{shown(prior)} is not a prior: groups of sizes {fault.case} have the probability {shown(fault.left)}, "
+            f"but the ways to add one observation to them have {shown(fault.right)} in all"
+        )
+
+
+def _grown(blocks: Blocks) -> list[Blocks]:
+    """The groups after one more observation, which joins each in turn, and last is new."""
+    return [(*blocks[:j], blocks[j] + 1, *blocks[j + 1 :]) for j in range(len(blocks))] + [(*blocks, 1)]
 
 
 def _shapes(size: int) -> list[Blocks]:

@@ -109,7 +109,7 @@ def _log_concave(rng: np.random.Generator, height: Callable[[Doubles], Doubles],
     mode, peak = grid[32], height(grid[32])
     widths = np.array([side * reach[(height(mode + side * reach) < peak - 1).argmax()] for side in (-1, 1)])
     falls = peak - height(mode + widths)
-    areas = np.concatenate([abs(widths), abs(widths) * np.exp(-falls) / falls])  # two flat parts, and two tails
+    areas = np.array([*abs(widths), *abs(widths) * np.exp(-falls) / falls])  # two flat parts, and two tails
     drawn, pending = np.empty(draws), np.arange(draws)
     while count := len(pending):
         tail, side = np.divmod(pick(rng, areas, count), 2)

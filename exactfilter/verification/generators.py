@@ -29,10 +29,12 @@ def wright_fisher(
 
 
 def cox_ingersoll_ross(z: sympy.Symbol, alpha: sympy.Expr, beta: sympy.Expr, speed: sympy.Expr) -> Operator:
+    """The generator of the mass `z` of one cell of a gamma measure."""
     return lambda f: speed * ((alpha - beta * z) * f.diff(z) + z * f.diff(z, 2)) / 2
 
 
 def collected(terms: Terms) -> Polynomial:
+    """With like terms added up, and without zeros."""
     polynomial: Polynomial = {}
     for powers, value in terms:
         polynomial[powers] = polynomial[powers] + value if powers in polynomial else value
@@ -49,6 +51,8 @@ class Semigroup:
 
     @classmethod
     def of(cls, exact: Exact, operator: Operator, x: Sequence[sympy.Symbol]) -> "Semigroup":
+        """That of a differential operator in the variables `x`."""
+
         def image(powers: Counts) -> Terms:
             terms = sympy.Poly(operator(sympy.Mul(*map(pow, x, powers))), *x, domain="EX").terms()
             return [(lower, exact.number(coefficient)) for lower, coefficient in terms]

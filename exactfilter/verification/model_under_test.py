@@ -19,9 +19,18 @@ from exactfilter.models.consistency import judge_of
 from exactfilter.models.model import Model
 from exactfilter.parametric import Parametric
 from exactfilter.priors.prior import Prior
+from exactfilter.resources import Cost
 from exactfilter.verification.report import Check, Claim
 
 CELLS = ("A", "B")
+
+
+def require_affordable(model: Parametric, size: int, cells: int, atoms: int = 0, elementary: bool = True) -> None:
+    """Fitted to timings: each observation multiplies the work, the more so with symbols and atoms."""
+    growth = 2.4 + 0.3 * min(len(model.symbols), 10) + 0.2 * min(atoms, 3)
+    at_size_four = 1.5 if elementary else 5.0  # integrals are slower
+    cost = Cost(at_size_four * growth ** (min(size, 100) - 4) + 0.01 * cells**2 * 2.0 ** min(cells, 100))
+    cost.require(f"Verifying up to size {size} in {cells} cells", "Use a smaller size or cells")
 
 
 def fresh_symbols(model: Parametric, names: Iterable[str]) -> list[sympy.Symbol]:
@@ -30,6 +39,7 @@ def fresh_symbols(model: Parametric, names: Iterable[str]) -> list[sympy.Symbol]
 
 
 def in_cells(counts: Counts) -> Sample:
+    """The sample with these counts in A and B."""
     return tuple((cell, count) for cell, count in zip(CELLS, counts, strict=False) if count)
 
 
@@ -38,7 +48,8 @@ class ModelUnderTest:
 
     def __init__(self, model: Model, size: int) -> None:
         self.model, self.dual, self.size = model, model.dual, size
-        self.prior, base = consistency.with_few_atoms(model.prior), model.prior.base
+        self.prior = consistency.with_few_atoms(model.prior)
+        base = model.prior.base
         self.s, self.t, p, q = fresh_symbols(model, "stpq")
         self.masses = [*base.atoms.values(), base.diffuse * p, base.diffuse * q][:2]
         self.degenerate = base.degenerate
@@ -52,9 +63,11 @@ class ModelUnderTest:
         self.points_scope, self.samples_scope = f"two cells, |m| <= {size}", f"up to {size} observations"
 
     def judged(self, claim: Claim, equations: Iterable[Equation]) -> Check:
+        """The verdict on a claim, from its equations."""
         return claim.judged(self.judge, equations, self.size)
 
     def histories(self, samples: int, size: int | None = None) -> Iterator[tuple[Sample, ...]]:
+        """Every sequence of so many samples, with up to `size` observations in all."""
         return consistency.histories(self.prior.base, samples, self.size if size is None else size)
 
     def moment(self, counts: Counts) -> Value:

@@ -12,14 +12,17 @@ from exactfilter.models.dawson_watanabe_law import GammaLaw
 from exactfilter.verification.conjecture import Conjecture
 from exactfilter.verification.duality import for_all_counts
 from exactfilter.verification.generators import Semigroup, cox_ingersoll_ross
-from exactfilter.verification.model_under_test import fresh_symbols
+from exactfilter.verification.model_under_test import fresh_symbols, require_affordable
 from exactfilter.verification.report import STILL, Check, Claim
 
 _UNNORMALIZED = "it concerns normalized measures, and this one is not"
 
 
 class GammaChecks:
-    def __init__(self, model: DawsonWatanabe, size: int) -> None:
+    """Iterating gives the checks. Cells are independent, so one is enough."""
+
+    def __init__(self, model: DawsonWatanabe, size: int, cells: int) -> None:
+        require_affordable(model, size, cells)
         self.z, self.m, self.r, self.s, self.t, p = fresh_symbols(model, "zmrstp")
         self.model, self.size = type(model)(model.theta, model.beta, {"A": p}, model.speed), size
         self.alpha, self.beta, self.speed = model.theta * p, model.beta, model.speed

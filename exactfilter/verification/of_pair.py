@@ -21,6 +21,8 @@ _RATES_TRIED = 1000
 
 
 class PairChecks:
+    """Iterating gives the checks. Most of them apply only if the pair is `reversible`."""
+
     def __init__(self, tested: ModelUnderTest) -> None:
         self.tested, self.exact, self.t = tested, tested.exact, tested.t
         self.prior, self.dual = tested.prior, tested.dual
@@ -40,8 +42,10 @@ class PairChecks:
             (Claim("Proposition 3", "the correlation is p_11 P(tie)", "every lag"), self._correlation()),
             (Claim("Theorem 1", "the predicted weights are p_mn", samples), self._predicted_weights()),
         ]:
-            reason = CONSTANT if tested.degenerate else "" if self.reversible else NO_MODEL
-            yield claim.skipped(reason) if reason else tested.judged(claim, equations)
+            if tested.degenerate:
+                yield claim.skipped(CONSTANT)
+            else:
+                yield tested.judged(claim, equations) if self.reversible else claim.skipped(NO_MODEL)
         yield Claim("A3", "a positive transition density", "").skipped(
             "Example 1 has none: it stays put with positive probability. The results need only reversibility"
             if self.dual.forgets_at_once or self.dual.frozen

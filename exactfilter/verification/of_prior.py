@@ -13,6 +13,7 @@ from exactfilter.verification.report import Check, Claim
 
 
 def prior_checks(tested: ModelUnderTest) -> Iterator[Check]:
+    """The addition rule, and the EPPF against a second way to compute it."""
     scope = tested.samples_scope
     yield tested.judged(Claim("A1", "the next observation's law sums to one", scope, True), _addition_rule(tested))
     eppf = Claim("A1", "the EPPF is that of the exponent or the urn", scope)

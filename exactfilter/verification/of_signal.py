@@ -20,6 +20,7 @@ from exactfilter.verification.report import CONSTANT, NO_MODEL, STILL, Check, Cl
 
 
 def signal_checks(tested: ModelUnderTest, reversible: bool, cells: int) -> Iterator[Check]:
+    """The duality, and the moments of Theorems 1 and 2."""
     duality = Claim("A4", "the generator acts on h as the dual does", tested.points_scope)
     prediction = Claim("Theorem 1", "predicted moments are the generator's", f"two cells, {tested.samples_scope}")
     filtering = Claim("Theorem 2", "filtered moments are the generator's", prediction.scope)
@@ -42,7 +43,7 @@ def signal_checks(tested: ModelUnderTest, reversible: bool, cells: int) -> Itera
 def _known_semigroup(tested: ModelUnderTest) -> Semigroup | None:
     """The signal on two cells. This is the one place that knows which pairs have a generator."""
     if tested.dual.forgets_at_once:
-        rate = tested.exact.number(tested.dual.rates_from(1).get(0, 0))
+        rate: Value = tested.exact.number(tested.dual.rates_from(1).get(0, 0))
         return Semigroup(tested.exact, lambda m: [(m, -rate), ((0, 0), rate * _defined_moment(tested, m))])
     if forced := tested.forced_rates:
         x, theta = [sympy.Dummy(), sympy.Dummy()], forced.theta
@@ -61,7 +62,7 @@ def _duality(tested: ModelUnderTest, semigroup: Semigroup) -> Iterator[Equation]
     moments = {m: tested.moment(m) for m in tested.points}
     for m in tested.points[1:]:
         left = {n: value / moments[m] for n, value in semigroup.image(m).items()}
-        rates = [(n, exact.number(rate)) for n, rate in tested.dual.jumps(m).items()]
+        rates: list[tuple[Counts, Value]] = [(n, exact.number(rate)) for n, rate in tested.dual.jumps(m).items()]
         right = collected(term for n, r in rates for term in [(n, r / moments[n]), (m, -r / moments[m])])
         for n in sorted({m, *left, *right}):
             case = f"the coefficient of x^{n} for m = {m}, by the generator and by the dual"
