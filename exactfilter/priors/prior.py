@@ -64,7 +64,7 @@ class Prior(Parametric):
 
     @functools.cached_property
     def dirichlet(self) -> "Dirichlet | None":
-        """This prior as a Dirichlet process, if it is one."""
+        """This prior as a Dirichlet process, if it is one. Only that form takes mixtures with lumped atoms."""
         return None
 
     @functools.cached_property

@@ -56,7 +56,7 @@ class Inference:
 
     def _cheapest(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Route:
         survivors = frozenset(filter(self._family(arithmetic).dies_out, labels))
-        question = Question(arithmetic, self.prior, self.dual, self.given, labels, survivors)
+        question = Question(arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels, survivors)
         return _best(route for offer in ROUTES for route in offer(question))
 
     def marginal(self, arithmetic: Arithmetic, labels: frozenset[Label], steady: bool = False) -> tuple[Prior, Mixture]:
@@ -65,7 +65,7 @@ class Inference:
         If `steady`, the route does not depend on the arithmetic's speed or on what it has cached.
         """
         _prepare(arithmetic, self.prior, self.given.history.size)
-        question = Question(arithmetic, self.prior, self.dual, self.given, labels)
+        question = Question(arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels)
         routes = (dataclasses.replace(route, for_mixture=True) for offer in MIXTURE_ROUTES for route in offer(question))
         best = min(routes, key=lambda route: outline(route.family, route.plan).sizes.size) if steady else _best(routes)
         return best.family.prior, _possible(self._accepted(arithmetic, best).mixture(labels))

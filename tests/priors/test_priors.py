@@ -71,6 +71,14 @@ def test_quadrature_agrees_with_the_closed_form(theta, sigma, blocks):
     assert_close(prior.eppf(blocks, digits=30), prior.eppf(blocks))
 
 
+@pytest.mark.parametrize("dual", [ef.Kingman(2), ef.Redraw()], ids=repr)
+def test_pitman_yor_at_sigma_zero_filters_as_the_dirichlet(dual):
+    base, data = {"a": "1/3", "b": "1/4"}, {0: {"a": 2, "b": 1, "x": 1}, 1: {"a": 1}, 2: {"x": 1, "y": 2}}
+    ours, truth = (ef.Model(p, dual).smooth(data, 1, 20) for p in (ef.PitmanYor(2, 0, base), ef.Dirichlet(2, base)))
+    assert_close(ours.mean("b"), truth.mean("b"), 19)
+    assert_close(ours.cdf("a", "1/3"), truth.cdf("a", "1/3"), 19)
+
+
 def test_a_tiny_sigma_approaches_the_dirichlet():
     assert_close(ef.GeneralizedGamma(2 * 10**9, "1e-9").eppf([3, 1], digits=20), ef.Dirichlet(2).eppf([3, 1]), 8)
 

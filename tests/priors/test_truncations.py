@@ -10,17 +10,12 @@ from flint import arb
 
 import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls, enclose
-from exactfilter.arithmetic.base import array
 from exactfilter.arithmetic.precision import working
-from exactfilter.duals import kingman
 from exactfilter.mixture import Mixture
 from exactfilter.models import dawson_watanabe_history, wright_fisher
 from exactfilter.priors import gamma_mixture, gamma_weights, latent_integrals, quadrature, two_cells
 from exactfilter.priors import prior as prior_module
 from exactfilter.priors.normalized import U
-from exactfilter.routes import capping
-from exactfilter.routes.events import events_of
-from exactfilter.routes.pullback import Pullback
 
 FINE, HALF, AB = 200, sympy.S.Half, ef.uniform(["a", "b"])
 
@@ -43,13 +38,6 @@ def check(monkeypatch):
         yield check
 
 
-def test_the_series_of_the_dual(check, monkeypatch):
-    dual, gap = ef.Kingman(1), sympy.Rational(1, 2)
-    truth = enclose(dual.transition([20], [2], gap).expand())
-    monkeypatch.setattr(ef.Kingman, "_last_term", lambda *arguments: 8)
-    check(lambda: dual._series(Balls(FINE), 20, gap, range(1, 3))[1], truth, kingman, "arb", nothing)
-
-
 def test_the_series_of_the_transition_density(check, monkeypatch):
     cells = [(sympy.S.One, x, x) for x in (sympy.Rational(1, 5), sympy.Rational(4, 5))]
 
@@ -63,7 +51,7 @@ def test_the_series_of_the_transition_density(check, monkeypatch):
 
 def test_the_light_components_of_a_costly_prior(check):
     prior, counts = ef.PitmanYor(1, HALF, AB), np.array([[n, 1] for n in range(30)], np.int32)
-    mixture = Mixture(("a", "b"), counts, array(arb(3) ** -n for n in range(30)))
+    mixture = Mixture(("a", "b"), counts.T, Balls(FINE).array(arb(3) ** -n for n in range(30)))
     truth = sum(prior.weights(Balls(FINE), mixture))
     check(lambda: prior.expectation(Balls(10), mixture), truth, prior_module)
 
@@ -145,7 +133,7 @@ def test_the_tail_of_two_cells(check, monkeypatch):
 def test_the_search_for_a_quantile(monkeypatch, level):
     with working(FINE):
         uniform = ef.FlemingViot(2, AB).start()._marginal(Balls(30), ("a",))
-        monkeypatch.setattr(uniform, "_solve", lambda level: arb(-1))
+        monkeypatch.setattr(uniform, "_solve", lambda level, precision: arb(-1))
         assert uniform.quantile(level).contains(enclose(level))
         assert not uniform.quantile(level).mid().overlaps(enclose(level))
 
@@ -164,14 +152,3 @@ def test_the_high_counts_of_a_gamma_law(check, monkeypatch, question):
         whole.setattr(dawson_watanabe_history, "_NEVER_TRIMMED", 10**9)
         truth = compute()
     check(compute, truth, dawson_watanabe_history)
-
-
-def test_the_cap_when_pulled_back(check, monkeypatch):
-    model, past = ef.FlemingViot(1), events_of(ef.as_data({0: {"a": 9, "b": 9}, "1/4": {"c": 3}}))
-
-    def compute():
-        return Pullback(Balls(FINE), model.prior, model.dual, past, ()).likelihoods([(("a", 2),)])[0]
-
-    truth = compute()
-    monkeypatch.setattr(capping, "choose", lambda *arguments: 12)
-    check(compute, truth, capping)

@@ -55,6 +55,9 @@ class Backwards(ef.Redraw):
     def __init__(self, rate=-1):
         self.rate = sympy.sympify(rate)
 
+    def rates_from(self, total):
+        return self.jump_rates(total) if total else {}
+
 
 def wrong_in_three_cells(right, counts):
     return {target: rate * (1 + TINY) for target, rate in right.items()} if sympy.Tuple(*counts).free_symbols else right

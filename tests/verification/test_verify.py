@@ -111,7 +111,7 @@ def test_a_dirichlet_process_is_known_however_it_is_written(prior, error):
 @pytest.mark.parametrize("size", [3, 4, 5])
 def test_a_wrong_rate_at_a_level_is_caught_at_that_size(size, monkeypatch):
     """The arcsine law, as a prior of which nothing is known."""
-    monkeypatch.setattr("exactfilter.models.consistency.dirichlet_mass", lambda prior: None)
+    monkeypatch.setattr(ef.PitmanYor, "dirichlet_mass", None)
     dual = ef.DeathProcess(lambda n: n**2 / 2 + sympy.Piecewise((0, n < size), (TINY, True)))
     assert refuted(ef.Model(ef.Stable("1/2", ef.uniform(["a", "b"])), dual), size) == {"reversible, at gap 0"}
 
