@@ -90,9 +90,13 @@ class Cost:
 
     seconds: float = 0
     bytes: float = 0
+    on_arrays: float = 0  # the part of the seconds that is spent inside the arithmetic's arrays
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.seconds + other.seconds, max(self.bytes, other.bytes))
+        return Cost(self.seconds + other.seconds, max(self.bytes, other.bytes), self.on_arrays + other.on_arrays)
+
+    def __sub__(self, done: "Cost") -> "Cost":
+        return Cost(self.seconds - done.seconds, self.bytes, self.on_arrays - done.on_arrays)
 
     @property
     def affordable(self) -> bool:

@@ -189,10 +189,10 @@ class Arithmetic(abc.ABC):
         """The cost of so many operations on single values, of which so many are held at once."""
         return self.prices.of(scalars=operations, stored=stored, terms=terms)
 
-    def expect(self, seconds: float) -> None:  # noqa: B027 - most arithmetics have nothing to do
+    def expect(self, cost: Cost) -> None:  # noqa: B027 - most arithmetics have nothing to do
         """Announce work on arrays. If another arithmetic would repay the change, the formula starts again in that."""
 
     def require(self, cost: Cost, job: str, way_out: str) -> None:
         """`expect` work on arrays, and refuse it unless it is within the limits."""
-        self.expect(cost.seconds)
+        self.expect(cost)
         cost.require(job, way_out)

@@ -176,8 +176,9 @@ class ObjectVectors(Vectors):
         arithmetic, width = self._arithmetic, len(factors)
         for vector in self._entries.tolist():
             vector[width] = arithmetic.zero  # shortens it in place, which is cheaper than a copy
-        arriving = _objects(map(arithmetic.vector(factors).__mul__, sources))
-        return ObjectVectors(arithmetic, _added(arriving, self._entries, links))
+        sums, begun = _objects([arithmetic.vector([])]).repeat(len(sources)), sources.nonzero()
+        sums[begun] = _objects(map(arithmetic.vector(factors).__mul__, sources[begun]))
+        return ObjectVectors(arithmetic, _added(sums, begun, self._entries, links))
 
 
 def _objects(values: Iterable[object]) -> Objects:
@@ -191,15 +192,17 @@ def _entries(operand: Array | Value | int) -> Objects:
 
 
 def _gathered(entries: Objects, links: Links, zero: object) -> Objects:
-    return _added(_objects([zero]).repeat(links.sources.shape[1]), entries, links)
+    length = links.sources.shape[1]
+    return _added(_objects([zero]).repeat(length), np.zeros(length, bool), entries, links)
 
 
-def _added(sums: Objects, entries: Objects, links: Links) -> Objects:
-    """Add the product of `links` with `entries` to `sums`, in place."""
+def _added(sums: Objects, begun: Mask, entries: Objects, links: Links) -> Objects:
+    """Add the product of `links` with `entries` to `sums`, in place. A sum that has not `begun` takes its first term."""
     for k, sources in enumerate(links.sources):
-        present = sources < len(entries)
+        (present,) = (sources < len(entries)).nonzero()
         terms = entries[sources[present]]
         if links.weights is not None:
             terms *= _entries(links.weights)[[k] if links.choices is None else links.choices[k][present]]
-        sums[present] += terms
+        sums[present] = np.add(terms, sums[present], out=terms, where=begun[present])
+        begun[present] = True
     return sums

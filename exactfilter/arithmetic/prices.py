@@ -34,9 +34,9 @@ class Prices:
     ) -> Cost:
         """The cost of so many operations of each kind. `terms` is the length of an exact value."""
         length = 1 + magnitude(terms) if self.by_term else 1
-        on_values = scalars * self.scalar + entries * self.entry + vectors * self.vector + slots * self.slot
-        seconds = length * on_values + calls * CALL_SECONDS + indices * INDEX_SECONDS
-        return Cost(seconds, length * stored * self.value_bytes + 4 * stored_indices)
+        on_arrays = length * (entries * self.entry + vectors * self.vector + slots * self.slot)
+        seconds = on_arrays + length * scalars * self.scalar + calls * CALL_SECONDS + indices * INDEX_SECONDS
+        return Cost(seconds, length * stored * self.value_bytes + 4 * stored_indices, on_arrays)
 
 
 def of_exact(symbols: int) -> Prices:

@@ -15,6 +15,8 @@ from exactfilter.resources import Cost, track
 State = TypeVar("State")
 Sizes = TypeVar("Sizes")
 
+_LOOK_BACK = 300  # steps; any further, and pricing a route that is never taken would be quadratic
+
 
 class Family(abc.ABC, Generic[State, Sizes]):
     """One kind of finite, unnormalized mixture, in one arithmetic. States are immutable.
@@ -100,13 +102,13 @@ def outline(family: Family[State, Sizes], history: History) -> Outline[Sizes]:
 
 
 def cost_of(family: Family[State, Sizes], history: History, done: Container[History] = ()) -> Cost:
-    """The cost of `filtered`, from the latest point that is `done`."""
-    whole, latest = outline(family, history).cost, None
-    if done:
-        latest = next((point for point in history.backwards() if point in done), None)
-    if latest is history:
+    """The cost of `filtered` from the latest point that is `done`, if one is near."""
+    if history in done:
         return Cost()
-    own = Cost(whole.seconds - (family.outlines[latest].cost.seconds if latest else 0), whole.bytes)
+    own = outline(family, history).cost
+    nearby = itertools.islice(history.backwards(), _LOOK_BACK if done else 0)
+    if latest := next(filter(done.__contains__, nearby), None):
+        own -= family.outlines[latest].cost
     return own + cost_of(family, history.step.future, done) if isinstance(history.step, Join) else own
 
 

@@ -72,7 +72,7 @@ class Inference:
 
     def _accepted(self, arithmetic: Arithmetic, route: R) -> R:
         cost = route.cost()
-        arithmetic.expect(cost.seconds)
+        arithmetic.expect(cost)
         if not cost.affordable:
             cost.require(
                 f"The cheapest route ({route.name}, {roughly(route.size)} components)",
@@ -102,7 +102,7 @@ class Inference:
     def listing(self, arithmetic: Arithmetic) -> Mixture:
         """The components of Theorem 2, with their weights up to a common factor."""
         cost = self.listing_cost(arithmetic)
-        arithmetic.expect(cost.seconds)
+        arithmetic.expect(cost)
         if not cost.affordable:
             job = "Listing" if arithmetic.balls else "Writing exactly"
             cost.require(
@@ -128,7 +128,7 @@ def _best(routes: Iterable[R]) -> R:
     for route in routes:
         whole, left = route.whole_cost(), route.cost()
         ranked.append(((not left.affordable, (whole.seconds + left.seconds) / route.reuse), route))
-        if whole.seconds < _QUICK_SECONDS and whole.affordable:
+        if left.seconds < _QUICK_SECONDS and left.affordable:
             break
     return min(ranked, key=lambda pair: pair[0])[1]
 
