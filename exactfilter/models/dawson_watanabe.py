@@ -1,19 +1,20 @@
 """The Dawson-Watanabe process with immigration, seen through Poisson counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Data
-from exactfilter.models.dawson_watanabe_history import History
-from exactfilter.models.dawson_watanabe_law import GammaLaw
+from exactfilter.families.gamma_cells import GammaProcess
+from exactfilter.filtering.given import Given
+from exactfilter.filtering.history import History, Wait
+from exactfilter.models.dawson_watanabe_law import Extremes, GammaLaw
 from exactfilter.models.fitting import Range
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.validation import check_labels
 from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.dirichlet import Dirichlet
-from exactfilter.routes.events import Event, Viewpoint
 from exactfilter.sampling import signals
 from exactfilter.sampling.randomness import Seed, generator
 
@@ -37,11 +38,13 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
         self.theta, self.base = self._shape.theta, self._shape.base
         self.beta, self.speed = parameters.positive(beta, "beta"), parameters.nonnegative(speed, "the speed")
 
-    def _laws(self, events: tuple[Event, ...], viewpoints: Iterable[Viewpoint], digits: int | None) -> list[GammaLaw]:
-        check_labels(self.base, events)
-        history = History(self._shape, self.beta, self.speed, events)
-        calculator = Calculator([*self.inputs(), *history.growths, *history.growths.values()], digits)
-        return [GammaLaw(history, at, calculator) for at in viewpoints]
+    def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[GammaLaw]:
+        process, steps = GammaProcess(self._shape, self.beta, self.speed), history.steps
+        check_labels(self.base, steps, history.size)
+        gaps = {step.gap for step in steps if isinstance(step, Wait)}
+        calculator = Calculator([*self.inputs(), *gaps, *map(process.growth, gaps)], digits)
+        extremes = Extremes().including(steps)
+        return [GammaLaw(process, given, extremes, calculator) for given in givens]
 
     def _ranges(self, typical_gap: float) -> dict[str, Range]:
         return Range.defaults(self.speed, typical_gap, self.base.atoms.values())

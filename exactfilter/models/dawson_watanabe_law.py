@@ -1,116 +1,193 @@
 """The law of a gamma random measure at one time, given Poisson counts."""
 
 import copy
+import dataclasses
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Self, overload
 
 import numpy as np
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.base import Arithmetic, Integers, Value, Values, array
+from exactfilter.arithmetic.arrays import Array, Integers, Value
+from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.models.dawson_watanabe_cell import Polynomial
-from exactfilter.models.dawson_watanabe_history import History, Pruning, error
+from exactfilter.families.gamma_cells import GammaProcess, KeepEach, Outlook, Polynomial, gamma_cells
+from exactfilter.filtering.filter import filtered, outline
+from exactfilter.filtering.given import Given
+from exactfilter.filtering.history import History, Join, Keep, Observe, Start, Step, Wait, labels_of
 from exactfilter.models.posterior import Posterior
 from exactfilter.models.validation import check_labels
 from exactfilter.priors.gamma_mixture import GammaMixture
 from exactfilter.resources import magnitude, roughly
-from exactfilter.routes.events import Event, Viewpoint
 from exactfilter.sampling.components import components
-from exactfilter.sampling.measures import measures
+from exactfilter.sampling.measures import Measure, measures
 from exactfilter.sampling.randomness import Seed, generator, number_of, require_room
 from exactfilter.sampling.signals import poisson_counts
 from exactfilter.sampling.values import Seen
 
 
+@dataclasses.dataclass(frozen=True)
+class Extremes:
+    """Bounds on each label's counts and on the gaps of a series, which trimming relies on."""
+
+    largest: Mapping[Label, int] = dataclasses.field(default_factory=dict)
+    shortest: sympy.Expr | None = None
+
+    def including(self, steps: Iterable[Step], room: int = 1) -> "Extremes":
+        """A bound that moves restarts the filter. With `room` to spare it moves seldom."""
+        larger: dict[Label, int] = {}
+        shortest = self.shortest
+        for step in dict.fromkeys(steps):
+            if isinstance(step, Observe):
+                for label, count in step.sample:
+                    if count > larger.get(label, self.largest.get(label, 0)):
+                        larger[label] = count + count * (room - 1) // 2
+            elif isinstance(step, Wait) and step.gap != 0:
+                side = 1 if shortest is None else sign(shortest - step.gap)
+                if side is None:
+                    shortest = sympy.S.Zero
+                elif side == 1:
+                    shortest = step.gap / room
+        return Extremes({**self.largest, **larger} if larger else self.largest, shortest)
+
+
 class GammaLaw(Posterior):
-    """A product over the types of finite gamma mixtures. In component m, type j has the law
-    Gamma(theta P_0({j}) + m_j, `rate`). It is immutable, and keeps its digits.
+    """A product over the types of finite gamma mixtures. It is immutable, and keeps its digits.
+
+    In component m, type j has the law Gamma(theta P_0({j}) + m_j, `rate`).
     """
 
     quantity = "intensity"
 
-    def __init__(self, history: History, at: Viewpoint, calculator: Calculator) -> None:
-        self._history, self._at, self._calculator, self._base = history, at, calculator, history.shape.base
+    def __init__(self, process: GammaProcess, given: Given, extremes: Extremes, calculator: Calculator) -> None:
+        self._process, self._given, self._extremes, self._calculator = process, given, extremes, calculator
+        self._base = process.shape.base
 
     @functools.cached_property
-    def labels(self) -> tuple[Label, ...]:
-        return self._history.labels(self._at)
+    def _supports(self) -> dict[Label, Sequence[int]]:
+        return _supports(self._process, self._given.history)
 
     @property
     def size(self) -> int:
-        return math.prod(len(self._history.support(label, self._at)) for label in self.labels)
+        """The number of components of positive weight: a product over the types."""
+        return math.prod(len(self._supports[label]) for label in self.labels)
 
     @property
     def rate(self) -> sympy.Expr:
         """The rate that all the gamma components share."""
+        return self._calculator.value(self._rate)
 
-        def formula(arithmetic: Arithmetic) -> Value:
-            self._history.require(arithmetic, {None: self._at}, trim=False)
-            return self._history.rate(arithmetic, self._at)
+    def _rate(self, arithmetic: Arithmetic) -> Value:
+        family = gamma_cells(arithmetic, self._process)
+        return family.beta + family.states_after([self._given.history])[0].exposure
 
-        return self._calculator.value(formula)
+    def _own(self, arithmetic: Arithmetic, label: Label, history: History | None = None, trim: bool = True) -> History:
+        """One label's history, up to this law by default. In balls, `trim` cuts components that are negligible."""
+        outlook = Outlook(self._extremes.largest.get(label, 0), self._extremes.shortest or sympy.S.Zero)
+        family = gamma_cells(arithmetic, self._process)
+        return family.own_history(history or self._given.history, label, outlook if trim and arithmetic.balls else None)
 
-    def _mixtures(self, arithmetic: Arithmetic, labels: Sequence[Label], trim: bool = True) -> list[Polynomial]:
-        self._history.require(arithmetic, dict.fromkeys(labels, self._at), trim)
-        return [self._history.weights(arithmetic, label, self._at, trim) for label in labels]
+    def _top(self, arithmetic: Arithmetic, label: Label) -> int:
+        """The label's largest count in any component."""
+        return outline(gamma_cells(arithmetic, self._process), self._own(arithmetic, label)).sizes.top
 
-    def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Values]:
+    def _mixtures(self, arithmetic: Arithmetic, labels: Iterable[Label], trim: bool = True) -> list[Polynomial]:
+        """The normalized weights of each label alone."""
+        histories = [self._own(arithmetic, label, trim=trim) for label in labels]
+        gamma_cells(arithmetic, self._process).states_after(histories)
+        return [_normalized(arithmetic, self._process, history) for history in histories]
+
+    def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Array]:
         size = magnitude(self.size)
         arithmetic.cost(10 * size, size * (2 + len(self.labels) / 10), 30 * len(self.labels)).require(
             f"Listing {roughly(self.size)} components", "Ask for weight(), means or intervals, or prune first"
         )
-        mixtures = self._mixtures(arithmetic, self.labels, trim=False)
-        counts, weights = np.zeros((1, 0), np.int32), array([arithmetic.one])
-        for label, mixture in zip(self.labels, mixtures, strict=True):
-            support = np.array(self._history.support(label, self._at), np.int32)
-            counts = np.column_stack([counts.repeat(len(support), axis=0), np.tile(support, len(counts))])
-            weights = np.multiply.outer(weights, mixture.coefficients[support - mixture.lowest]).ravel()
+        counts, weights = np.zeros((1, 0), np.int32), arithmetic.array([arithmetic.one])
+        for label, mixture in zip(self.labels, self._mixtures(arithmetic, self.labels, trim=False), strict=True):
+            support = np.array(self._supports[label], np.int32)
+            rows, own = np.arange(len(counts)).repeat(len(support)), np.tile(support, len(counts))
+            counts = np.column_stack([counts[rows], own])
+            weights = weights[rows] * mixture.coefficients[own - mixture.lowest]
         return counts, weights
 
     def weight(self, counts: SampleLike) -> sympy.Expr:
+        """The weight of the component with these counts, as a product over the types. Labels left out count zero."""
         wanted = dict.fromkeys(self.labels, 0) | dict(as_sample(counts))
         self._base.check(wanted, self.labels)
-        if any(count not in self._history.support(label, self._at) for label, count in wanted.items()):
+        if any(count not in self._supports.get(label, [0]) for label, count in wanted.items()):
             return sympy.S.Zero
 
-        def product(arithmetic: Arithmetic) -> Value:
-            factors = (
-                arithmetic.total(mixture.within(count, count).coefficients if count <= mixture.top else ())
-                + error(arithmetic, mixture)
-                for count, mixture in zip(wanted.values(), self._mixtures(arithmetic, self.labels), strict=True)
-            )
-            return math.prod(factors, start=arithmetic.one)
+        def formula(arithmetic: Arithmetic) -> Value:
+            product = arithmetic.one
+            for count, mixture in zip(wanted.values(), self._mixtures(arithmetic, wanted), strict=True):
+                held = mixture.coefficients[count - mixture.lowest] if count <= mixture.top else arithmetic.zero
+                product *= held + mixture.error(arithmetic)
+            return product
 
-        return self._calculator.value(product)
+        return self._calculator.value(formula)
+
+    @property
+    def _data(self) -> History:
+        return self._given.series.history if self._given.smoothed else self._given.past
 
     def _likelihood(self, arithmetic: Arithmetic) -> Value:
-        history, position = self._history, self._at.position
-        if not self._at.smoothed and position < len(history.events):
-            history = history.with_events(history.events[:position], history.start)
-        return history.likelihood(arithmetic)
+        odds, family = self._odds(arithmetic), gamma_cells(arithmetic, self._process)
+        before_samples = [x.previous for x in self._data.backwards() if x.previous and isinstance(x.step, Observe)]
+        family.states_after([self._data])
+        rates = [family.beta + filtered(family, point).exposure for point in reversed(before_samples)]
+        return self._silence(arithmetic, rates) * odds
+
+    def _silence(self, arithmetic: Arithmetic, rates: Iterable[Value]) -> Value:
+        """The probability of no counts at all, in samples that meet these rates."""
+        per_unit = math.prod((1 / (1 + 1 / rate) for rate in rates), start=arithmetic.one)
+        return arithmetic.apply(sympy.Pow, per_unit, arithmetic.number(self._process.shape.theta))
+
+    def _odds(self, arithmetic: Arithmetic) -> Value:
+        """The probability of the data over that of no counts.
+
+        A label's factor is found at its last sighting, by a join with the zeros that follow, which all labels share.
+        """
+        joined: dict[Label, History] = {}
+        zeros = History.of([Start()])
+        for point in self._data.backwards():
+            if len(joined) == self._data.label_count:
+                break
+            for label in point.step.labels if isinstance(point.step, Keep) else labels_of(point.step):
+                if label not in joined:
+                    joined[label] = History(self._own(arithmetic, label, point), Join(zeros, frozenset()))
+            zeros = History(zeros, point.step if isinstance(point.step, Wait) else Observe(()))
+        family = gamma_cells(arithmetic, self._process)
+        return math.prod(map(family.total, family.states_after(joined.values())), start=arithmetic.one)
 
     def _observed(self, counts: dict[Label, int], label: Label) -> float:
         return counts.get(label, 0)
 
     def _moments(self, arithmetic: Arithmetic, powers: Sequence[Sample]) -> list[Value]:
-        self._mixtures(arithmetic, list({label for sample in powers for label, _ in sample}))
+        if len(labels := {label for sample in powers for label, _ in sample}) > 1:
+            self._mixtures(arithmetic, labels)  # refuses them together, before any is computed
         return [math.prod((self._moment(arithmetic, *p) for p in sample), start=arithmetic.one) for sample in powers]
 
     def _moment(self, arithmetic: Arithmetic, label: Label, power: int) -> Value:
-        mixture, alpha = self._history.weights(arithmetic, label, self._at), self._history.alpha(label)
+        """Component m has the moment (alpha + m)_power / rate^power. Those that were cut have at most the top's."""
+        [mixture], alpha = self._mixtures(arithmetic, [label]), arithmetic.number(self._process.alpha(label))
         arithmetic.cost(2 * power * len(mixture.coefficients), power, power).require("This moment", "Use a lower power")
-        counts = [*range(mixture.lowest, mixture.top + 1), self._history.top(label, self._at)]
-        shapes = array(counts) + arithmetic.number(alpha)
-        moments = functools.reduce(lambda product, j: product * (shapes + j), range(1, power), shapes)
-        total = arithmetic.dot([*mixture.coefficients, error(arithmetic, mixture)], moments)
-        return total / self._history.rate(arithmetic, self._at) ** power
+        shapes = arithmetic.progression(alpha + mixture.lowest, len(mixture.coefficients))
+        terms = functools.reduce(
+            lambda product, j: product * (shapes + j), range(1, power), mixture.coefficients * shapes
+        )
+        total = terms.total()
+        if not mixture.omitted.is_zero():
+            total += mixture.error(arithmetic) * arithmetic.rising_factorial(
+                alpha + self._top(arithmetic, label), power
+            )
+        return total / self._rate(arithmetic) ** power
 
     def _covariance(self, arithmetic: Arithmetic, first: tuple[Label, ...], second: tuple[Label, ...]) -> Value:
         """Types are independent, so only those in both cells count."""
@@ -118,35 +195,34 @@ class GammaLaw(Posterior):
         means = self._moments(arithmetic, [((label, 1),) for label in shared])
         return arithmetic.total(self._moment(arithmetic, x, 2) - m * m for x, m in zip(shared, means, strict=True))
 
+    @remembered
     def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> GammaMixture:
-        def build() -> GammaMixture:
-            history, mixtures = self._history, self._mixtures(arithmetic, labels)
-            total = functools.reduce(lambda left, right: left.times(arithmetic, right), mixtures)
-            shape = sympy.Add(*map(history.alpha, labels), total.lowest)
-            top = sum(history.top(label, self._at) for label in labels)
-            rate = history.rate(arithmetic, self._at)
-            return GammaMixture(arithmetic, shape, rate, total.coefficients, error(arithmetic, total), top)
+        total = functools.reduce(lambda left, right: left.times(arithmetic, right), self._mixtures(arithmetic, labels))
+        shape = sympy.Add(*map(self._process.alpha, labels), total.lowest)
+        top = sum(self._top(arithmetic, label) for label in labels)
+        return GammaMixture(arithmetic, shape, self._rate(arithmetic), total.coefficients, total.error(arithmetic), top)
 
-        return arithmetic.remember((self._history, self._at, labels, "marginal"), build)
-
-    def update(self, sample: SampleLike) -> "GammaLaw":
+    def update(self, sample: SampleLike) -> Self:
         """The law given one more set of Poisson counts at this time. Types that it leaves out were seen 0 times."""
         counts = as_sample(sample)
-        for label, _ in counts:
-            if self._has_died(label):
-                raise ExactFilterError(f"pruning kept no component that can give {shown(label)} again; keep more")
-        return self._followed_by(counts)._dated(self._calendar)
+        if dead := self._dead(counts):
+            raise ExactFilterError(f"pruning kept no component that can give {shown(dead[0])} again; keep more")
+        return super().update(dict(counts))
 
-    def _has_died(self, label: Label) -> bool:
-        return label in self.labels and label not in self._base.atoms and not self._history.top(label, self._at)
+    def _dead(self, sample: Sample) -> list[Label]:
+        """The values of a sample that pruning has left in no component."""
+        history = self._given.history
+        if not history.pruned:
+            return []
+        mortal = [label for label, _ in sample if history.has_seen(label) and self._process.dies_out(label)]
+        return self._calculator.consult(lambda arithmetic: [x for x in mortal if not self._top(arithmetic, x)])
 
-    def _followed_by(self, event: Event) -> "GammaLaw":
-        known = self._history
-        events, at = self._at.after(event, known.events)
-        check_labels(self._base, events)
-        history = known.with_events(events, known.start)
-        calculator = self._calculator.including(*history.growths, *history.growths.values())
-        return GammaLaw(history, at, calculator)
+    def _followed_by(self, step: Step) -> "GammaLaw":
+        given = self._given.followed_by(step)
+        check_labels(self._base, [step], given.history.size)
+        inputs = [step.gap, self._process.growth(step.gap)] if isinstance(step, Wait) else []
+        extremes = self._extremes.including([step], room=2)
+        return GammaLaw(self._process, given, extremes, self._calculator.including(*inputs))
 
     def probability(self, sample: SampleLike) -> sympy.Expr:
         """The predictive probability of these Poisson counts at this time, and of 0 for every other type.
@@ -155,36 +231,43 @@ class GammaLaw(Posterior):
         """
         future = as_sample(sample)
         self._base.check((label for label, _ in future), self.labels)
-        if any(self._has_died(label) for label, _ in future):
+        if self._dead(future):
             return sympy.S.Zero
-        updated = self._followed_by(future)
-        return self._calculator.value(lambda a: updated._likelihood(a) / self._likelihood(a))
+        updated = self._followed_by(Observe(future))
+        return self._calculator.value(lambda a: self._silence(a, [self._rate(a)]) * (updated._odds(a) / self._odds(a)))
 
-    def sample(self, *, draws: int | None = None, seed: Seed = None) -> Any:
+    @overload
+    def sample(self, *, draws: None = None, seed: Seed = None) -> dict[Label, int]: ...
+    @overload
+    def sample(self, *, draws: int, seed: Seed = None) -> list[dict[Label, int]]: ...
+    def sample(self, *, draws: int | None = None, seed: Seed = None) -> dict[Label, int] | list[dict[Label, int]]:
         """Poisson counts at this time, by label; with `draws`, a list of so many independent sets of counts."""
         rng = generator(seed)
-        drawn = poisson_counts(rng, self._history.shape, *self._drawn(rng, number_of(draws)))
+        drawn = poisson_counts(rng, self._process.shape, *self._drawn(rng, number_of(draws)))
         return drawn[0] if draws is None else drawn
 
-    def sample_measure(self, draws: int | None = None, seed: Seed = None, new_values: int = 100) -> Any:
+    def sample_measure(
+        self, draws: int | None = None, seed: Seed = None, new_values: int = 100
+    ) -> Measure | list[Measure]:
         """The gamma measure as a `Measure`, in doubles; with `draws`, a list of so many independent ones."""
         rng, new = generator(seed), parameters.count(new_values, "the number of new values")
         seen, rate = self._drawn(rng, number_of(draws))
-        drawn = measures(rng, self._history.shape, seen, new, rate)
+        drawn = measures(rng, self._process.shape, seen, new, rate)
         return drawn[0] if draws is None else drawn
 
     def _drawn(self, rng: np.random.Generator, draws: int) -> tuple[Seen, float]:
         """Components, drawn type by type, and their rate."""
 
-        def mixture(label: Label, arithmetic: Arithmetic) -> tuple[Integers, Values]:
-            own = self._history.weights(arithmetic, label, self._at)
+        def mixture(label: Label, arithmetic: Arithmetic) -> tuple[Integers, Array]:
+            [own] = self._mixtures(arithmetic, [label])
             return np.arange(own.lowest, own.top + 1)[:, None], own.coefficients
 
         require_room(draws * (1 + len(self.labels)))
-        self._drawing.balls(lambda a: [a.number(len(self._mixtures(a, self.labels)))], 53)
-        columns = (components(rng, self._drawing, functools.partial(mixture, x), draws) for x in self.labels)
+        drawing = self._calculator.drawing
+        drawing.consult(lambda arithmetic: self._mixtures(arithmetic, self.labels))  # refuses them together
+        columns = (components(rng, drawing, functools.partial(mixture, label), draws) for label in self.labels)
         counts = np.hstack([np.zeros((draws, 0), np.int64), *columns])
-        return Seen(self.labels, counts), float(self._with(self._drawing).rate)
+        return Seen(self.labels, counts), float(drawing.value(self._rate))
 
     def prune(
         self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None
@@ -193,21 +276,24 @@ class GammaLaw(Posterior):
         `threshold` or more. The types stay independent.
         """
         kept = {}
-        for label in self.labels:
+        for label in self._supports:
             alone = copy.copy(self)
             vars(alone)["labels"] = (label,)
-            counts = alone._kept(count, mass, threshold).counts
-            kept[label] = counts.ravel().tolist()
+            kept[label] = alone._kept(count, mass, threshold).counts.ravel().tolist()
 
         def dropped(arithmetic: Arithmetic) -> Value:
             total = arithmetic.zero
-            for counts, mixture in zip(kept.values(), self._mixtures(arithmetic, self.labels, False), strict=True):
-                lost = np.delete(mixture.coefficients, np.array(counts) - mixture.lowest)
-                total += (1 - total) * arithmetic.total(lost)
+            for counts, mixture in zip(kept.values(), self._mixtures(arithmetic, kept, trim=False), strict=True):
+                lost = ~np.isin(np.arange(mixture.lowest, mixture.top + 1), counts)
+                total += (1 - total) * mixture.coefficients[lost].total()
             return total
 
-        history = self._history.with_events((), Pruning(self._history, self._at, kept))
-        return PrunedGammaLaw(history, self._calculator, self._calculator.value(dropped))._dated(self._calendar)
+        step = KeepEach(tuple(kept), (tuple(counts[-1] for counts in kept.values()),), kept)
+        law = PrunedGammaLaw(
+            self._process, Given.all_of(History(self._given.history, step)), self._extremes, self._calculator
+        )
+        law.dropped = self._calculator.value(dropped)
+        return law._dated(self._calendar)
 
 
 class PrunedGammaLaw(GammaLaw):
@@ -216,6 +302,46 @@ class PrunedGammaLaw(GammaLaw):
     Its results are proven for this mixture, which only approximates the posterior.
     """
 
-    def __init__(self, history: History, calculator: Calculator, dropped: sympy.Expr) -> None:
-        super().__init__(history, Viewpoint(0), calculator)
-        self.dropped = dropped
+    dropped: sympy.Expr
+
+
+@remembered
+def _normalized(arithmetic: Arithmetic, process: GammaProcess, own: History) -> Polynomial:
+    family = gamma_cells(arithmetic, process)
+    weights = family.weights(filtered(family, own))
+    return weights._replace(coefficients=arithmetic.normalized(weights.coefficients))
+
+
+def _supports(process: GammaProcess, history: History) -> dict[Label, Sequence[int]]:
+    """Each label's counts in components of positive weight, in one pass over the steps since the last pruning."""
+    steps: list[Step] = []
+    for point in history.backwards():
+        steps.append(point.step)
+        if isinstance(point.step, Keep):
+            break
+    supports: dict[Label, Sequence[int]] = {}
+    unthinned: set[Label] = set()
+
+    def add(label: Label, lowest: int, top: int) -> None:
+        """Add any count from `lowest` to `top`. A value that is seen again was alive."""
+        counts = supports.get(label, range(1))
+        if counts[-1] and process.dies_out(label):
+            counts, lowest = counts[1:] if counts[0] == 0 else counts, max(lowest, 1)
+        shifted = range(counts[0] + lowest, counts[-1] + top + 1)
+        supports[label] = shifted if isinstance(counts, range) else [count + top for count in counts]
+        unthinned.add(label)
+
+    for step in reversed(steps):
+        match step:
+            case KeepEach(counts=counts):
+                supports, unthinned = dict(counts), set(counts)
+            case Observe(sample):
+                for label, count in sample:
+                    add(label, count, count)
+            case Wait(gap) if process.moves(gap):
+                supports |= {label: range(supports[label][-1] + 1) for label in unthinned}
+                unthinned.clear()
+            case Join(future):
+                for label, later in _supports(process, future).items():
+                    add(label, later[0], later[-1])
+    return supports

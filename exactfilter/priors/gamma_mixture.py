@@ -1,10 +1,13 @@
 """The law of a mass under a mixture of gamma random measures."""
 
-import numpy as np
+from collections.abc import Callable
+
 import sympy
 from flint import arb
 
-from exactfilter.arithmetic.base import Arithmetic, Value, Values, array
+from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.balls import ball
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.precision import up_to
 from exactfilter.priors.marginals import Marginal, limit_at_end
 from exactfilter.resources import Cost
@@ -20,7 +23,7 @@ class GammaMixture(Marginal):
     bounded = False
 
     def __init__(
-        self, arithmetic: Arithmetic, shape: sympy.Expr, rate: Value, weights: Values, error: Value, top: int
+        self, arithmetic: Arithmetic, shape: sympy.Expr, rate: Value, weights: Array, error: Value, top: int
     ) -> None:
         super().__init__(arithmetic)
         self._shape, self._rate, self._error, self._top = arithmetic.number(shape), rate, error, top
@@ -29,25 +32,26 @@ class GammaMixture(Marginal):
         if shape == 0 and not weights[0].is_zero():
             self.at_zero = weights[0] + error if len(weights) > 1 else arithmetic.one
         gammas = arithmetic.rising(shape + 1, len(weights) - 1) * arithmetic.apply(sympy.gamma, self._shape + 1)
-        self._steps = list(np.add.accumulate(weights) / gammas)
-        self._heights = list(weights * array(self._shape + m for m in range(len(weights))) / gammas)
+        self._steps = weights.running_sums() / gammas
+        self._heights = weights * arithmetic.progression(self._shape, len(weights)) / gammas
+        self._cdf_terms, self._density_terms = arithmetic.polynomial(self._steps), arithmetic.polynomial(self._heights)
 
-    def _first_position(self) -> Value:
-        return self._typical.log().mid()
+    def _first_position(self) -> arb:
+        return ball(self._typical).log().mid()
 
-    def _poisson_sum(self, coefficients: list[Value], scaled: Value) -> Value:
+    def _poisson_sum(self, polynomial: Callable[[Value], Value], scaled: Value) -> Value:
         arithmetic = self.arithmetic
         front = arithmetic.apply(sympy.Pow, scaled, self._shape) * arithmetic.exp(-scaled)
-        return front * arithmetic.horner(coefficients, scaled)
+        return front * polynomial(scaled)
 
     def _cdf(self, x: Value) -> Value:
         scaled = self._rate * x
         rest = _gamma_cdf(self.arithmetic, self._shape + len(self._steps), scaled)
-        return self._poisson_sum(self._steps, scaled) + rest + self._error
+        return self._poisson_sum(self._cdf_terms, scaled) + rest + self._error
 
     def _density(self, x: Value) -> Value:
         """The error term holds because x times a gamma density is at most its shape."""
-        return (self._poisson_sum(self._heights, self._rate * x) + self._error * (self._shape + self._top)) / x
+        return (self._poisson_sum(self._density_terms, self._rate * x) + self._error * (self._shape + self._top)) / x
 
     def _density_at_end(self, end: int) -> Value:
         heights = [height + self._error for height in self._heights[:2]]
@@ -55,20 +59,24 @@ class GammaMixture(Marginal):
 
 
 def _gamma_cdf(arithmetic: Arithmetic, shape: Value, x: Value) -> Value:
-    """The complement, or where that cancels, the series. Arb's lower function is slow and wide near a large mean."""
-    if arithmetic.precision is None:
+    if not arithmetic.balls:
         return arithmetic.apply(sympy.lowergamma, shape, x) / arithmetic.apply(sympy.gamma, shape)
+    return _enclosed_cdf(ball(shape), ball(x), arithmetic.balls.precision)
+
+
+def _enclosed_cdf(shape: arb, x: arb, precision: int) -> arb:
+    """The complement, or where that cancels, the series. Arb's lower function is slow and wide near a large mean."""
     Cost(1e-5 * float(shape) ** 0.5).require("A gamma distribution of so large a shape", "Ask for moments")
     if x > shape / 2:
         complement = 1 - x.gamma_upper(shape, regularized=True)
-        if complement.rel_accuracy_bits() > arithmetic.precision // 2 or not x < shape:
+        if complement.rel_accuracy_bits() > precision // 2 or not x < shape:
             return complement
     if not x < shape + 1:  # too wide a ball
         return arb(0, 1)
-    return (shape * x.log() - x - (shape + 1).lgamma()).exp() * _series(shape, x, arithmetic.precision)
+    return (shape * x.log() - x - (shape + 1).lgamma()).exp() * _series(shape, x, precision)
 
 
-def _series(shape: Value, x: Value, bits: int) -> Value:
+def _series(shape: arb, x: arb, bits: int) -> arb:
     """The sum of x^k / (shape + 1)_k for x < shape + 1. The ratios fall, so a geometric series bounds the rest."""
     total, term, divisor, negligible = arb(0), arb(1), shape + 1, arb(2) ** -bits
     while term > negligible:

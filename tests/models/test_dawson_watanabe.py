@@ -14,7 +14,7 @@ from flint import arb, arb_series, fmpq
 import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.precision import working
-from exactfilter.models import dawson_watanabe_history
+from exactfilter.families import gamma_cells
 
 THETA, BETA, SPEED = fmpq(3, 2), fmpq(2, 3), fmpq(5, 4)
 BASES = {"non-atomic": {}, "atomic": {"a": "1/2", "b": "1/3", "c": "1/6"}, "mixed": {"a": "1/2", "d": "1/10"}}
@@ -189,7 +189,7 @@ def test_trimming_is_enclosed_even_when_the_data_surprise(monkeypatch, theta, be
             return law._likelihood(arithmetic), law._moment(arithmetic, "a", 2), marginal.cdf(sympy.Integer(10))
 
     trimmed = results()
-    monkeypatch.setattr(dawson_watanabe_history, "_NEVER_TRIMMED", math.inf)
+    monkeypatch.setattr(gamma_cells, "_NEVER_TRIMMED", math.inf)
     for ball, truth in zip(trimmed, results(), strict=True):
         assert ball.contains(truth)
     assert 2.0**-200 < trimmed[0].rad() / trimmed[0] < 2.0 ** (5 - bits)

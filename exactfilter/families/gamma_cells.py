@@ -1,0 +1,344 @@
+"""Dawson-Watanabe: each cell is a Cox-Ingersoll-Ross process z, seen through Poisson counts.
+
+A cell's law given data is the prior Gamma(alpha, beta) times `exp(-exposure z) * polynomial(z)`, which is a mixture of
+the Gamma(alpha + m, beta + exposure). Cells are independent, so each label is filtered alone, over a history of its own
+that begins at its first sighting. Over the whole history the family filters a cell that is never seen.
+"""
+
+import bisect
+import collections
+import dataclasses
+import functools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.balls import Balls, ball
+from exactfilter.arithmetic.base import Arithmetic, remembered
+from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.precision import up_to
+from exactfilter.arithmetic.rational_functions import generators_of
+from exactfilter.data.samples import Label
+from exactfilter.filtering.filter import Family, cost_of, filtered, outline
+from exactfilter.filtering.history import History, Join, Keep, Lump, Observe, Start, Step, Wait
+from exactfilter.mixture import Slot
+from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.resources import Cost, check_deadline, magnitude
+
+_NEVER_TRIMMED = 40  # terms
+
+
+class Outlook(NamedTuple):
+    """What trimming may assume of the later data: no larger count of the label, and no shorter gap."""
+
+    largest: int
+    shortest: sympy.Expr
+
+
+@dataclasses.dataclass(frozen=True)
+class Unseen(Start):
+    """The start of a label's own history: it was seen 0 times throughout `before`."""
+
+    label: Label
+    before: History
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WaitAndTrim(Wait):
+    """After the gap, terms go that no data within the `outlook` can make matter."""
+
+    outlook: Outlook
+
+
+@dataclasses.dataclass(frozen=True)
+class KeepEach(Keep):
+    """Pruning of each label alone, to its rising `counts`. Of their product, `rows` lists only the largest."""
+
+    counts: Mapping[Label, Sequence[int]] = dataclasses.field(hash=False)
+
+
+class Polynomial(NamedTuple):
+    """The coefficients from z^lowest up. `omitted` bounds the posterior odds of all that trimming has cut."""
+
+    lowest: int
+    coefficients: Array
+    omitted: Value
+
+    @property
+    def top(self) -> int:
+        """The degree."""
+        return self.lowest + len(self.coefficients) - 1
+
+    def without_constant(self) -> "Polynomial":
+        """Without the component in which the value has died out."""
+        return self if self.lowest else Polynomial(1, self.coefficients[1:], self.omitted)
+
+    def times(self, arithmetic: Arithmetic, other: "Polynomial") -> "Polynomial":
+        """The product."""
+        product = arithmetic.convolve(self.coefficients, other.coefficients)
+        omitted = self.omitted + other.omitted + self.omitted * other.omitted
+        return Polynomial(self.lowest + other.lowest, product, omitted)
+
+    def error(self, arithmetic: Arithmetic) -> Value:
+        """A ball around zero that holds the change in any probability from the terms that were cut."""
+        return up_to(ball(self.omitted)) if arithmetic.balls else arithmetic.zero
+
+
+class Cell(NamedTuple):
+    """The state of one label."""
+
+    label: Label
+    exposure: Value
+    polynomial: Polynomial
+
+
+class Sizes(NamedTuple):
+    """A cell without its numbers."""
+
+    label: Label = Slot.NEW
+    top: int = 0  # the degree, if nothing were trimmed
+    width: int = 1  # about how many terms are held
+    exposure: float = 0  # in balls
+    gaps: tuple[sympy.Expr, ...] = ()  # in the exact arithmetic
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class GammaProcess:
+    """The parameters. `shape` is the normalized prior, whose factors are the moments of a gamma measure of rate 1."""
+
+    shape: Dirichlet
+    beta: sympy.Expr
+    speed: sympy.Expr
+
+    def alpha(self, label: Label) -> sympy.Expr:
+        """The shape of a label's cell."""
+        return self.shape.theta * (self.shape.base.mass(label) or 0)
+
+    def dies_out(self, label: Label) -> bool:
+        """A non-atomic base never gives the same value again."""
+        return self.shape.base.mass(label) is None
+
+    def moves(self, gap: sympy.Expr) -> bool:
+        """Whether the signal changes over a gap."""
+        return not (gap is sympy.S.Zero or self.speed is sympy.S.Zero)
+
+    def growth(self, gap: sympy.Expr) -> sympy.Expr:
+        """Closed forms are rational functions of these, one for each gap."""
+        return sympy.exp(self.speed * self.beta * gap / 2)
+
+
+class GammaCells(Family[Cell, Sizes]):
+    """A state is one cell, over its probability of no counts at all."""
+
+    def __init__(self, arithmetic: Arithmetic, process: GammaProcess) -> None:
+        super().__init__(arithmetic)
+        self.process, self.beta = process, arithmetic.number(process.beta)
+        self._one = Polynomial(0, arithmetic.array([arithmetic.one]), arithmetic.zero)
+        self._growth = functools.cache(lambda gap: arithmetic.number(process.growth(gap)))
+        self._counts = functools.cache(lambda point: dict(point.step.sample))
+        self._own: dict[tuple[History, Label, Outlook | None], History] = {}
+
+    def start(self, step: Start) -> Cell:
+        """The prior, tilted by the samples that missed the label."""
+        if isinstance(step, Unseen):
+            return Cell(step.label, filtered(self, step.before).exposure, self._one)
+        return Cell(Slot.NEW, self.arithmetic.zero, self._one)
+
+    def update(self, state: Cell, step: Observe) -> Cell:
+        """Times the Poisson probability exp(-z) z^count / count!."""
+        label, exposure, polynomial = state
+        if count := dict(step.sample).get(label):
+            if polynomial.top and self.process.dies_out(label):
+                polynomial = polynomial.without_constant()
+            orders = self.arithmetic.rising_factorial(self.arithmetic.one, count)
+            polynomial = Polynomial(polynomial.lowest + count, polynomial.coefficients / orders, polynomial.omitted)
+        return Cell(label, exposure + 1, polynomial)
+
+    def predict(self, state: Cell, step: Wait) -> Cell:
+        """The exposure shrinks by the factor p, and m is thinned binomially."""
+        if not self.process.moves(step.gap):
+            return state
+        label, exposure, polynomial = state
+        growth = self._growth(step.gap)
+        divisor = self.beta * growth + exposure * (growth - 1)
+        p = self.beta / divisor
+        if polynomial.top:
+            polynomial = self._thinned(label, polynomial, lost=(growth - 1) / divisor, kept=growth * p**2)
+        state = Cell(label, exposure * p, polynomial)
+        if isinstance(step, WaitAndTrim) and self.arithmetic.balls and polynomial.top > _NEVER_TRIMMED:
+            return state._replace(polynomial=self._trimmed(self.arithmetic.balls, state, step.outlook))
+        return state
+
+    def _thinned(self, label: Label, polynomial: Polynomial, lost: Value, kept: Value) -> Polynomial:
+        """With a factor for each lineage that is `lost` or `kept`. It is one product, in which nothing cancels."""
+        arithmetic, top = self.arithmetic, polynomial.top
+        scales = _scales(arithmetic, self.process, label, top | 63 if arithmetic.balls else top)[: top + 1]
+        losses = arithmetic.powers(lost, top) / arithmetic.factorials(top)
+        sums = arithmetic.convolve((polynomial.coefficients * scales[polynomial.lowest :])[::-1], losses)
+        return Polynomial(0, sums[top::-1] * arithmetic.powers(kept, top) / scales, polynomial.omitted)
+
+    def _trimmed(self, balls: Balls, state: Cell, outlook: Outlook) -> Polynomial:
+        """Without the highest terms, where no later data can make them matter.
+
+        The mean of z given component m and those data is the factor by which they favour the term z^(m + 1) over z^m.
+        So the running products of ceilings on that mean tilt the terms at least as far upwards.
+        """
+        _, coefficients, omitted = state.polynomial
+        tilted = coefficients[1:] * self.arithmetic.products(self._ceilings(balls, state, outlook))
+        tails = tilted[::-1].running_sums()
+        negligible = ball(tails[-1]) * balls.number(2) ** -balls.precision
+        cut = bisect.bisect_left(range(len(tails)), True, key=lambda index: not ball(tails[index]) < negligible)
+        if not 0 < cut < len(tails):
+            return state.polynomial
+        odds = ball(tails[cut - 1] / (tails[-1] - tails[cut - 1])).abs_upper()
+        return Polynomial(0, coefficients[:-cut], omitted + odds * (1 + omitted))
+
+    def _ceilings(self, balls: Balls, state: Cell, outlook: Outlook) -> Array:
+        """For 1 <= m < top, by the maximum principle of docs/dawson-watanabe.md.
+
+        The highest of the posterior means is at a later sample, or else here, where its bound is linear in m.
+        """
+        alpha, later = _later_mean(balls, self.process, state.label, outlook)
+        slope, length = 1 / ball(state.exposure + self.beta / 2), state.polynomial.top - 1
+        crossing = float(ball(later) / slope - ball(alpha)) - 1
+        flat = int(min(crossing, length - 1)) if crossing > 1 else 1
+        level = ball(later).max(ball(alpha + flat + 1) * slope)
+        rising = self.arithmetic.full(length - flat, slope).running_sums() + level
+        return self.arithmetic.concatenate([self.arithmetic.full(flat, level), rising])
+
+    def reduce(self, state: Cell, step: Lump | Keep) -> Cell:
+        """Only the terms that pruning kept, with zeros in the holes between them."""
+        if not (isinstance(step, KeepEach) and state.label in step.counts):
+            return state
+        counts, (lowest, coefficients, omitted) = np.array(step.counts[state.label]), state.polynomial
+        kept = self.arithmetic.scattered(counts[-1] - counts[0] + 1, counts - counts[0], coefficients[counts - lowest])
+        return state._replace(polynomial=Polynomial(int(counts[0]), kept, omitted))
+
+    def join(self, past: Cell, future: Cell) -> Cell:
+        """Exposures add, and polynomials multiply. A value that is seen on both sides is alive."""
+        earlier, later = past.polynomial, future.polynomial
+        if earlier.top and later.top and self.process.dies_out(past.label):
+            earlier, later = earlier.without_constant(), later.without_constant()
+        product = earlier.times(self.arithmetic, later) if later.top else earlier
+        return Cell(past.label, past.exposure + future.exposure, product)
+
+    def weights(self, state: Cell) -> Polynomial:
+        """The weights of the gamma components, not normalized, in place of the coefficients."""
+        polynomial, rate = state.polynomial, self.beta + state.exposure
+        counts = np.arange(polynomial.lowest, polynomial.top + 1)
+        moments = self.process.shape.factors_at(self.arithmetic, state.label, counts)
+        scales = self.arithmetic.powers(1 / rate, len(counts) - 1) / rate**polynomial.lowest
+        return polynomial._replace(coefficients=polynomial.coefficients * moments * scales)
+
+    def total(self, state: Cell) -> Value:
+        """The probability of the cell's counts, over that of none."""
+        weights = self.weights(state)
+        return weights.coefficients.total() * (1 + weights.error(self.arithmetic))
+
+    def nbytes(self, state: Cell) -> int:
+        """Those of the coefficients."""
+        return state.polynomial.coefficients.nbytes if state.polynomial.top else 0
+
+    def own_history(self, history: History, label: Label, outlook: Outlook | None) -> History:
+        """The steps as one label sees them. With an `outlook` it is trimmed, but never before pruning."""
+        pending, point = [], history
+        while not (own := self._own.get((point, label, outlook))):
+            if not (point.previous and point.has_seen(label)):
+                own = self._own[point, label, outlook] = History(None, Unseen(label, point))
+                break
+            pending.append((point, outlook))
+            point, outlook = point.previous, None if isinstance(point.step, Keep) else outlook
+        for point, outlook in reversed(pending):
+            match step := point.step:
+                case Observe():
+                    count = self._counts(point).get(label)
+                    step = Observe(((label, count),) if count else ())
+                case Wait(gap) if outlook:
+                    step = WaitAndTrim(gap, outlook=outlook)
+                case Join(future, shared):
+                    step = Join(self.own_history(future, label, outlook), shared & {label})
+            own = self._own[point, label, outlook] = History(own, step)
+        return own
+
+    def states_after(self, histories: Iterable[History]) -> list[Cell]:
+        """The filter over each history, unless together they are past the limits."""
+        accepted, cost = [], Cost()
+        for history in histories:
+            check_deadline()
+            accepted.append(history)
+            cost += cost_of(self, history, self.states)
+        balls = self.arithmetic.balls
+        way_out = "Use smaller counts, or ask for means and not weights" if balls else "Ask for digits"
+        self.arithmetic.require(cost, "This Dawson-Watanabe filter", way_out)
+        return [filtered(self, history) for history in accepted]
+
+    def price(self, before: Sizes | None, step: Step) -> tuple[Sizes, Cost]:
+        """A gap and a join each multiply two polynomials. Any other step is at most one pass over the terms."""
+        label, top, width, exposure, gaps = before = before or Sizes()
+        factors = 0, 0  # the lengths of the polynomials that are multiplied
+        match step:
+            case Unseen():
+                label, (_, _, _, exposure, gaps) = step.label, outline(self, step.before).sizes
+            case Observe(sample):
+                top, exposure = top + dict(sample).get(label, 0), exposure + 1
+            case Wait(gap) if self.process.moves(gap) and not self.arithmetic.balls:
+                factors, width, gaps = (top + 1, top + 1), top + 1, (*gaps, gap)
+            case Wait(gap) if self.process.moves(gap):
+                beta = estimate(self.process.beta)
+                grown = math.expm1(min(100, estimate(self.process.speed) * beta * estimate(gap) / 2))
+                exposure *= beta / (beta + (beta + exposure) * grown)
+                width = top + 1
+                if isinstance(step, WaitAndTrim) and self.arithmetic.balls:
+                    remembered_counts = round(step.outlook.largest * (1 + 3 * exposure))
+                    width = min(width, remembered_counts + self.arithmetic.balls.precision)
+                factors = width, width
+            case KeepEach(counts=counts) if label in counts:
+                top, width = counts[label][-1], counts[label][-1] - counts[label][0] + 1
+            case Join(future):
+                other = outline(self, future).sizes
+                factors, top, width = (width, other.width), top + other.top, width + other.width - 1
+                exposure, gaps = exposure + other.exposure, max(gaps, other.gaps, key=len)
+        after = Sizes(label, top, width, exposure, gaps)
+        if not self.arithmetic.balls:
+            return after, self._exact_cost(before, after)
+        product = sum(factors) * (10 + math.sqrt(min(factors)) / 2)
+        return after, self.arithmetic.prices.of(calls=25 if top else 5, entries=5 * width + product, stored=8 * width)
+
+    def _exact_cost(self, before: Sizes, after: Sizes) -> Cost:
+        """Exact coefficients are quotients of polynomials, so a step costs by their length and their degree."""
+        terms = self._terms(after)
+        pairs = (after.top + 1) ** 2 if after.top > before.top or len(after.gaps) > len(before.gaps) else 1
+        seconds = pairs * (2e-5 + 1e-7 * (2 + len(after.gaps)) * terms) + 2e-4 * max(0, terms - self._terms(before))
+        return Cost(seconds, 200 * (after.top + 1) * terms)
+
+    def _terms(self, sizes: Sizes) -> float:
+        """About how many monomials an exact coefficient has."""
+        width, shape = sizes.top + 1, self.process.shape
+        degrees = [uses * width for uses in collections.Counter(sizes.gaps).values()]
+        degrees += [(1 + len(sizes.gaps)) * width] * len(set(generators_of(self.process.beta)))
+        degrees += [width] * len({part for value in shape.inputs() for part in generators_of(value)})
+        return magnitude(math.prod(degree + 1 for degree in degrees))
+
+
+@remembered
+def gamma_cells(arithmetic: Arithmetic, process: GammaProcess) -> GammaCells:
+    """The one family, with its states, that all laws of a process share in an arithmetic."""
+    return GammaCells(arithmetic, process)
+
+
+@remembered
+def _scales(arithmetic: Arithmetic, process: GammaProcess, label: Label, top: int) -> Array:
+    """m! times the m-th moment of Gamma(alpha, 1), up to `top`."""
+    return process.shape.factors(arithmetic, label, top) * arithmetic.factorials(top)
+
+
+@remembered
+def _later_mean(balls: Balls, process: GammaProcess, label: Label, outlook: Outlook) -> tuple[Value, Value]:
+    """The label's alpha, and a bound on its highest posterior mean if that is at a later sample."""
+    alpha, beta, largest = balls.number(process.alpha(label)), balls.number(process.beta), balls.number(outlook.largest)
+    mixing = (balls.number(process.speed * outlook.shortest) * beta / 4).tanh()
+    return alpha, largest.max((alpha + largest + 2) / (1 + beta * mixing)).abs_upper()
