@@ -36,7 +36,7 @@ from exactfilter.resources import limits
 from exactfilter.sampling.measures import Measure
 from exactfilter.sampling.values import NewValue
 from exactfilter.tabulation.table import table
-from exactfilter.verification.comparing import compare
+from exactfilter.verification.comparison import compare
 from exactfilter.verification.duality import check_duality
 from exactfilter.verification.verify import verify
 

@@ -10,6 +10,7 @@ import sympy
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
+from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label
@@ -51,7 +52,10 @@ class GibbsPrior(Prior):
 
     def weight(self, size: int, groups: int) -> Parameter:
         """V(size, groups), for 1 <= groups <= size, as an exact number or a SymPy expression in the parameters."""
-        raise ExactFilterError(f"{type(self).__name__} must define weight(self, size, groups), its V(n, k)")
+        if type(self).gibbs_weights is GibbsPrior.gibbs_weights:
+            raise ExactFilterError(f"{type(self).__name__} must define weight(self, size, groups), its V(n, k)")
+        one = range(groups, groups + 1)
+        return Calculator(self.inputs(), None).value(lambda arithmetic: self.gibbs_weights(arithmetic, size, one)[0])
 
     def partition_probability(self, blocks: Blocks) -> sympy.Expr:
         """The EPPF from `weight`."""

@@ -87,6 +87,10 @@ class NRMI(NormalizedMeasure):
             derivative = sympy.expand_mul(-derivative.diff(U), deep=False)
         return -derivative.xreplace({U: u})
 
+    def partition_probability(self, blocks: Blocks) -> sympy.Expr:
+        """The EPPF, as an integral."""
+        return self.eppf(blocks)
+
     @remembered
     def _pattern(self, arithmetic: Arithmetic, blocks: Blocks, atoms: Atoms) -> Value:
         counts = [*blocks, *(count for _, count in atoms)]

@@ -29,7 +29,7 @@ MIXTURE_ROUTES = (on_one_level, on_lattice)
 ROUTES: Sequence[Callable[[Question], Iterable[Route]]] = (*MIXTURE_ROUTES, by_types)
 
 _QUICK_SECONDS = 0.003  # not worth planning another route for
-_IMPOSSIBLE = "pruning dropped every component that allows this sample; prune less"
+_IMPOSSIBLE = "the prior rules this sample out, or else pruning dropped every component that allows it; prune less"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ import dataclasses
 import enum
 import functools
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import sympy
 from flint import arb
@@ -25,12 +25,15 @@ from exactfilter.arithmetic.precision import (
 from exactfilter.data.calendar import Calendar
 from exactfilter.display.tables import Table, headings, printable
 from exactfilter.lattice import Counts
-from exactfilter.reading.values import ValueRow, ValueTable
+from exactfilter.reading.frames import is_frame
+from exactfilter.reading.readers import read_values
+from exactfilter.reading.sources import Source
+from exactfilter.reading.values import ValueRow, ValueTable, as_values
 from exactfilter.verification.references import Key, Reference, reference_for
 
 DISTANCE_DIGITS = 6
 _SHOWN = 10
-_GUARD_DIGITS = (14, 120)  # beyond the longest number in the table; the second if a row still matches entirely
+_GUARD_DIGITS = (14, 120)  # beyond the table's longest number; the second if a row still matches entirely
 
 
 class Fault(enum.StrEnum):
@@ -144,15 +147,28 @@ def _badness(row: Row) -> tuple[float, bool]:
     return row.digits, not row.faults
 
 
-def compare_values(table: ValueTable, reference: object, time: Parameter | None, complete: bool) -> Comparison:
-    """The true values are computed to more digits than the table has, whatever `reference` was asked for."""
-    truth = reference_for(table, reference, time, complete)
-    typed = max(_significant_digits(row) for row in table.rows)
+def compare(
+    table: object, reference: object, *, time: Parameter | None = None, value: str | None = None, complete: bool = True
+) -> Comparison:
+    r"""The correct digits of each row of `table`: a path, an open file, a DataFrame, or what `read_values` returns.
+
+    For weights, `reference` is a law, or a run if the table has a `time` column. For transition probabilities it is a
+    model or a dual, and the time is `time` or a column. `value` names the column of numbers. If the table is only a
+    selection, `complete=False` keeps the other components from counting as missing.
+
+    >>> import io, exactfilter as ef
+    >>> compare(io.StringIO("from,to,p\n1,1,0.6065306597\n1,0,0.3934"), ef.FlemingViot(1), time=1).worst.digits
+    4
+    """
+    loaded = isinstance(table, ValueTable) or is_frame(table)
+    values = as_values(table, value=value) if loaded else read_values(cast(Source, table), value=value)
+    truth = reference_for(values, reference, time, complete)
+    typed = max(_significant_digits(row) for row in values.rows)
     for guard in _GUARD_DIGITS:
         digits = min(typed + guard, MAX_DIGITS)
         shown_digits = min(max(typed + 2, 10), digits)
-        compare = functools.partial(_compared, table, truth, truth.truths(digits), complete, shown_digits)
-        comparison, settled = at_precision(bits_for(digits) + 64, compare)
+        work = functools.partial(_compared, values, truth, truth.truths(digits), complete, shown_digits)
+        comparison, settled = at_precision(bits_for(digits) + 64, work)
         if settled:
             break
     return comparison

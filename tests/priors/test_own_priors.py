@@ -82,6 +82,18 @@ def test_an_unfit_formula_is_refused(methods, cause):
         type("Unfit", (ef.Prior,), methods)().eppf([2])
 
 
+def test_data_that_it_rules_out_are_refused():
+    class TwoSpecies(ef.GibbsPrior):
+        sigma = -1
+
+        def weight(self, size, groups):
+            return sympy.ff(2, groups) / rf(2, size)
+
+    assert TwoSpecies().distinct_values(4) == [0, sympy.Rational(2, 5), sympy.Rational(3, 5), 0, 0]
+    with pytest.raises(ef.ExactFilterError, match="rules this sample out"):
+        ef.Refresh(TwoSpecies()).start().update(["a", "b", "c"]).mean("a")
+
+
 def test_a_sum_over_too_many_partitions_is_refused():
     with pytest.raises(ef.TooLargeError, match="GibbsPrior"):
         ef.Refresh(ByPartitions(1, "1/2", BASE)).likelihood({0: {"a": 200}}, digits=10)

@@ -79,6 +79,11 @@ def test_pitman_yor_at_sigma_zero_filters_as_the_dirichlet(dual):
     assert_close(ours.cdf("a", "1/3"), truth.cdf("a", "1/3"), 19)
 
 
+@each_prior
+def test_named_priors_have_the_formula_that_a_subclass_gives(prior):
+    assert_close(prior.partition_probability((3, 1)), prior.eppf([3, 1], digits=30))
+
+
 def test_a_tiny_sigma_approaches_the_dirichlet():
     assert_close(ef.GeneralizedGamma(2 * 10**9, "1e-9").eppf([3, 1], digits=20), ef.Dirichlet(2).eppf([3, 1]), 8)
 
