@@ -11,8 +11,9 @@ from flint import arb
 import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls, enclose
 from exactfilter.arithmetic.precision import working
+from exactfilter.families import gamma_cells
 from exactfilter.mixture import Mixture
-from exactfilter.models import dawson_watanabe_history, wright_fisher
+from exactfilter.models import wright_fisher
 from exactfilter.priors import gamma_mixture, gamma_weights, latent_integrals, quadrature, two_cells
 from exactfilter.priors import prior as prior_module
 from exactfilter.priors.normalized import U
@@ -149,6 +150,6 @@ def test_the_high_counts_of_a_gamma_law(check, monkeypatch, question):
         return law._likelihood(coarse) if question == "likelihood" else law._moment(coarse, "a", 2)
 
     with monkeypatch.context() as whole:
-        whole.setattr(dawson_watanabe_history, "_NEVER_TRIMMED", 10**9)
+        whole.setattr(gamma_cells, "_NEVER_TRIMMED", 10**9)
         truth = compute()
-    check(compute, truth, dawson_watanabe_history)
+    check(compute, truth, gamma_cells)
