@@ -59,6 +59,10 @@ class ObjectArithmetic(Arithmetic):
     def concatenate(self, parts: Sequence[Array]) -> "ObjectArray":
         return ObjectArray(self, np.concatenate([_entries(part) for part in parts]))
 
+    def powers(self, base: Value, largest: int) -> "ObjectArray":
+        """In one pass, since most tables of powers are short."""
+        return self.array(itertools.accumulate(itertools.repeat(base, largest), operator.mul, initial=self.one))
+
     def vectors(self, rows: Iterable[Array]) -> Vectors:
         return ObjectVectors(self, _objects(map(self.vector, rows)))
 

@@ -10,7 +10,7 @@ import collections
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -139,6 +139,8 @@ class GammaCells(Family[Cell, Sizes]):
         self.process, self.beta = process, arithmetic.number(process.beta)
         self._one = Polynomial(0, arithmetic.array([arithmetic.one]), arithmetic.zero)
         self._growth = functools.cache(lambda gap: arithmetic.number(process.growth(gap)))
+        self._cost = functools.cache(self._cost_in_balls)
+        self._decay = functools.cache(lambda gap: math.exp(-estimate(process.speed * process.beta * gap) / 2))
         self._counts = functools.cache(lambda point: dict(point.step.sample))
         self._own: dict[tuple[History, Label, Outlook | None], History] = {}
 
@@ -176,7 +178,8 @@ class GammaCells(Family[Cell, Sizes]):
     def _thinned(self, label: Label, polynomial: Polynomial, lost: Value, kept: Value) -> Polynomial:
         """With a factor for each lineage that is `lost` or `kept`. It is one product, in which nothing cancels."""
         arithmetic, top = self.arithmetic, polynomial.top
-        scales = _scales(arithmetic, self.process, label, top | 63 if arithmetic.balls else top)[: top + 1]
+        alike = Slot.NEW if self.process.dies_out(label) else label  # all such values share one table
+        scales = _scales(arithmetic, self.process, alike, 1 << top.bit_length() if arithmetic.balls else top)[: top + 1]
         losses = arithmetic.powers(lost, top) / arithmetic.factorials(top)
         sums = arithmetic.convolve((polynomial.coefficients * scales[polynomial.lowest :])[::-1], losses)
         return Polynomial(0, sums[top::-1] * arithmetic.powers(kept, top) / scales, polynomial.omitted)
@@ -195,7 +198,7 @@ class GammaCells(Family[Cell, Sizes]):
         if not 0 < cut < len(tails):
             return state.polynomial
         odds = ball(tails[cut - 1] / (tails[-1] - tails[cut - 1])).abs_upper()
-        return Polynomial(0, coefficients[:-cut], omitted + odds * (1 + omitted))
+        return Polynomial(0, coefficients[:-cut], odds * (1 + ball(omitted)) + ball(omitted))
 
     def _ceilings(self, balls: Balls, state: Cell, outlook: Outlook) -> Array:
         """For 1 <= m < top, by the maximum principle of docs/dawson-watanabe.md.
@@ -245,6 +248,7 @@ class GammaCells(Family[Cell, Sizes]):
 
     def own_history(self, history: History, label: Label, outlook: Outlook | None) -> History:
         """The steps as one label sees them. With an `outlook` it is trimmed, but never before pruning."""
+        check_deadline()
         pending, point = [], history
         while not (own := self._own.get((point, label, outlook))):
             if not (point.previous and point.has_seen(label)):
@@ -264,49 +268,51 @@ class GammaCells(Family[Cell, Sizes]):
             own = self._own[point, label, outlook] = History(own, step)
         return own
 
-    def states_after(self, histories: Iterable[History]) -> list[Cell]:
+    def states_after(self, histories: Collection[History]) -> list[Cell]:
         """The filter over each history, unless together they are past the limits."""
-        accepted, cost = [], Cost()
-        for history in histories:
-            check_deadline()
-            accepted.append(history)
-            cost += cost_of(self, history, self.states)
+        cost = sum((cost_of(self, history, self.states) for history in histories), Cost())
         balls = self.arithmetic.balls
         way_out = "Use smaller counts, or ask for means and not weights" if balls else "Ask for digits"
         self.arithmetic.require(cost, "This Dawson-Watanabe filter", way_out)
-        return [filtered(self, history) for history in accepted]
+        return [filtered(self, history) for history in histories]
+
+    def rate(self, history: History) -> Value:
+        """The rate of every gamma component after a whole history. Only in closed form can it be too much work."""
+        [cell] = [filtered(self, history)] if self.arithmetic.balls else self.states_after([history])
+        return self.beta + cell.exposure
 
     def price(self, before: Sizes | None, step: Step) -> tuple[Sizes, Cost]:
         """A gap and a join each multiply two polynomials. Any other step is at most one pass over the terms."""
         label, top, width, exposure, gaps = before = before or Sizes()
-        factors = 0, 0  # the lengths of the polynomials that are multiplied
+        multiplied = 0  # the length of the polynomials that are multiplied
         match step:
             case Unseen():
-                label, (_, _, _, exposure, gaps) = step.label, outline(self, step.before).sizes
+                unseen = outline(self, step.before).sizes
+                label, exposure, gaps = step.label, unseen.exposure, unseen.gaps
             case Observe(sample):
                 top, exposure = top + dict(sample).get(label, 0), exposure + 1
             case Wait(gap) if self.process.moves(gap) and not self.arithmetic.balls:
-                factors, width, gaps = (top + 1, top + 1), top + 1, (*gaps, gap)
+                width, gaps = top + 1, (*gaps, gap)
             case Wait(gap) if self.process.moves(gap):
-                beta = estimate(self.process.beta)
-                grown = math.expm1(min(100, estimate(self.process.speed) * beta * estimate(gap) / 2))
-                exposure *= beta / (beta + (beta + exposure) * grown)
+                decay = self._decay(gap)
+                exposure *= decay / (1 + exposure * (1 - decay) / estimate(self.process.beta))
                 width = top + 1
                 if isinstance(step, WaitAndTrim) and self.arithmetic.balls:
                     remembered_counts = round(step.outlook.largest * (1 + 3 * exposure))
                     width = min(width, remembered_counts + self.arithmetic.balls.precision)
-                factors = width, width
+                multiplied = width
             case KeepEach(counts=counts) if label in counts:
                 top, width = counts[label][-1], counts[label][-1] - counts[label][0] + 1
             case Join(future):
                 other = outline(self, future).sizes
-                factors, top, width = (width, other.width), top + other.top, width + other.width - 1
+                multiplied, top, width = min(width, other.width), top + other.top, width + other.width - 1
                 exposure, gaps = exposure + other.exposure, max(gaps, other.gaps, key=len)
         after = Sizes(label, top, width, exposure, gaps)
-        if not self.arithmetic.balls:
-            return after, self._exact_cost(before, after)
-        product = sum(factors) * (10 + math.sqrt(min(factors)) / 2)
-        return after, self.arithmetic.prices.of(calls=25 if top else 5, entries=5 * width + product, stored=8 * width)
+        return after, self._cost(width, multiplied) if self.arithmetic.balls else self._exact_cost(before, after)
+
+    def _cost_in_balls(self, width: int, multiplied: int) -> Cost:
+        entries = 5 * width + multiplied * (20 + math.sqrt(multiplied))
+        return self.arithmetic.prices.of(calls=25 if multiplied > 1 else 5, entries=entries, stored=8 * width)
 
     def _exact_cost(self, before: Sizes, after: Sizes) -> Cost:
         """Exact coefficients are quotients of polynomials, so a step costs by their length and their degree."""

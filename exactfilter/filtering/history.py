@@ -112,7 +112,12 @@ class History:
 def labels_of(step: Step) -> list[Label]:
     """The labels that a step shows, in order of time."""
     if isinstance(step, Join):
-        return list(dict.fromkeys(label for later in step.future.backwards() for label in labels_of(later.step)))
+        found: dict[Label, None] = {}
+        for later in step.future.backwards():
+            if len(found) == step.future.label_count:
+                break
+            found |= dict.fromkeys(labels_of(later.step))
+        return list(found)
     return [label for label, _ in step.sample] if isinstance(step, Observe) else []
 
 

@@ -85,8 +85,7 @@ class GammaLaw(Posterior):
         return self._calculator.value(self._rate)
 
     def _rate(self, arithmetic: Arithmetic) -> Value:
-        family = gamma_cells(arithmetic, self._process)
-        return family.beta + family.states_after([self._given.history])[0].exposure
+        return gamma_cells(arithmetic, self._process).rate(self._given.history)
 
     def _own(self, arithmetic: Arithmetic, label: Label, history: History | None = None, trim: bool = True) -> History:
         """One label's history, up to this law by default. In balls, `trim` cuts components that are negligible."""
@@ -140,9 +139,7 @@ class GammaLaw(Posterior):
     def _likelihood(self, arithmetic: Arithmetic) -> Value:
         odds, family = self._odds(arithmetic), gamma_cells(arithmetic, self._process)
         before_samples = [x.previous for x in self._data.backwards() if x.previous and isinstance(x.step, Observe)]
-        family.states_after([self._data])
-        rates = [family.beta + filtered(family, point).exposure for point in reversed(before_samples)]
-        return self._silence(arithmetic, rates) * odds
+        return self._silence(arithmetic, map(family.rate, before_samples)) * odds
 
     def _silence(self, arithmetic: Arithmetic, rates: Iterable[Value]) -> Value:
         """The probability of no counts at all, in samples that meet these rates."""
@@ -157,13 +154,14 @@ class GammaLaw(Posterior):
         joined: dict[Label, History] = {}
         zeros = History.of([Start()])
         for point in self._data.backwards():
-            if len(joined) == self._data.label_count:
-                break
             for label in point.step.labels if isinstance(point.step, Keep) else labels_of(point.step):
                 if label not in joined:
                     joined[label] = History(self._own(arithmetic, label, point), Join(zeros, frozenset()))
+            if len(joined) == self._data.label_count:
+                break
             zeros = History(zeros, point.step if isinstance(point.step, Wait) else Observe(()))
         family = gamma_cells(arithmetic, self._process)
+        family.rate(zeros)  # done first, or it would be priced once for each label
         return math.prod(map(family.total, family.states_after(joined.values())), start=arithmetic.one)
 
     def _observed(self, counts: dict[Label, int], label: Label) -> float:

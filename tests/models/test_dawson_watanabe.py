@@ -12,9 +12,8 @@ import sympy
 from flint import arb, arb_series, fmpq
 
 import exactfilter as ef
-from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.precision import working
-from exactfilter.families import gamma_cells
+from exactfilter.families.gamma_cells import GammaCells
 
 THETA, BETA, SPEED = fmpq(3, 2), fmpq(2, 3), fmpq(5, 4)
 BASES = {"non-atomic": {}, "atomic": {"a": "1/2", "b": "1/3", "c": "1/6"}, "mixed": {"a": "1/2", "d": "1/10"}}
@@ -176,23 +175,38 @@ def test_pruning_keeps_the_heaviest_of_each_type():
         extinct.update(["a"])
 
 
-@pytest.mark.parametrize(("theta", "beta", "base"), [(4, 1, {"a": 1}), ("1/100", "1/10", None), (200, 20, {"a": 1})])
-@pytest.mark.parametrize("bits", [12, 30])
-def test_trimming_is_enclosed_even_when_the_data_surprise(monkeypatch, theta, beta, base, bits):
-    """Cut at few bits and compute with many, so that the bound alone has to cover what was cut."""
-    data = {t: {"a": count} for t, count in enumerate([20, 20, 20, 20, 0, 0, 1, 60, 60, 60, 2, 30])}
+def test_holes_stay_until_time_passes():
+    law = ef.DawsonWatanabe("1e-6", 1, {"a": 1}).smooth({0: {"a": 3}, 20: {"a": 3}}, 10, 20)
+    pruned = law.prune(3)
+    kept = [counts.get("a", 0) for counts, _ in pruned.items()]
+    assert kept == sorted(counts.get("a", 0) for counts, _ in law.top(3))
+    assert kept[-1] - kept[0] > 2
+    updated = pruned.update({"a": 2})
+    assert [counts["a"] for counts, _ in updated.items()] == [count + 2 for count in kept]
+    assert all((updated.weight({"a": count + 2}) == 0) == (count not in kept) for count in range(8))
+    assert pruned.predict(1).size == kept[-1] + 1
 
-    def results():
-        law, arithmetic = ef.DawsonWatanabe(theta, beta, base, speed="1/5").smooth(data, at=6), Balls(bits)
-        with working(300):
-            marginal = law._marginal(arithmetic, ("a",))
-            return law._likelihood(arithmetic), law._moment(arithmetic, "a", 2), marginal.cdf(sympy.Integer(10))
 
-    trimmed = results()
-    monkeypatch.setattr(gamma_cells, "_NEVER_TRIMMED", math.inf)
-    for ball, truth in zip(trimmed, results(), strict=True):
-        assert ball.contains(truth)
-    assert 2.0**-200 < trimmed[0].rad() / trimmed[0] < 2.0 ** (5 - bits)
+@pytest.mark.parametrize("prune", [False, True])
+def test_each_further_step_is_filtered_a_few_times_and_pickles(monkeypatch, prune):
+    calls, predict, steps = [], GammaCells.predict, 400
+    monkeypatch.setattr(GammaCells, "predict", lambda *arguments: calls.append(1) or predict(*arguments))
+    law = ef.DawsonWatanabe(6, 2, {"a": 1}).start(15)
+    for step in range(steps):
+        law = law.update({"a": step % 4}).predict(1)
+        law = law.prune(5) if prune else law
+        mean = law.mean("a")
+    assert len(calls) < 4 * steps
+    assert_close(pickle.loads(pickle.dumps(law)).mean("a"), mean, 14)
+
+
+def test_short_lived_values_cost_their_lives_alone(monkeypatch):
+    calls, predict = [], GammaCells.predict
+    monkeypatch.setattr(GammaCells, "predict", lambda *arguments: calls.append(1) or predict(*arguments))
+    data = {t: {t: 2, t - 1: 1} for t in range(1000)}
+    with ef.limits(seconds=10):  # the estimate has to be linear too
+        assert ef.DawsonWatanabe(2, 1).log_likelihood(data, 15) < 0
+    assert len(calls) < 4 * len(data)
 
 
 def test_a_long_series_reads_the_same_backwards():
