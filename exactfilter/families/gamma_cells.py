@@ -102,7 +102,7 @@ class Sizes(NamedTuple):
     label: Label = Slot.NEW
     top: int = 0  # the degree, if nothing were trimmed
     width: int = 1  # about how many terms are held
-    exposure: float = 0  # in balls
+    exposure: float = 0  # in balls: about how many of the label's own samples it remembers
     gaps: tuple[sympy.Expr, ...] = ()  # in the exact arithmetic
 
 
@@ -139,6 +139,7 @@ class GammaCells(Family[Cell, Sizes]):
         self.process, self.beta = process, arithmetic.number(process.beta)
         self._one = Polynomial(0, arithmetic.array([arithmetic.one]), arithmetic.zero)
         self._growth = functools.cache(lambda gap: arithmetic.number(process.growth(gap)))
+        self._factorial = functools.cache(lambda count: arithmetic.rising_factorial(arithmetic.one, count))
         self._cost = functools.cache(self._cost_in_balls)
         self._decay = functools.cache(lambda gap: math.exp(-estimate(process.speed * process.beta * gap) / 2))
         self._counts = functools.cache(lambda point: dict(point.step.sample))
@@ -156,8 +157,8 @@ class GammaCells(Family[Cell, Sizes]):
         if count := dict(step.sample).get(label):
             if polynomial.top and self.process.dies_out(label):
                 polynomial = polynomial.without_constant()
-            orders = self.arithmetic.rising_factorial(self.arithmetic.one, count)
-            polynomial = Polynomial(polynomial.lowest + count, polynomial.coefficients / orders, polynomial.omitted)
+            lowest, coefficients, omitted = polynomial
+            polynomial = Polynomial(lowest + count, coefficients / self._factorial(count), omitted)
         return Cell(label, exposure + 1, polynomial)
 
     def predict(self, state: Cell, step: Wait) -> Cell:
@@ -235,7 +236,7 @@ class GammaCells(Family[Cell, Sizes]):
         counts = np.arange(polynomial.lowest, polynomial.top + 1)
         moments = self.process.shape.factors_at(self.arithmetic, state.label, counts)
         scales = self.arithmetic.powers(1 / rate, len(counts) - 1) / rate**polynomial.lowest
-        return polynomial._replace(coefficients=polynomial.coefficients * moments * scales)
+        return Polynomial(polynomial.lowest, polynomial.coefficients * moments * scales, polynomial.omitted)
 
     def total(self, state: Cell) -> Value:
         """The probability of the cell's counts, over that of none."""
@@ -244,7 +245,7 @@ class GammaCells(Family[Cell, Sizes]):
 
     def nbytes(self, state: Cell) -> int:
         """Those of the coefficients."""
-        return state.polynomial.coefficients.nbytes if state.polynomial.top else 0
+        return 0 if state.polynomial is self._one else state.polynomial.coefficients.nbytes
 
     def own_history(self, history: History, label: Label, outlook: Outlook | None) -> History:
         """The steps as one label sees them. With an `outlook` it is trimmed, but never before pruning."""
@@ -287,8 +288,7 @@ class GammaCells(Family[Cell, Sizes]):
         multiplied = 0  # the length of the polynomials that are multiplied
         match step:
             case Unseen():
-                unseen = outline(self, step.before).sizes
-                label, exposure, gaps = step.label, unseen.exposure, unseen.gaps
+                label, gaps = step.label, () if self.arithmetic.balls else outline(self, step.before).sizes.gaps
             case Observe(sample):
                 top, exposure = top + dict(sample).get(label, 0), exposure + 1
             case Wait(gap) if self.process.moves(gap) and not self.arithmetic.balls:

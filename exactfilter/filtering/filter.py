@@ -64,8 +64,10 @@ class Family(abc.ABC, Generic[State, Sizes]):
 
 def filtered(family: Family[State, Sizes], history: History) -> State:
     """The unnormalized law after `history`. It goes on from the latest state that is known."""
+    if history in family.states:
+        return family.states[history]
     pending = _since(history, family.states)
-    if latest := pending[0].previous if pending else history:
+    if latest := pending[0].previous:
         state = family.states[latest]
     for point in track(pending, "Filtering"):
         match step := point.step:

@@ -151,18 +151,23 @@ class GammaLaw(Posterior):
 
         A label's factor is found at its last sighting, by a join with the zeros that follow, which all labels share.
         """
-        joined: dict[Label, History] = {}
+        pasts: dict[Label, History] = {}
+        futures: list[History] = []
         zeros = History.of([Start()])
         for point in self._data.backwards():
             for label in point.step.labels if isinstance(point.step, Keep) else labels_of(point.step):
-                if label not in joined:
-                    joined[label] = History(self._own(arithmetic, label, point), Join(zeros, frozenset()))
-            if len(joined) == self._data.label_count:
+                if label not in pasts:
+                    pasts[label] = self._own(arithmetic, label, point)
+                    futures.append(zeros)
+            if len(pasts) == self._data.label_count:
                 break
             zeros = History(zeros, point.step if isinstance(point.step, Wait) else Observe(()))
         family = gamma_cells(arithmetic, self._process)
-        family.rate(zeros)  # done first, or it would be priced once for each label
-        return math.prod(map(family.total, family.states_after(joined.values())), start=arithmetic.one)
+        family.rate(self._data)  # refuses a closed form over too many gaps
+        states = family.states_after(pasts.values())
+        filtered(family, zeros)  # in one pass
+        joined = (family.join(past, filtered(family, future)) for past, future in zip(states, futures, strict=True))
+        return math.prod(map(family.total, joined), start=arithmetic.one)
 
     def _observed(self, counts: dict[Label, int], label: Label) -> float:
         return counts.get(label, 0)

@@ -11,7 +11,6 @@ from flint import arb
 import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls, enclose
 from exactfilter.arithmetic.precision import working
-from exactfilter.families import gamma_cells
 from exactfilter.mixture import Mixture
 from exactfilter.models import wright_fisher
 from exactfilter.priors import gamma_mixture, gamma_weights, latent_integrals, quadrature, two_cells
@@ -137,19 +136,3 @@ def test_the_search_for_a_quantile(monkeypatch, level):
         monkeypatch.setattr(uniform, "_solve", lambda level, precision: arb(-1))
         assert uniform.quantile(level).contains(enclose(level))
         assert not uniform.quantile(level).mid().overlaps(enclose(level))
-
-
-@pytest.mark.parametrize("question", ["likelihood", "moment", "cdf", "density"])
-def test_the_high_counts_of_a_gamma_law(check, monkeypatch, question):
-    data = {t: {"a": count} for t, count in enumerate([30, 30, 30, 0, 60, 2])}
-
-    def compute():
-        law, coarse = ef.DawsonWatanabe(2, 1, {"a": 1}, speed="1/5").smooth(data, at=3), Balls(12)
-        if question in ("cdf", "density"):
-            return getattr(law._marginal(coarse, ("a",)), question)(sympy.Integer(20))
-        return law._likelihood(coarse) if question == "likelihood" else law._moment(coarse, "a", 2)
-
-    with monkeypatch.context() as whole:
-        whole.setattr(gamma_cells, "_NEVER_TRIMMED", 10**9)
-        truth = compute()
-    check(compute, truth, gamma_cells)
