@@ -19,16 +19,22 @@ class Slot(enum.Enum):
     LUMPED = enum.auto()  # observations of values that no longer matter
     LUMPED_FIRSTS = enum.auto()  # the first of each such value, for priors that count distinct values
     REST = enum.auto()  # the part of an atomic base that the data never touch
+    TAG = enum.auto()  # one marked individual of a lumped value
+    SECOND_TAG = enum.auto()
     NEW = enum.auto()  # a value that has not been seen
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Mixture:
-    """Component i has the value `values[i]`, and counts `labels[j]` as often as `columns[j, i]` says."""
+    """Component i has the value `values[i]`, and counts `labels[j]` as often as `columns[j, i]` says.
+
+    Several independent mixtures can go through a step together: `sheets[i]` then numbers the one that i belongs to.
+    """
 
     labels: tuple[Label, ...]
     columns: Integers
     values: Array
+    sheets: Integers | None = None
 
     @classmethod
     def single(cls, arithmetic: Arithmetic, counts: Iterable[tuple[Label, int]] = ()) -> "Mixture":
@@ -59,10 +65,11 @@ class Mixture:
     def rows(self, chosen: Integers | Mask) -> "Mixture":
         """Some of the components."""
         indices = np.flatnonzero(chosen) if chosen.dtype == bool else np.asarray(chosen, np.intp)
-        return Mixture(self.labels, self.columns.take(indices, axis=1), self.values[indices])
+        sheets = None if self.sheets is None else self.sheets[indices]
+        return Mixture(self.labels, self.columns.take(indices, axis=1), self.values[indices], sheets)
 
     def with_values(self, values: Array) -> "Mixture":
-        return Mixture(self.labels, self.columns, values)
+        return Mixture(self.labels, self.columns, values, self.sheets)
 
     def having(self, labels: Collection[Label]) -> "Mixture":
         """The components that count each of `labels` at least once, as far as those have a column."""
@@ -78,7 +85,7 @@ class Mixture:
         """With these counts added to every component. A label without a column gets one."""
         more = dict(counts)
         labels = (*self.labels, *(label for label in more if label not in self.positions))
-        result = Mixture(labels, np.zeros((len(labels), len(self)), np.int32), self.values)
+        result = Mixture(labels, np.zeros((len(labels), len(self)), np.int32), self.values, self.sheets)
         result.columns[: len(self.labels)] = self.columns
         for label, count in more.items():
             result.columns[result.positions[label]] += count
@@ -87,23 +94,31 @@ class Mixture:
     def without(self, labels: Collection[Label]) -> "Mixture":
         """Without the columns of `labels`. Rows may then repeat."""
         kept = tuple(label for label in self.labels if label not in labels)
-        return Mixture(kept, self.columns_of(kept), self.values)
+        return Mixture(kept, self.columns_of(kept), self.values, self.sheets)
 
     def lumped(self, labels: Collection[Label]) -> "Mixture":
         """With the counts of `labels` moved to one slot, and the values of equal rows added up."""
         return self.without(set(labels)).added({Slot.LUMPED: self.columns_of(labels).sum(axis=0)}).collected()
 
-    def order(self) -> tuple[Integers, Integers]:
-        """The lexicographic order of the rows, and where in it each run of equal rows starts."""
-        low, high = self.columns.min(axis=1), self.columns.max(axis=1)
-        return _groups(strides_of((high - low).tolist()) @ (self.columns - low[:, None]))
-
     def collected(self) -> "Mixture":
         """With the values of equal rows added up, and rows in lexicographic order."""
         if len(self) < 2:
             return self
-        order, starts = self.order()
-        return Mixture(self.labels, self.columns.take(order[starts], axis=1), self.values[order].sums(starts))
+        columns = self.columns if self.sheets is None else np.vstack([self.sheets, self.columns])
+        low, high = columns.min(axis=1), columns.max(axis=1)
+        order, starts = _groups(strides_of((high - low).tolist()) @ (columns - low[:, None]))
+        return self.rows(order[starts]).with_values(self.values[order].sums(starts))
+
+    @property
+    def sheet_count(self) -> int:
+        return 1 if self.sheets is None else int(self.sheets.max(initial=0)) + 1
+
+    def totals(self, arithmetic: Arithmetic, count: int) -> Array:
+        """The sum of the values on each of `count` sheets."""
+        if self.sheets is None or not len(self):
+            return arithmetic.full(count, self.values.total())
+        order, starts = _groups(self.sheets.astype(np.min_scalar_type(count)))
+        return arithmetic.scattered(count, self.sheets[order[starts]], self.values[order].sums(starts))
 
     def times(self, arithmetic: Arithmetic, other: "Mixture") -> "Mixture":
         """The product, as polynomials with these coefficients."""

@@ -53,6 +53,7 @@ class Bounds:
     size: int = 1
     exponents: Exponents = Exponents()  # noqa: RUF009 - immutable
     table: tuple[sympy.Expr, int] | None = None  # the gap and the top of the dual's latest table
+    sheets: int = 1  # there are `size` components on each
 
     @property
     def bottom(self) -> int:
@@ -67,7 +68,7 @@ class Bounds:
         widths = tuple(sorted(side.high - side.low for side in sides.values() if side.high > side.low))
         bottom = sum(side.low for side in sides.values())
         top = min(top, bottom + sum(widths))
-        return Bounds(sides, top, int(min(most, count_points(widths, top - bottom))), self.exponents, self.table)
+        return dataclasses.replace(self, sides=sides, top=top, size=int(min(most, count_points(widths, top - bottom))))
 
     def observed(self, sample: Sample, repeats: Collection[Label]) -> "Bounds":
         """`repeats` are the labels that a component must already have."""
@@ -78,7 +79,7 @@ class Bounds:
         top = self.top + sum(count for _, count in sample)
         if any(self.sides[label].low == 0 for label in repeats):
             return self.filled(sides, top, self.size)
-        return Bounds(sides, top, self.size, self.exponents, self.table)
+        return dataclasses.replace(self, sides=sides, top=top)
 
     def lumped(self, labels: Iterable[Label]) -> "Bounds":
         sides = dict(self.sides)
@@ -89,7 +90,7 @@ class Bounds:
     def kept(self, step: Keep) -> "Bounds":
         columns = zip(step.labels, zip(*step.rows, strict=True), strict=True)
         sides = {label: Side(min(column), max(column)) for label, column in columns}
-        return Bounds(sides, max(map(sum, step.rows)), len(step.rows), self.exponents, self.table)
+        return dataclasses.replace(self, sides=sides, top=max(map(sum, step.rows)), size=len(step.rows))
 
     def joined(self, other: "Bounds") -> "Bounds":
         sides = dict(self.sides)

@@ -14,19 +14,19 @@ from collections.abc import Iterable
 
 import numpy as np
 import sympy
+from flint import arb
 
-from exactfilter.arithmetic.arrays import Array, Doubles, Mask, Value
-from exactfilter.arithmetic.balls import ball
+from exactfilter.arithmetic.arrays import Array, Mask, Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.numbers import sign
-from exactfilter.arithmetic.precision import up_to
 from exactfilter.data.samples import Label
 from exactfilter.duals.dual import Tail
 from exactfilter.mixture import Mixture
 from exactfilter.priors.dirichlet import Dirichlet
 
 SPARE_BITS = 8  # of the working precision, which dropped components may use up
+_CROWD_BITS = 7  # many components are dropped at once, but few of them are near the cut
 
 
 def cut_bits(arithmetic: Arithmetic) -> int:
@@ -91,30 +91,28 @@ class Certificate:
         ).total()
 
     def trimmed(
-        self, arithmetic: Arithmetic, mixture: Mixture, patterns: Mask, needed: Mask, bits: int, overflow: Value
+        self, arithmetic: Arithmetic, mixture: Mixture, patterns: Mask, needed: Mask, overflow: Array
     ) -> Mixture:
-        """Without components that add less than 2^-bits of the `needed` ones, and widened by those and `overflow`."""
-        factors, logs = self.factors(arithmetic, int(mixture.levels.max())), mixture.values.log2()
-        free = mixture.levels - self.alive
-        with np.errstate(invalid="ignore"):
-            shares = np.where(patterns, np.inf, logs + factors.log2()[free] - log_total(logs[needed]) + bits)
-        small = np.sort(shares[shares < 0])
-        fitting = np.exp2(small).cumsum().searchsorted(1)
-        dropped = shares < (small[fitting] if fitting < len(small) else 0)
-        lost = (mixture.values[dropped] * factors[free[dropped]]).total() + overflow
-        kept, anchors = mixture.rows(~dropped), np.flatnonzero(patterns[~dropped])
-        return kept.with_values(kept.values.plus_at(anchors, arithmetic.full(len(anchors), widening(lost))))
+        """Without the components that are negligible beside the `needed` ones, and widened by those and `overflow`.
+
+        Each sheet has its own entry in `overflow`.
+        """
+        factors, free = self.factors(arithmetic, int(mixture.levels.max())), mixture.levels - self.alive
+        sheets = np.zeros(len(mixture), np.intp) if mixture.sheets is None else mixture.sheets
+        logs, heaviest = mixture.values.log2(), np.full(len(overflow), -np.inf)
+        np.maximum.at(heaviest, sheets[needed], logs[needed])
+        crowd = max(0.0, math.log2(len(mixture) / len(overflow)) - _CROWD_BITS)
+        dropped = ~patterns & (logs + factors.log2()[free] < heaviest[sheets] - cut_bits(arithmetic) - crowd)
+
+        gone, kept = mixture.rows(dropped), mixture.rows(~dropped)
+        lost = gone.with_values(gone.values * factors[free[dropped]]).totals(arithmetic, len(overflow)) + overflow
+        widths = (lost * widening())[sheets[patterns]]
+        return kept.with_values(kept.values.plus_at(np.flatnonzero(patterns[~dropped]), widths))
 
 
-def widening(lost: Value) -> Value:
-    """What is added to the weight of each pattern."""
-    return up_to(ball(lost))
-
-
-def log_total(logs: Doubles) -> float:
-    """About the binary logarithm of a sum, from those of its terms."""
-    largest = logs.max(initial=-np.inf)
-    return float(largest + np.log2(np.exp2(logs - largest).sum())) if np.isfinite(largest) else float(largest)
+def widening() -> Value:
+    """Times a bound, this is a ball that holds everything from zero to the bound."""
+    return arb(0, 1)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -128,7 +128,7 @@ class LabelledCounts(Family[Mixture, Bounds]):
 
     def _pass_cost(self, bounds: Bounds, factors: int) -> Cost:
         """The cost of one pass over the components that multiplies each by so many factors."""
-        size, columns = magnitude(bounds.size), len(bounds.sides)
+        size, columns = magnitude(bounds.size * bounds.sheets), len(bounds.sides)
         return self.arithmetic.prices.of(
             calls=20 + 8 * factors,
             entries=size * (1 + min(factors, 10) / 2),

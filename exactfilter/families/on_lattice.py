@@ -9,13 +9,13 @@ from collections.abc import Container, Iterable
 
 import numpy as np
 
-from exactfilter.arithmetic.arrays import Array, Integers, Value
+from exactfilter.arithmetic.arrays import Integers, Value
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.dual import Tail
 from exactfilter.families import pairing
 from exactfilter.families.bounds import Bounds, Side
-from exactfilter.families.certificate import Certificate, cut_bits, log_total
+from exactfilter.families.certificate import Certificate, cut_bits
 from exactfilter.families.kernel import Kernel, kernel_for
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.filter import cost_of, filtered, outline
@@ -35,6 +35,7 @@ class Thinning:
     top: int
     floors: Sides
     cap: int
+    sheets: int = 1
 
     def above_floors(self, counts: Sides) -> Sides:
         return tuple(map(operator.sub, counts, self.floors))
@@ -55,13 +56,16 @@ class OnLattice(LabelledCounts):
         # Later data may require any of the values, so what is negligible is measured by the components with them all.
         values, cap, overflow = self._values(state.labels), top, self.arithmetic.zero
         if tail:
-            bits = cut_bits(self.arithmetic) + (self._bits_to_have(state, values) if len(values) > certificate.alive else 0)
+            bits = cut_bits(self.arithmetic) + (
+                self._bits_to_have(state, values) if len(values) > certificate.alive else 0
+            )
             cap = certificate.cap(tail, top, estimate(step.gap), len(values), bits)
-            overflow = certificate.overflow(self.arithmetic, tail, top, step.gap, cap) * self.total(state)
+            overflow = certificate.overflow(self.arithmetic, tail, top, step.gap, cap)
         thinned = self._thinned(state, step, cap)
         patterns = (thinned.columns <= np.array(list(map(self.dies_out, state.labels)))[:, None]).all(axis=0)
         needed = thinned.columns_of(values).all(axis=0)
-        return certificate.trimmed(self.arithmetic, thinned, patterns, needed, cut_bits(self.arithmetic), overflow)
+        overflows = state.totals(self.arithmetic, state.sheet_count) * overflow
+        return certificate.trimmed(self.arithmetic, thinned, patterns, needed, overflows)
 
     def _certificate(self, labels: Iterable[Label], step: Wait) -> Certificate | None:
         if step.capped and self.arithmetic.balls and self.prior.dirichlet:
@@ -74,7 +78,7 @@ class OnLattice(LabelledCounts):
     def _bits_to_have(self, state: Mixture, values: list[Label]) -> int:
         """How unlikely it is that all `values` are present, rounded up to steps of 8 bits."""
         logs = state.values.log2()
-        surprise = log_total(logs) - log_total(logs[state.columns_of(values).all(axis=0)])
+        surprise = float(logs.max()) - float(logs[state.columns_of(values).all(axis=0)].max(initial=-math.inf))
         return 8 * math.ceil(min(surprise, cut_bits(self.arithmetic)) / 8) if math.isfinite(surprise) else 0
 
     def _thinned(self, state: Mixture, step: Wait, cap: int) -> Mixture:
@@ -82,36 +86,39 @@ class OnLattice(LabelledCounts):
         low, high = (tuple(extreme(state.columns, axis=1).tolist()) for extreme in (np.min, np.max))
         floors = tuple(int(label in step.survivors) for label in state.labels)
         starts = range(int(state.levels.min()), int(state.levels.max()) + 1)
-        thinning = Thinning(low, high, starts[-1], floors, cap)
+        thinning = Thinning(low, high, starts[-1], floors, cap, state.sheet_count)
         kernel = kernel_for(self.arithmetic, self.dual, step.gap, starts, cap)
-        leaps = cap < starts[-1] and self._leap_cost(thinning).seconds < self._sweep_cost(thinning).seconds
-        columns, weights = (self._by_leap if leaps else self._by_sweep)(state, thinning, kernel)
-        return Mixture(state.labels, columns + _column(floors), weights)
+        may_leap = cap < starts[-1] and state.sheets is None
+        leaps = may_leap and self._leap_cost(thinning).seconds < self._sweep_cost(thinning).seconds
+        return (self._by_leap if leaps else self._by_sweep)(state, thinning, kernel)
 
-    def _by_sweep(self, state: Mixture, thinning: Thinning, kernel: Kernel) -> tuple[Integers, Array]:
+    def _by_sweep(self, state: Mixture, thinning: Thinning, kernel: Kernel) -> Mixture:
         """With a(m) = weight(m) prod m_j!, removing one individual is a plain sum over the neighbours."""
-        arithmetic, alive = self.arithmetic, sum(thinning.floors)
+        arithmetic, alive, copies = self.arithmetic, sum(thinning.floors), thinning.sheets
         box = box_of(arithmetic, thinning.above_floors(thinning.high), thinning.top - alive)
-        places = box.index(state.columns - _column(thinning.floors))
         factorials, cap = factorials_on(arithmetic, box, thinning.floors), thinning.cap - alive
-        sources = arithmetic.scattered(len(box), places, state.values * factorials[places])
-        factors = {
-            level - alive: kernel.for_sweep(level)[alive:]
-            for level in np.flatnonzero(np.bincount(state.levels)).tolist()
-        }
-        size = box.size(cap)
-        return box.columns[:, :size], sweep.sweep(arithmetic, box, sources, factors, cap) / factorials[:size]
+        points = box.index(state.columns - _column(thinning.floors))
+        places = points if state.sheets is None else points * copies + state.sheets
+        sources = arithmetic.scattered(len(box) * copies, places, state.values * factorials[points])
+        levels = np.flatnonzero(np.bincount(state.levels)).tolist()
+        factors = {level - alive: kernel.for_sweep(level)[alive:] for level in levels}
+        swept = sweep.sweep(arithmetic, box if copies == 1 else sweep.Sheets(box, copies), sources, factors, cap)
+        columns, factorials = box.columns[:, : box.size(cap)] + _column(thinning.floors), factorials[: box.size(cap)]
+        if state.sheets is None:
+            return Mixture(state.labels, columns, swept / factorials)
+        points, sheets = np.divmod(np.arange(len(swept), dtype=np.int32), copies)
+        return Mixture(state.labels, columns.repeat(copies, axis=1), swept * (1 / factorials)[points], sheets)
 
     def _sweep_cost(self, thinning: Thinning, terms: float = 1) -> Cost:
         alive, sides = sum(thinning.floors), thinning.above_floors(thinning.high)
         top, axes = thinning.top - alive, sum(map(bool, sides))
-        points = magnitude(count_points(tuple(sorted(sides)), top))
+        points = thinning.sheets * magnitude(count_points(tuple(sorted(sides)), top))
         parents = sum(side / (side + 1) for side in sides) * (1 if top >= sum(sides) else (1 + top) / (1 + top + axes))
         slots = 1 + min(thinning.cap - alive, sum(sides) / 2, top * axes / (axes + 1))
         one_level = sum(thinning.low) == thinning.top
         return sweep.cost(self.arithmetic, points, parents, top, None if one_level else slots, terms)
 
-    def _by_leap(self, state: Mixture, thinning: Thinning, kernel: Kernel) -> tuple[Integers, Array]:
+    def _by_leap(self, state: Mixture, thinning: Thinning, kernel: Kernel) -> Mixture:
         """A survivor is taken out of its slot by C(m, n) = m / n C(m - 1, n - 1)."""
         arithmetic, alive, survivors = self.arithmetic, sum(thinning.floors), np.flatnonzero(thinning.floors)
         cap = thinning.cap - alive
@@ -125,7 +132,8 @@ class OnLattice(LabelledCounts):
         shared = thinning.above_floors(thinning.low)
         thinned = leap.leap(arithmetic, state.columns - _column(thinning.low), values, shared, factors, targets)
         ones = arithmetic.full(len(targets), arithmetic.one)
-        return targets.columns, thinned / arithmetic.times_integers(ones, targets.columns[survivors] + 1)
+        weights = thinned / arithmetic.times_integers(ones, targets.columns[survivors] + 1)
+        return Mixture(state.labels, targets.columns + _column(thinning.floors), weights)
 
     def _leap_cost(self, thinning: Thinning) -> Cost:
         widths, shared = tuple(map(operator.sub, thinning.high, thinning.low)), thinning.above_floors(thinning.low)
@@ -145,11 +153,13 @@ class OnLattice(LabelledCounts):
             cap = certificate.cap(tail, before.top, gap, needed, cut_bits(self.arithmetic))
             top = max(certificate.slots, min(cap, tail.likely(before.top, gap, cut_bits(self.arithmetic))[-1]))
             for label, (_, most, age) in before.sides.items():
-                lasting = _lasting(tail, min(most, top), age + gap, needed, cut_bits(self.arithmetic)) if most > 2 else most
+                lasting = (
+                    _lasting(tail, min(most, top), age + gap, needed, cut_bits(self.arithmetic)) if most > 2 else most
+                )
                 sides[label] = Side(floors[label], lasting, age + gap)
-        thinning = Thinning(low, high, max(before.top, sum(low)), tuple(floors.values()), cap)
+        thinning = Thinning(low, high, max(before.top, sum(low)), tuple(floors.values()), cap, before.sheets)
         costs = [self._sweep_cost(thinning, before.exponents.terms * (1 + before.top / 8))]
-        costs += [self._leap_cost(thinning)] if cap < before.top else []
+        costs += [self._leap_cost(thinning)] if cap < before.top and before.sheets == 1 else []
         cost = min(costs, key=operator.attrgetter("seconds")) + self._pass_cost(before, 12 if certificate else 3)
         after = self._spread(before.filled(sides, top), step, range(before.top + 1))
         if before.table and before.table[0] == step.gap and before.top <= before.table[1]:
@@ -165,7 +175,7 @@ class OnLattice(LabelledCounts):
                 near, far = filtered(self, past), filtered(self, future)
                 if not any(past.has_seen(label) for label, _ in extra):  # the far side is then the same for all labels
                     near, far = far, near
-                return pairing.paired(self.arithmetic, prior, self.update(near, Observe(extra)), far)
+                return pairing.paired(self.arithmetic, prior, self.update(near, Observe(extra)), far).values.total()
         return super().likelihood(plan, extra)
 
     def likelihood_cost(self, plan: History, done: Container[History]) -> Cost:

@@ -92,7 +92,7 @@ class OneLevel(LabelledCounts):
 
         # Up: in coefficients, raising the level is such a sum too. What the band leaves out starts as the prior's.
         multinomials = arithmetic.factorials(levels.start)[-1] / self._factorials(simplex.level(levels.start), top)
-        coefficients = multinomials * (lost if lost.is_zero() else widening(lost * self.total(state)))
+        coefficients = multinomials * (lost if lost.is_zero() else lost * self.total(state) * widening())
         few = len(levels) * size(levels[-1]) < _MOST_KEPT_FACTORS
         arguments = simplex, cells, top, step.gap
         factors = iter(self._kept_factors(arithmetic, *arguments).arrays if few else self._factors(*arguments))

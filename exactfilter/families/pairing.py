@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactfilter.arithmetic.arrays import Array, Integers, Value
+from exactfilter.arithmetic.arrays import Array, Integers
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.shelf import Shelf
 from exactfilter.data.samples import Label
@@ -29,13 +29,13 @@ class _Table(NamedTuple):
     values: Array
 
 
-def paired(arithmetic: Arithmetic, prior: Dirichlet, near: Mixture, far: Mixture) -> Value:
-    """The total weight of the join of two mixtures of weights."""
+def paired(arithmetic: Arithmetic, prior: Dirichlet, near: Mixture, far: Mixture) -> Mixture:
+    """The components of `near` that `far` allows, each with its whole weight in the join."""
     shared = tuple(label for label in far.labels if label in near.positions and label is not Slot.LUMPED)
     values = [label for label in shared if prior.base.mass(label) is None]
     near = near.having(values)
     if not len(near) or not len(far.having(values)):
-        return arithmetic.zero
+        return near.rows(np.zeros(len(near), bool))
     points = np.vstack([near.columns_of(shared), near.levels])
     low, high, tables = points.min(axis=1), points.max(axis=1), _tables(arithmetic)
     table = tables.get((far, shared))
@@ -44,7 +44,7 @@ def paired(arithmetic: Arithmetic, prior: Dirichlet, near: Mixture, far: Mixture
         table = _summed(arithmetic, prior, far.having(values), shared, low, high + _MARGIN)
         tables.put((far, shared), table, table.values.nbytes)
     places = np.ravel_multi_index(tuple(points - table.low[:, None]), table.high - table.low + 1)
-    return (near.values * table.values[places]).total()
+    return near.with_values(near.values * table.values[places])
 
 
 @remembered

@@ -13,6 +13,7 @@ class Series:
 
     def __init__(self, history: History) -> None:
         self.history = history
+        self.asked: set[Label] = set()  # the labels of questions so far: work that serves many pays if many are asked
 
     def __reduce__(self) -> tuple[object, ...]:
         return Series, (self.history,)

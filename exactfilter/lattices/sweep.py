@@ -13,7 +13,7 @@ from typing import Protocol
 
 import numpy as np
 
-from exactfilter.arithmetic.arrays import Array, Links
+from exactfilter.arithmetic.arrays import ABSENT, Array, Links
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.resources import Cost, track
 
@@ -26,6 +26,19 @@ class Graded(Protocol):
 
     def parents(self, level: int) -> Links:
         """D, from the level above to this one."""
+
+
+class Sheets:
+    """Copies of a lattice that do not touch. Point i of copy s stands at `i * count + s`."""
+
+    def __init__(self, lattice: Graded, count: int) -> None:
+        self._lattice, self._count = lattice, count
+        self.top, self.starts = lattice.top, [start * count for start in lattice.starts]
+
+    def parents(self, level: int) -> Links:
+        sources = np.minimum(self._lattice.parents(level).sources, ABSENT // self._count - 1)
+        copies = sources[:, :, None] * self._count + np.arange(self._count, dtype=np.int32)
+        return Links(copies.reshape(len(sources), sources.shape[1] * self._count))
 
 
 def sweep(arithmetic: Arithmetic, lattice: Graded, sources: Array, factors: Mapping[int, Array], cap: int) -> Array:

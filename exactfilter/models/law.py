@@ -64,7 +64,7 @@ class Law(Posterior):
     def _check_summary(self, labels: Sequence[Label]) -> None:
         def check(arithmetic: Arithmetic) -> None:
             arithmetic.require(
-                self._inference.summary_cost(arithmetic, filter(self._known.__contains__, labels)),
+                self._inference.summary_cost(arithmetic, [label for label in labels if label in self._known]),
                 "At the least, the means and spreads of these types at all times",
                 "Ask for the likelihood alone or for fewer digits, pool types or use fewer times"
                 if arithmetic.balls

@@ -1,7 +1,6 @@
 """The routes that run the filter: on the lattice, whole or lumped, and on one level."""
 
 import dataclasses
-import itertools
 from collections.abc import Container, Iterator
 
 from exactfilter.arithmetic.arrays import Value
@@ -13,15 +12,15 @@ from exactfilter.families.on_lattice import OnLattice
 from exactfilter.families.one_level import OneLevel
 from exactfilter.families.redraws import Redraws
 from exactfilter.filtering.filter import cost_of, filtered, outline
-from exactfilter.filtering.history import History, Join
+from exactfilter.filtering.history import History
 from exactfilter.filtering.plan import Needs
 from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
-from exactfilter.routes.route import Question
+from exactfilter.routes.route import Counted, Question, count_steps
 
-_USUAL_REUSE = 4  # work that serves all times, or all labels, counts for this share of its cost
+_FEW_STEPS = 12  # over more, a value that is not lumped grows so unlikely that a cut would cost it its digits
 _MOST_CELLS = 12
 
 
@@ -39,13 +38,11 @@ class ByFilter:
     def size(self) -> int:
         return max(outline(self.family, point).sizes.size for point in self.plan.backwards())
 
-    def cost(self, counted: set[History] | None = None) -> Cost:
-        if counted is None:
-            return self._cost(self.family.states)
-        cost = self._cost(counted)
-        for side in (self.plan, self.plan.step.future) if isinstance(self.plan.step, Join) else (self.plan,):
-            counted.update(list(itertools.takewhile(lambda point: point not in counted, side.backwards())))
-        return cost
+    def cost(self, counted: Counted | None = None) -> Cost:
+        return self._cost(self.family.states if counted is None else counted[self.family])
+
+    def count(self, counted: Counted) -> None:
+        count_steps(self.plan, counted[self.family])
 
     def whole_cost(self) -> Cost:
         return self._cost(())
@@ -74,16 +71,15 @@ def family_of(arithmetic: Arithmetic, prior: Prior, dual: Dual) -> LabelledCount
 def on_lattice(question: Question) -> Iterator[ByFilter]:
     """With as many labels lumped as this law allows, or as the whole series does, or with none."""
     family, given = family_of(question.arithmetic, question.prior, question.dual), question.given
-    needs = Needs(question.labels, question.survivors, capped=True)
-    serves_later = bool(given.seen_again) and not given.smoothed
-    times = _USUAL_REUSE if not given.is_last else 1
-    if serves_later:
+    history, serves_later = given.history, bool(given.seen_again) and not given.smoothed
+    if serves_later or (question.labels and given.is_last and history.length > _FEW_STEPS):
         shared = Needs(question.labels | given.seen_again, question.survivors - given.seen_again, True, False)
-        yield ByFilter("lumped lattice", family, family.plan(given.history, shared), times)
-    yield ByFilter("lumped lattice", family, family.plan(given.history, needs), 1 if serves_later else times)
-    if question.labels and family.lumps:
-        whole = family.plan(given.history, Needs(capped=True, looks_ahead=not serves_later))
-        yield ByFilter("lattice", family, whole, times * min(_USUAL_REUSE, given.history.label_count or 1))
+        yield ByFilter("lumped lattice", family, family.plan(history, shared), question.times)
+    own = family.plan(history, Needs(question.labels, question.survivors, capped=True))
+    yield ByFilter("lumped lattice", family, own, 1 if serves_later else question.times)
+    if question.labels and family.lumps and (history.length <= _FEW_STEPS or question.prior.base.diffuse == 0):
+        whole = family.plan(history, Needs(capped=True, looks_ahead=not serves_later))
+        yield ByFilter("lattice", family, whole, question.times * max(1, min(question.demand, history.label_count)))
 
 
 def on_one_level(question: Question) -> Iterator[ByFilter]:
@@ -95,7 +91,7 @@ def on_one_level(question: Question) -> Iterator[ByFilter]:
     cells = frozenset(series.labels) | question.labels
     if cells <= prior.base.atoms.keys() and len(cells) <= _MOST_CELLS and not prior.base.degenerate:
         family = _one_level(question.arithmetic, _pooled(question.arithmetic, prior, cells), question.dual)
-        reuse = (1 if given.is_last else _USUAL_REUSE) * (min(_USUAL_REUSE, len(cells)) if question.labels else 1)
+        reuse = question.times * min(question.demand, len(cells))
         yield ByFilter("one level", family, family.plan(given.history, Needs(capped=True)), reuse)
 
 

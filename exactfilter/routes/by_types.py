@@ -28,10 +28,10 @@ from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.dual import Dual
 from exactfilter.families.certificate import Certificate, cut_bits
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Observe, Wait
+from exactfilter.filtering.history import Observe, Wait
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.resources import Cost, magnitude, track
-from exactfilter.routes.route import Question
+from exactfilter.routes.route import Counted, Question
 
 _MOST_STEPS = 16
 
@@ -98,8 +98,13 @@ class ByTypes:
         """The number of coefficients of the product."""
         return math.prod(top + 1 for top in itertools.accumulate(self.sizes[:-1]))
 
-    def cost(self, counted: set[History] | None = None) -> Cost:
-        return Cost(self._cost.seconds / 4, self._cost.bytes) if self._begun or counted is not None else self._cost
+    def cost(self, counted: Counted | None = None) -> Cost:
+        """Once the product is known, a question changes only a few of its factors."""
+        begun = self._begun if counted is None else self in counted
+        return Cost(self._cost.seconds / 4, self._cost.bytes) if begun else self._cost
+
+    def count(self, counted: Counted) -> None:
+        counted[self] = set()
 
     def whole_cost(self) -> Cost:
         return self._cost

@@ -13,20 +13,20 @@ from exactfilter.errors import ExactFilterError
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.filter import outline
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History
 from exactfilter.filtering.plan import Needs
 from exactfilter.mixture import Mixture
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, roughly
 from exactfilter.routes.by_filter import family_of, on_lattice, on_one_level
+from exactfilter.routes.by_tags import by_tags
 from exactfilter.routes.by_types import by_types
-from exactfilter.routes.route import Question, Route
+from exactfilter.routes.route import LOW_POWER, Counted, Question, Route
 
 log = logging.getLogger("exactfilter")
 R = TypeVar("R", bound=Route)
 
 MIXTURE_ROUTES = (on_one_level, on_lattice)
-ROUTES: Sequence[Callable[[Question], Iterable[Route]]] = (*MIXTURE_ROUTES, by_types)
+ROUTES: Sequence[Callable[[Question], Iterable[Route]]] = (by_tags, *MIXTURE_ROUTES, by_types)
 
 _QUICK_SECONDS = 0.003  # not worth planning another route for
 _IMPOSSIBLE = "the prior rules this sample out, or else pruning dropped every component that allows it; prune less"
@@ -45,19 +45,23 @@ class Inference:
         """The probability of the given data, with `extra` observed at this time too."""
         history = self.given.history
         _prepare(arithmetic, self.prior, history.size + sum(count for _, count in extra))
-        value = self._route(arithmetic, frozenset(label for label, _ in extra)).likelihood(extra)
+        low = all(count <= LOW_POWER for _, count in extra)
+        value = self._route(arithmetic, frozenset(label for label, _ in extra), low).likelihood(extra)
         if not extra and value.is_zero():
             raise ExactFilterError(_IMPOSSIBLE)
         return value
 
     @remembered
-    def _route(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Route:
-        return self._accepted(arithmetic, self._cheapest(arithmetic, labels))
+    def _route(self, arithmetic: Arithmetic, labels: frozenset[Label], low: bool) -> Route:
+        self.given.series.asked.update(labels)
+        return self._accepted(arithmetic, _best(self._offers(arithmetic, labels, low)))
 
-    def _cheapest(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Route:
+    def _offers(self, arithmetic: Arithmetic, labels: frozenset[Label], low: bool) -> Iterable[Route]:
         survivors = frozenset(filter(self._family(arithmetic).dies_out, labels))
-        question = Question(arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels, survivors)
-        return _best(route for offer in ROUTES for route in offer(question))
+        question = Question(
+            arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels, survivors, low
+        )
+        return (route for offer in ROUTES for route in offer(question))
 
     def marginal(self, arithmetic: Arithmetic, labels: frozenset[Label], steady: bool = False) -> tuple[Prior, Mixture]:
         """Weights with the right law for the masses of `labels`, and the prior to read them with.
@@ -66,6 +70,7 @@ class Inference:
         """
         _prepare(arithmetic, self.prior, self.given.history.size)
         question = Question(arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels)
+        self.given.series.asked.update(labels)
         routes = (dataclasses.replace(route, for_mixture=True) for offer in MIXTURE_ROUTES for route in offer(question))
         best = min(routes, key=lambda route: outline(route.family, route.plan).sizes.size) if steady else _best(routes)
         return best.family.prior, _possible(self._accepted(arithmetic, best).mixture(labels))
@@ -83,11 +88,14 @@ class Inference:
             log.info("route: %s (%s, estimated %.2g s)", route.name, arithmetic, cost.seconds)
         return route
 
-    def summary_cost(self, arithmetic: Arithmetic, labels: Iterable[Label]) -> Cost:
+    def summary_cost(self, arithmetic: Arithmetic, labels: Sequence[Label]) -> Cost:
         """The cost of the variances of `labels` here. The passes that give them serve the earlier times too."""
-        total, counted = Cost(), set[History]()
+        self.given.series.asked.update(labels)
+        total, counted = Cost(), Counted(set)
         for label in labels:
-            total += self._cheapest(arithmetic, frozenset([label])).cost(counted)
+            route = _best(self._offers(arithmetic, frozenset([label]), low=True), counted)
+            total += route.cost(counted)
+            route.count(counted)
             if not total.affordable:
                 break
         return total
@@ -122,14 +130,14 @@ class Inference:
         return self.dual.reaches_every_total and not self.given.history.pruned
 
 
-def _best(routes: Iterable[R]) -> R:
+def _best(routes: Iterable[R], counted: Counted | None = None) -> R:
     """Work that is done counts too, or a route that was cheap at first would never give way to a better one."""
     ranked = []
     for route in routes:
-        whole, left = route.whole_cost(), route.cost()
-        ranked.append(((not left.affordable, (whole.seconds + left.seconds) / route.reuse), route))
+        whole, left = route.whole_cost(), route.cost(counted)
         if left.seconds < _QUICK_SECONDS and left.affordable:
-            break
+            return route
+        ranked.append(((not left.affordable, (whole.seconds + left.seconds) / route.reuse), route))
     return min(ranked, key=lambda pair: pair[0])[1]
 
 

@@ -32,7 +32,9 @@ def calls(monkeypatch):
     return calls
 
 
-@pytest.mark.parametrize("model", [ef.FlemingViot(1, HALVES), ef.FlemingViot(1), ef.Refresh(ef.Stable("1/2"))], ids=repr)
+@pytest.mark.parametrize(
+    "model", [ef.FlemingViot(1, HALVES), ef.FlemingViot(1), ef.Refresh(ef.Stable("1/2"))], ids=repr
+)
 def test_a_loop_is_linear_and_agrees_with_a_batch(model, calls):
     steps, law = 80, model.start(15)
     for index in range(steps):

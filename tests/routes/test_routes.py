@@ -1,5 +1,6 @@
 """All routes agree wherever two apply, and a ball holds the truth however much is cut."""
 
+import functools
 import logging
 import random
 
@@ -21,6 +22,7 @@ from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import History, Observe, Start, Wait
 from exactfilter.filtering.plan import Needs
 from exactfilter.resources import Cost
+from exactfilter.routes import by_tags
 from exactfilter.routes.inference import ROUTES
 from exactfilter.routes.route import Question
 
@@ -37,6 +39,7 @@ def given_at(history, position=100, smoothed=False):
     return Given(Series(History.of([Start(), *steps[1:]])), min(position, len(steps) - 1), smoothed)
 
 
+@functools.cache
 def truth_of(model, given, extra):
     """From every weight of Theorem 2."""
 
@@ -52,10 +55,17 @@ def by_each_route(kind, model, given, extra):
     def compute():
         labels = frozenset(label for label, _ in extra)
         survivors = frozenset(label for label in labels if model.prior.base.mass(label) is None)
-        question = Question(kind(BITS), model.prior, model.dual, given, labels, survivors)
+        question = Question(kind(BITS), model.prior, model.dual, given, labels, survivors, low=True)
         return [(route.name, route.likelihood(extra)) for offer in ROUTES for route in offer(question)]
 
     return at_precision(BITS, compute)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def tags_for_few_labels():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(by_tags, "_MANY_LABELS", 1)
+        yield
 
 
 @pytest.fixture(params=["sweep", "leap"])
@@ -79,13 +89,22 @@ def test_routes_agree(kind, theta, base, history, position, smoothed, extra):
 
 SURPRISE = [("1", {"a": 9, "b": 1, "c": 1}), ("1/4", {"a": 12}), ("1/4", {"b": 9, "c": 7}), ("1/4", {"a": 8, "c": 1})]
 
+FADING = [*SURPRISE[:2], ("1/8", {"b": 9}), ("1/8", {"c": 7}), ("1/4", {"b": 5})]
+HARD = [
+    given_at(SURPRISE),
+    given_at(SURPRISE, 5),
+    given_at(SURPRISE, 3, True),
+    given_at(FADING),
+    given_at(FADING, 6, True),
+]
+
 
 @pytest.mark.parametrize("base", BASES)
-@pytest.mark.parametrize("bits", [1, 5, 12, 25])
+@pytest.mark.parametrize("bits", [1, 15])
 def test_a_coarse_cut_still_holds_the_truth(kind, thinning, cut_at, base, bits):
     model = ef.FlemingViot("1/2", base)
     cut_at(bits)
-    for given in (given_at(SURPRISE), given_at(SURPRISE, 5), given_at(SURPRISE, 3, smoothed=True)):
+    for given in HARD:
         truth = truth_of(model, given, TWICE)
         for name, ball in by_each_route(kind, model, given, TWICE):
             assert ball.contains(truth), name
@@ -111,7 +130,7 @@ def test_dropped_components_miss_without_their_certificate(monkeypatch, cut_at, 
     monkeypatch.setattr(certificate.Certificate, "cap", lambda self, tail, top, *arguments: top)
     cut_at(5)
     assert not misses(model, SURPRISE, name)
-    monkeypatch.setattr(module, "widening", lambda lost: arb(0))
+    monkeypatch.setattr(module, "widening", lambda: arb(0))
     assert misses(model, SURPRISE, name)
 
 
@@ -130,7 +149,7 @@ def test_a_band_misses_without_the_levels_below_it(monkeypatch):
     model, history = ef.FlemingViot(2, ef.uniform("a b".split())), [("1", {"a": 60}), ("1/50", {"b": 60})]
     monkeypatch.setattr(one_level, "band_of", lambda bounds, bits: range(30, len(bounds)))
     assert not misses(model, history, "one level")
-    monkeypatch.setattr(one_level, "widening", lambda lost: arb(0))
+    monkeypatch.setattr(one_level, "widening", lambda: arb(0))
     assert misses(model, history, "one level")
 
 
