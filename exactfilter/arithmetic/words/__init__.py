@@ -13,8 +13,8 @@ _SPARE_BITS = 2
 MAX_PRECISION = MAX_WORDS * _WORD_BITS - _SPARE_BITS
 
 # For each number of words, as `benchmarks/kernels.py` measures them.
-_ENTRY_NANOSECONDS = (1, 1, 1, 1, 1, 1)
-_SLOT_NANOSECONDS = (1, 1, 1, 1, 1, 1)
+_ENTRY_NANOSECONDS = (1.1, 1.6, 2.4, 3.5, 5.5, 9.0)  # a sum or a product
+_SLOT_NANOSECONDS = (0.65, 0.9, 1.4, 1.9, 2.9, 4.6)  # a quarter of `descend` with three links
 
 loaded: set[int] = set()  # the numbers of words whose kernels this process holds
 

@@ -35,7 +35,7 @@ class WordArray(Array):
         self.arithmetic, self.planes = arithmetic, planes
 
     def __len__(self) -> int:
-        return self.planes.shape[1]
+        return int(self.planes.shape[1])
 
     def __iter__(self) -> Iterator[Value]:
         return iter(self.arithmetic.values_of(self.planes))
@@ -130,7 +130,8 @@ class WordArray(Array):
         return WordArray(self.arithmetic, planes)
 
     def nonzero(self) -> Mask:
-        return np.greater(self.planes[-1], -math.inf)
+        exponents: Doubles = self.planes[-1]
+        return exponents > -math.inf
 
     @property
     def nbytes(self) -> int:

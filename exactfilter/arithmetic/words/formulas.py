@@ -3,7 +3,7 @@
 A ball stands for (words[0] + words[1] + ... +/- radius) * 2^exponent. Its size is the sum of the moduli of its words
 and its radius. Every ball is of one of four kinds:
 
-- zero: no size, and the exponent -inf;
+- zero: no size and, once normalized, the exponent -inf;
 - exact: one word, of at least 2^-60, and no radius;
 - inexact: a radius of at least 2^-430;
 - failed: a nan radius. Each result's radius has a term in each operand's radius, so failure spreads.
@@ -19,12 +19,12 @@ Proof of the contract, in units of the result's 2^exponent, and first without un
    None of this needs the words to be ordered or disjoint; only tightness does.
 2. A radius is made of sums and products of non-negative doubles, fewer than 200 deep. The factor `ROUND_UP`, which is
    1 + 256 * 2^-53, outweighs those roundings.
-3. A term of a sum is scaled by 2^-440 where it should be scaled by less, which errs by under 2^30 * 2^-440. An underflow,
-   here or in a later `normalized`, errs by under 2^30 * 2^-1074. All of these together are less than `TINY`, which
-   `_settled` adds to the radius unless the result is zero or exact.
+3. A term of a sum is scaled by 2^-440 where it should be scaled by less, which errs by under 2^30 * 2^-440. An
+   underflow, here or in a later `normalized`, errs by under 2^30 * 2^-1074. All of these together are less than
+   `TINY`, which `_settled` adds to the radius unless the result is zero or exact.
 4. Such a result needs no `TINY`. Unless a factor is zero, its operands were exact, since a radius of 2^-430 times a
    scale of 2^-440 or a size of 2^-430 does not vanish. Exact words are multiples of 2^-112, so nothing underflowed.
-   And a term scaled by 2^-440 is too far below the other to share a word with it: it shows in a second, or the radius.
+   And a term scaled by 2^-440 is too small to be an exact word, or to share one: it shows in another, or the radius.
 
 The inverse of a is x / (1 - r), for any x, where r = 1 - a x. If |r| <= q < 1, then 1 / (1 - r) is within q / (1 - q)
 of 1, and each step s -> 1 + r s takes a ball that holds it to a narrower one that does.
@@ -90,14 +90,17 @@ def normalized(ball: Ball) -> Ball:
     shift = size.at_least(TINY / 2).floor_log2()
     scale = (-shift).exp2()
     exponent = ball.exponent + shift
-    sound = (abs(exponent) < MAX_EXPONENT) | size.equals(0)
-    radius = sound.choose(ball.radius * scale, math.nan)
-    return Ball([word * scale for word in words], radius, sound.choose(exponent, 0))
+    zero, in_range = size.equals(0), abs(exponent) < MAX_EXPONENT
+    radius = (zero | in_range).choose(ball.radius * scale, math.nan)
+    return Ball([word * scale for word in words], radius, zero.choose(-math.inf, in_range.choose(exponent, 0)))
 
 
 def repacked(ball: Ball) -> Ball:
-    """The same ball with gaps between its words closed. After cancellation, `normalized` alone may leave one."""
-    return ball._replace(words=_carried(ball.words))
+    """The same ball with no overlap of words. After cancellation each pass mends one, and `normalized` makes one."""
+    words = ball.words
+    for _ in range(len(words) - 2):
+        words = _carried(words)
+    return ball._replace(words=words)
 
 
 def negated(ball: Ball) -> Ball:
@@ -166,9 +169,8 @@ def _collected(columns: list[list[Lanes]]) -> tuple[list[Lanes], list[Lanes]]:
 def _settled(words: list[Lanes], radius: Lanes, exponent: Lanes) -> Ball:
     """Round the radius up, unless the ball is zero or exact."""
     single = _sum([*map(abs, words[1:]), radius]).equals(0)
-    zero = single & words[0].equals(0)
-    exact = single & (abs(words[0]) > _LEAST_EXACT)
-    return Ball(words, (zero | exact).choose(0, radius.times_plus(ROUND_UP, TINY)), zero.choose(-math.inf, exponent))
+    exact = single & (words[0].equals(0) | (abs(words[0]) > _LEAST_EXACT))
+    return Ball(words, exact.choose(0, radius.times_plus(ROUND_UP, TINY)), exponent)
 
 
 def _carried(words: list[Lanes]) -> list[Lanes]:

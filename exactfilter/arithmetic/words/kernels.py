@@ -167,7 +167,7 @@ def descended(
                 total = add(total, term) if arrives or k else term
                 if (k + 1) % _TERMS_AT_ONCE == 0:
                     total = normalized(total)
-            store(repacked(total), out, point * width + slot, lanes)
+            store(total, out, point * width + slot, lanes)
     return True
 
 
@@ -190,3 +190,6 @@ def slots_taken(like: Like, out: Out, planes: Planes, width: Count, slots: Posit
         for row in range(len(like) + 1):
             out[row, point] = planes[row, point * width + slots[point]] if inside else 0.0
         out[len(like) + 1, point] = planes[len(like) + 1, point * width + slots[point]] if inside else -math.inf
+    for start in range(0, out.shape[1], LANES):  # here, since it would slow every slot of `descended`
+        lanes = first_lanes(out.shape[1] - start)
+        store(repacked(load(like, out, start, lanes)), out, start, lanes)
