@@ -112,9 +112,9 @@ def test_conversions_hold_the_ball(words, rng):
         assert holds(after, *stored)
 
 
-def test_conversion_covers_what_underflows(words):
+def test_conversion_covers_what_it_drops(words, rng):
     with working(2000):
-        balls = [1 + arb((1, -1500)), arb(1, arb((1, -1500)))]
+        balls = [1 + arb((1, -1500)), arb(1, arb((1, -1500))), *points(rng, 20)]
         for before, stored in zip(intervals(balls), intervals(words.array(balls)), strict=True):
             assert holds(stored, *before)
 
