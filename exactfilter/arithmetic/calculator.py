@@ -8,7 +8,7 @@ from typing import TypeVar
 import sympy
 from flint import arb
 
-from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic import choice, parameters
 from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.balls import Balls, ball, compiled, enclose
 from exactfilter.arithmetic.base import Arithmetic
@@ -47,7 +47,8 @@ class Calculator:
 
     def __init__(self, inputs: Iterable[sympy.Expr], digits: int | None) -> None:
         self.inputs, self.digits = frozenset(inputs), checked_digits(digits)
-        self._balls: Balls | None = None
+        self._rounded: Arithmetic | None = None
+        self._precision = 0
         if self.digits is not None:
             self.require_numbers("a result in digits")
 
@@ -136,13 +137,17 @@ class Calculator:
             return balls, balls.accuracy()
 
         with lock:
-            known = self._balls.precision if self._balls else 0
+            known = self._precision
             return timed(lambda: refine(attempt, bits, known if start <= known <= 4 * start else start, most))
 
     def _enclosed(self, formulas: Formulas, precision: int) -> Array:
-        if self._balls is None or self._balls.precision != precision:
-            self._balls = Balls(precision)
-        return _evaluated(formulas, self._balls)
+        if self._rounded is None or self._precision != precision:
+            self._rounded, self._precision = choice.BallsAtFirst(precision), precision
+        try:
+            return _evaluated(formulas, self._rounded)
+        except choice.WordsRepay:
+            self._rounded = choice.in_words(precision)
+        return _evaluated(formulas, self._rounded)
 
     def _exact_zeros(self, formulas: Formulas, balls: Array, seconds: float) -> list[bool] | None:
         """Which of the values are proven to be zero; None if the exact arithmetic cannot say in so many seconds."""

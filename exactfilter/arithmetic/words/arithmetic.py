@@ -40,6 +40,9 @@ class Words(Arithmetic):
         self.count = words_for(balls.precision)
         self.kernels = kernels_for(self.count)
 
+    def __str__(self) -> str:
+        return f"machine words, {self.precision} bits"
+
     def number(self, expression: sympy.Expr | int) -> arb:
         return self.balls.number(expression)
 
