@@ -130,6 +130,11 @@ class GammaProcess:
         """Closed forms are rational functions of these, one for each gap."""
         return sympy.exp(self.speed * self.beta * gap / 2)
 
+    @remembered
+    def cells(self, arithmetic: Arithmetic) -> "GammaCells":
+        """The one family, with its states, that all laws of this process share in an arithmetic."""
+        return GammaCells(arithmetic, self)
+
 
 class GammaCells(Family[Cell, Sizes]):
     """A state is one cell, over its probability of no counts at all."""
@@ -143,6 +148,7 @@ class GammaCells(Family[Cell, Sizes]):
         self._cost = functools.cache(self._cost_in_balls)
         self._decay = functools.cache(lambda gap: math.exp(-estimate(process.speed * process.beta * gap) / 2))
         self._counts = functools.cache(lambda point: dict(point.step.sample))
+        self.mixture = functools.cache(self._mixture)
         self._own: dict[tuple[History, Label, Outlook | None], History] = {}
 
     def start(self, step: Start) -> Cell:
@@ -180,10 +186,15 @@ class GammaCells(Family[Cell, Sizes]):
         """With a factor for each lineage that is `lost` or `kept`. It is one product, in which nothing cancels."""
         arithmetic, top = self.arithmetic, polynomial.top
         alike = Slot.NEW if self.process.dies_out(label) else label  # all such values share one table
-        scales = _scales(arithmetic, self.process, alike, 1 << top.bit_length() if arithmetic.balls else top)[: top + 1]
+        scales = self._scales(arithmetic, alike, 1 << top.bit_length() if arithmetic.balls else top)[: top + 1]
         losses = arithmetic.powers(lost, top) / arithmetic.factorials(top)
         sums = arithmetic.convolve((polynomial.coefficients * scales[polynomial.lowest :])[::-1], losses)
         return Polynomial(0, sums[top::-1] * arithmetic.powers(kept, top) / scales, polynomial.omitted)
+
+    @remembered
+    def _scales(self, arithmetic: Arithmetic, label: Label, top: int) -> Array:
+        """m! times the m-th moment of Gamma(alpha, 1), up to `top`."""
+        return self.process.shape.factors(arithmetic, label, top) * arithmetic.factorials(top)
 
     def _trimmed(self, balls: Balls, state: Cell, outlook: Outlook) -> Polynomial:
         """Without the highest terms, where no later data can make them matter.
@@ -206,13 +217,20 @@ class GammaCells(Family[Cell, Sizes]):
 
         The highest of the posterior means is at a later sample, or else here, where its bound is linear in m.
         """
-        alpha, later = _later_mean(balls, self.process, state.label, outlook)
+        alpha, later = self._later_mean(balls, state.label, outlook)
         slope, length = 1 / ball(state.exposure + self.beta / 2), state.polynomial.top - 1
         crossing = float(ball(later) / slope - ball(alpha)) - 1
         flat = int(min(crossing, length - 1)) if crossing > 1 else 1
         level = ball(later).max(ball(alpha + flat + 1) * slope)
         rising = self.arithmetic.full(length - flat, slope).running_sums() + level
         return self.arithmetic.concatenate([self.arithmetic.full(flat, level), rising])
+
+    @remembered
+    def _later_mean(self, balls: Balls, label: Label, outlook: Outlook) -> tuple[Value, Value]:
+        """The label's alpha, and a bound on its highest posterior mean if that is at a later sample."""
+        alpha, largest = balls.number(self.process.alpha(label)), balls.number(outlook.largest)
+        mixing = ball(balls.number(self.process.speed * outlook.shortest) * self.beta / 4).tanh()
+        return alpha, largest.max((alpha + largest + 2) / (1 + self.beta * mixing)).abs_upper()
 
     def reduce(self, state: Cell, step: Lump | Keep) -> Cell:
         """Only the terms that pruning kept, with zeros in the holes between them."""
@@ -236,7 +254,12 @@ class GammaCells(Family[Cell, Sizes]):
         counts = np.arange(polynomial.lowest, polynomial.top + 1)
         moments = self.process.shape.factors_at(self.arithmetic, state.label, counts)
         scales = self.arithmetic.powers(1 / rate, len(counts) - 1) / rate**polynomial.lowest
-        return Polynomial(polynomial.lowest, polynomial.coefficients * moments * scales, polynomial.omitted)
+        return polynomial._replace(coefficients=polynomial.coefficients * moments * scales)
+
+    def _mixture(self, own: History) -> Polynomial:
+        """The normalized weights after a label's own history."""
+        weights = self.weights(filtered(self, own))
+        return weights._replace(coefficients=self.arithmetic.normalized(weights.coefficients))
 
     def total(self, state: Cell) -> Value:
         """The probability of the cell's counts, over that of none."""
@@ -328,23 +351,3 @@ class GammaCells(Family[Cell, Sizes]):
         degrees += [(1 + len(sizes.gaps)) * width] * len(set(generators_of(self.process.beta)))
         degrees += [width] * len({part for value in shape.inputs() for part in generators_of(value)})
         return magnitude(math.prod(degree + 1 for degree in degrees))
-
-
-@remembered
-def gamma_cells(arithmetic: Arithmetic, process: GammaProcess) -> GammaCells:
-    """The one family, with its states, that all laws of a process share in an arithmetic."""
-    return GammaCells(arithmetic, process)
-
-
-@remembered
-def _scales(arithmetic: Arithmetic, process: GammaProcess, label: Label, top: int) -> Array:
-    """m! times the m-th moment of Gamma(alpha, 1), up to `top`."""
-    return process.shape.factors(arithmetic, label, top) * arithmetic.factorials(top)
-
-
-@remembered
-def _later_mean(balls: Balls, process: GammaProcess, label: Label, outlook: Outlook) -> tuple[Value, Value]:
-    """The label's alpha, and a bound on its highest posterior mean if that is at a later sample."""
-    alpha, beta, largest = balls.number(process.alpha(label)), balls.number(process.beta), balls.number(outlook.largest)
-    mixing = (balls.number(process.speed * outlook.shortest) * beta / 4).tanh()
-    return alpha, largest.max((alpha + largest + 2) / (1 + beta * mixing)).abs_upper()

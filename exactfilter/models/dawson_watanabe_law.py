@@ -18,19 +18,18 @@ from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.families.gamma_cells import GammaProcess, KeepEach, Outlook, Polynomial, gamma_cells
-from exactfilter.filtering.filter import filtered, outline
+from exactfilter.families.gamma_cells import GammaProcess, KeepEach, Outlook, Polynomial
+from exactfilter.filtering.filter import filtered
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Join, Keep, Observe, Start, Step, Wait, labels_of
 from exactfilter.models.posterior import Posterior
 from exactfilter.models.validation import check_labels
 from exactfilter.priors.gamma_mixture import GammaMixture
 from exactfilter.resources import magnitude, roughly
-from exactfilter.sampling.components import components
 from exactfilter.sampling.measures import Measure, measures
 from exactfilter.sampling.randomness import Seed, generator, number_of, require_room
 from exactfilter.sampling.signals import poisson_counts
-from exactfilter.sampling.values import Seen
+from exactfilter.sampling.values import Seen, components
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,23 +84,19 @@ class GammaLaw(Posterior):
         return self._calculator.value(self._rate)
 
     def _rate(self, arithmetic: Arithmetic) -> Value:
-        return gamma_cells(arithmetic, self._process).rate(self._given.history)
+        return self._process.cells(arithmetic).rate(self._given.history)
 
     def _own(self, arithmetic: Arithmetic, label: Label, history: History | None = None, trim: bool = True) -> History:
         """One label's history, up to this law by default. In balls, `trim` cuts components that are negligible."""
         outlook = Outlook(self._extremes.largest.get(label, 0), self._extremes.shortest or sympy.S.Zero)
-        family = gamma_cells(arithmetic, self._process)
+        family = self._process.cells(arithmetic)
         return family.own_history(history or self._given.history, label, outlook if trim and arithmetic.balls else None)
-
-    def _top(self, arithmetic: Arithmetic, label: Label) -> int:
-        """The label's largest count in any component."""
-        return outline(gamma_cells(arithmetic, self._process), self._own(arithmetic, label)).sizes.top
 
     def _mixtures(self, arithmetic: Arithmetic, labels: Iterable[Label], trim: bool = True) -> list[Polynomial]:
         """The normalized weights of each label alone."""
-        histories = [self._own(arithmetic, label, trim=trim) for label in labels]
-        gamma_cells(arithmetic, self._process).states_after(histories)
-        return [_normalized(arithmetic, self._process, history) for history in histories]
+        family, histories = self._process.cells(arithmetic), [self._own(arithmetic, x, trim=trim) for x in labels]
+        family.states_after(histories)
+        return list(map(family.mixture, histories))
 
     def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Array]:
         size = magnitude(self.size)
@@ -137,7 +132,7 @@ class GammaLaw(Posterior):
         return self._given.series.history if self._given.smoothed else self._given.past
 
     def _likelihood(self, arithmetic: Arithmetic) -> Value:
-        odds, family = self._odds(arithmetic), gamma_cells(arithmetic, self._process)
+        odds, family = self._odds(arithmetic), self._process.cells(arithmetic)
         before_samples = [x.previous for x in self._data.backwards() if x.previous and isinstance(x.step, Observe)]
         return self._silence(arithmetic, map(family.rate, before_samples)) * odds
 
@@ -162,7 +157,7 @@ class GammaLaw(Posterior):
             if len(pasts) == self._data.label_count:
                 break
             zeros = History(zeros, point.step if isinstance(point.step, Wait) else Observe(()))
-        family = gamma_cells(arithmetic, self._process)
+        family = self._process.cells(arithmetic)
         family.rate(self._data)  # refuses a closed form over too many gaps
         states = family.states_after(pasts.values())
         filtered(family, zeros)  # in one pass
@@ -178,18 +173,14 @@ class GammaLaw(Posterior):
         return [math.prod((self._moment(arithmetic, *p) for p in sample), start=arithmetic.one) for sample in powers]
 
     def _moment(self, arithmetic: Arithmetic, label: Label, power: int) -> Value:
-        """Component m has the moment (alpha + m)_power / rate^power. Those that were cut have at most the top's."""
+        """Component m has the moment (alpha + m)_power / rate^power. One that was cut has m at most the data's size."""
         [mixture], alpha = self._mixtures(arithmetic, [label]), arithmetic.number(self._process.alpha(label))
         arithmetic.cost(2 * power * len(mixture.coefficients), power, power).require("This moment", "Use a lower power")
         shapes = arithmetic.progression(alpha + mixture.lowest, len(mixture.coefficients))
-        terms = functools.reduce(
-            lambda product, j: product * (shapes + j), range(1, power), mixture.coefficients * shapes
-        )
+        terms = math.prod((shapes + j for j in range(1, power)), start=mixture.coefficients * shapes)
         total = terms.total()
         if not mixture.omitted.is_zero():
-            total += mixture.error(arithmetic) * arithmetic.rising_factorial(
-                alpha + self._top(arithmetic, label), power
-            )
+            total += mixture.error(arithmetic) * arithmetic.rising_factorial(alpha + self._given.history.size, power)
         return total / self._rate(arithmetic) ** power
 
     def _covariance(self, arithmetic: Arithmetic, first: tuple[Label, ...], second: tuple[Label, ...]) -> Value:
@@ -202,8 +193,8 @@ class GammaLaw(Posterior):
     def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> GammaMixture:
         total = functools.reduce(lambda left, right: left.times(arithmetic, right), self._mixtures(arithmetic, labels))
         shape = sympy.Add(*map(self._process.alpha, labels), total.lowest)
-        top = sum(self._top(arithmetic, label) for label in labels)
-        return GammaMixture(arithmetic, shape, self._rate(arithmetic), total.coefficients, total.error(arithmetic), top)
+        rate, top = self._rate(arithmetic), self._given.history.size
+        return GammaMixture(arithmetic, shape, rate, total.coefficients, total.error(arithmetic), top)
 
     def update(self, sample: SampleLike) -> Self:
         """The law given one more set of Poisson counts at this time. Types that it leaves out were seen 0 times."""
@@ -218,7 +209,7 @@ class GammaLaw(Posterior):
         if not history.pruned:
             return []
         mortal = [label for label, _ in sample if history.has_seen(label) and self._process.dies_out(label)]
-        return self._calculator.consult(lambda arithmetic: [x for x in mortal if not self._top(arithmetic, x)])
+        return self._calculator.consult(lambda a: [x for x in mortal if not self._mixtures(a, [x])[0].top])
 
     def _followed_by(self, step: Step) -> "GammaLaw":
         given = self._given.followed_by(step)
@@ -306,13 +297,6 @@ class PrunedGammaLaw(GammaLaw):
     """
 
     dropped: sympy.Expr
-
-
-@remembered
-def _normalized(arithmetic: Arithmetic, process: GammaProcess, own: History) -> Polynomial:
-    family = gamma_cells(arithmetic, process)
-    weights = family.weights(filtered(family, own))
-    return weights._replace(coefficients=arithmetic.normalized(weights.coefficients))
 
 
 def _supports(process: GammaProcess, history: History) -> dict[Label, Sequence[int]]:

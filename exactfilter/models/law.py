@@ -20,11 +20,10 @@ from exactfilter.models.validation import check_steps
 from exactfilter.priors.base_measure import Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.routes.inference import Inference
-from exactfilter.sampling.components import components
 from exactfilter.sampling.measures import Measure, measures
 from exactfilter.sampling.randomness import Seed, generator, number_of
 from exactfilter.sampling.urn import observations
-from exactfilter.sampling.values import Seen
+from exactfilter.sampling.values import Seen, components
 
 _SHARED_LISTING_SECONDS = 0.3  # a listing this quick is likely to be asked for, so the likelihood shares it
 

@@ -101,19 +101,16 @@ class Dirichlet(PitmanYor, NormalizedMeasure):
                 tables.append(table)
                 columns.append(places)
             else:
-                factor = self._first_sighting(arithmetic, mass, count)
+                factor = self._first_sighting(arithmetic, Slot.NEW if mass is None else label, count)
                 unseen = factor if unseen is None else unseen * factor
         if unseen is not None:
             tables[0] = by_level * unseen
         return column_product(arithmetic, tables, columns, len(mixture))
 
     @remembered
-    def _first_sighting(self, arithmetic: Arithmetic, mass: sympy.Expr | None, count: int) -> Value:
+    def _first_sighting(self, arithmetic: Arithmetic, label: Label, count: int) -> Value:
         """The factor of a label that no component counts."""
-        theta = arithmetic.number(self.theta)
-        if mass is None:
-            return theta * arithmetic.number(self.base.diffuse) * arithmetic.rising_factorial(arithmetic.one, count - 1)
-        return arithmetic.rising_factorial(theta * arithmetic.number(mass), count)
+        return self.factors_at(arithmetic, label, np.array([count]))[0]
 
     def _risings(
         self, arithmetic: Arithmetic, mass: sympy.Expr | int | None, counts: Integers, length: int

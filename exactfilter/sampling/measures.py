@@ -30,19 +30,18 @@ def measures(rng: np.random.Generator, prior: Prior, seen: Seen, new: int, rate:
             f"the jumps of {type(prior).__name__} have no exact sampler. Draw observations with sample(), or use a "
             "Dirichlet, stable, Pitman-Yor, inverse Gaussian or generalized gamma prior."
         )
-    labels = tuple(dict.fromkeys([*seen.labels, *prior.base.atoms]))
     new = new if prior.base.diffuse != 0 else 0
-    require_room((len(seen.counts) + 2) * (len(labels) + new + 2))
+    require_room((len(seen.counts) + 2) * (len({*seen.labels, *prior.base.atoms}) + new + 2))
     if not len(seen.counts):
         return []
-    seen = Seen(labels, np.pad(seen.counts, [(0, 0), (0, len(labels) - len(seen.labels))]))
+    seen = seen.including(prior.base.atoms)
     logs = _gamma_logs(rng, tilt, seen, new) if tilt.prior.sigma == 0 else _stable_logs(rng, tilt, seen, new)
     if rate is None:
         masses = np.exp(logs - logs.max(axis=1, keepdims=True))
         masses /= masses.sum(axis=1, keepdims=True)
     else:
         masses = np.exp(logs) / rate
-    names = (*labels, *itertools.islice(new_values(labels), new))
+    names = (*seen.labels, *itertools.islice(new_values(seen.labels), new))
     return [Measure(dict(zip(names, row, strict=False)), row[-1]) for row in map(np.ndarray.tolist, masses)]
 
 

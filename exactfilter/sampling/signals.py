@@ -57,8 +57,8 @@ def simulate(
     """Draw each sample from the urn of the survivors, and let the dual thin them."""
     samples, survivors, names = {}, Counts(), _text_labels(prior)
     for (time, gap), size in zip(gaps.items(), sizes, strict=True):
-        seen = Seen(tuple(survivors), np.array([list(survivors.values())], np.int64))
-        samples[time] = _named(Counts(observations(rng, prior, seen, size)[0]), {*survivors, *prior.base.atoms}, names)
+        [values] = observations(rng, prior, Seen.single(survivors), size)
+        samples[time] = _named(Counts(values), {*survivors, *prior.base.atoms}, names)
         survivors += samples[time]
         level = dual.draw_total(rng, survivors.total(), gap) if gap and not dual.frozen else survivors.total()
         kept = rng.multivariate_hypergeometric(np.array(list(survivors.values()), np.int64), level)
@@ -68,11 +68,10 @@ def simulate(
 
 def poisson_counts(rng: np.random.Generator, shape: Dirichlet, seen: Seen, rate: float) -> list[dict[Label, int]]:
     """For each row of `seen`, a Poisson process on the gamma measure: its total, shared out by the Dirichlet urn."""
-    labels = tuple(dict.fromkeys([*seen.labels, *shape.base.atoms]))
-    require_room(len(seen.counts) * (len(labels) + 2))
+    require_room(len(seen.counts) * (len({*seen.labels, *shape.base.atoms}) + 2))
+    labels, counts = seen.including(shape.base.atoms)
     shapes = estimate(shape.theta) * base_masses(shape, labels)
-    counts = np.pad(seen.counts, [(0, 0), (0, len(shapes) - len(seen.labels))])
-    intensities = np.exp(log_gamma(rng, shapes + counts)) / rate
+    intensities = np.exp(log_gamma(rng, shapes + np.pad(counts, [(0, 0), (0, 1)]))) / rate
     if intensities.max(initial=0) > parameters.MAX_COUNT / 2:
         raise ExactFilterError(f"the counts would be near {intensities.max():.2g}, too many to hold; use a larger beta")
     drawn = rng.poisson(intensities)
@@ -101,8 +100,8 @@ def simulate_counts(
     novel = estimate(shape.theta) * math.log1p(1 / rate) * (shape.base.diffuse != 0)  # values in one sample
     require_room(len(gaps) * (len(shape.base.atoms) + novel))
     for time, gap in gaps.items():
-        seen = Seen(tuple(survivors), np.array([list(survivors.values())], np.int64))
-        counts = _named(poisson_counts(rng, shape, seen, rate + exposure)[0], {*survivors, *shape.base.atoms}, names)
+        [drawn] = poisson_counts(rng, shape, Seen.single(survivors), rate + exposure)
+        counts = _named(drawn, {*survivors, *shape.base.atoms}, names)
         samples[time] = dict.fromkeys(shape.base.atoms, 0) | counts
         survivors += counts
         chance = rate / (rate + (rate + exposure + 1) * math.expm1(min(pace * gap, 500)))

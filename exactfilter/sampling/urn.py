@@ -99,8 +99,8 @@ def _clocked_openings(uniform: Uniform, sigma: float, first: float, weight: floa
 
 def _general_urn(uniform: Uniform, prior: Prior, seen: Seen, size: int) -> list[list[Label]]:
     """Each step takes a ratio of sample probabilities for every label, so only short samples are within reach."""
-    known = tuple(dict.fromkeys([*seen.labels, *prior.base.atoms]))
-    starts = [(*row, *[0] * (len(known) - len(row))) for row in seen.counts.tolist()]
+    known, rows = seen.including(prior.base.atoms)
+    starts = list(map(tuple, rows.tolist()))
     width, level = len(known) + 1 + math.sqrt(size), size + max(map(sum, starts), default=0)
     states = min(len(starts) * size, len(set(starts)) * magnitude(math.comb(size + round(width), min(size, 40))))
     Cost(states * width * (2e-3 + 1e-6 * level**2)).require(

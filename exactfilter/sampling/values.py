@@ -1,12 +1,18 @@
-"""What draws start from, and labels for the values that they bring."""
+"""The components that draws start from, and labels for the values that they bring."""
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from exactfilter.arithmetic.arrays import Integers
+import numpy as np
+
+from exactfilter.arithmetic.arrays import Array, Integers, Value
+from exactfilter.arithmetic.balls import ball
+from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.data.samples import Label
+from exactfilter.sampling.randomness import pick, require_room
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -24,6 +30,40 @@ class Seen(NamedTuple):
 
     labels: tuple[Label, ...]
     counts: Integers
+
+    @classmethod
+    def single(cls, counts: Mapping[Label, int]) -> "Seen":
+        """One draw."""
+        return cls(tuple(counts), np.array([list(counts.values())], np.int64))
+
+    def including(self, more: Iterable[Label]) -> "Seen":
+        """With a column of zeros for each label that is missing."""
+        labels = tuple(dict.fromkeys([*self.labels, *more]))
+        return Seen(labels, np.pad(self.counts, [(0, 0), (0, len(labels) - len(self.labels))]))
+
+
+def components(
+    rng: np.random.Generator,
+    calculator: Calculator,
+    mixture: Callable[[Arithmetic], tuple[Integers, Array]],
+    draws: int,
+) -> Integers:
+    """Rows of counts, drawn by their weights once the errors in those add up to less than a double's rounding."""
+    require_room(draws)
+    found: list[tuple[Integers, Array]] = []
+
+    def total(arithmetic: Arithmetic) -> list[Value]:
+        counts, weights = mixture(arithmetic)
+        shares = arithmetic.normalized(weights)
+        if arithmetic.balls:
+            found[:] = [(counts, shares)]
+        return [shares.total()]
+
+    calculator.balls(total, 53)
+    ((counts, shares),) = found
+    require_room(draws * counts.shape[1] / 10)
+    chances = np.fromiter(map(float, map(ball, shares)), float, len(shares))
+    return counts[pick(rng, np.maximum(chances, 0), draws)]
 
 
 def new_values(taken: Iterable[Label]) -> Iterator[NewValue]:

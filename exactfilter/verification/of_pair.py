@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import sympy
 
@@ -10,11 +10,10 @@ from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Sample
 from exactfilter.judge import Equation
+from exactfilter.lattice import Counts
 from exactfilter.models import consistency
-from exactfilter.models.consistency import described, joined, probability
+from exactfilter.models.consistency import described, joined, new_values, probability
 from exactfilter.verification.model_under_test import CELLS, ModelUnderTest, in_cells
-from exactfilter.verification.of_dual import forward_equations
-from exactfilter.verification.of_prior import next_values
 from exactfilter.verification.report import CONSTANT, NO_MODEL, STILL, Check, Claim
 
 _RATES_TRIED = 1000
@@ -130,3 +129,27 @@ class PairChecks:
             ]:
                 (number,) = self.tested.judge.sampled(value)
                 yield Equation(case, sympy.Integer(sign(number)), sympy.S.One)
+
+
+def next_values(tested: ModelUnderTest, *samples: Sample) -> list[Sample]:
+    """Every outcome of one more observation: an atom, a value in `samples`, or a new one."""
+    base = tested.prior.base
+    known = dict.fromkeys([*base.atoms, *(label for sample in samples for label, _ in sample)])
+    new = [label for label in new_values(base, tested.size + 1) if label not in known]
+    return [((label, 1),) for label in [*known, *new[:1]]]
+
+
+def forward_equations(tested: ModelUnderTest, start: Counts, row: Mapping[Counts, sympy.Expr]) -> Iterator[Equation]:
+    """That `row`, a formula in t for each point below `start`, is the law of a process with the dual's rates."""
+    exact = tested.exact
+    net_inflow: dict[Counts, Value] = dict.fromkeys(row, exact.zero)
+    for source, probability in row.items():
+        for target, rate in tested.dual.jumps(source).items():
+            flux = exact.number(probability) * exact.number(rate)
+            net_inflow[source] -= flux
+            net_inflow[target] += flux
+    for end, probability in row.items():
+        at_zero = exact.number(probability.xreplace({tested.t: sympy.S.Zero}))
+        yield Equation(f"from {start} to {end} at time 0", at_zero, exact.number(int(start == end)))
+        slope = exact.number(probability.diff(tested.t))
+        yield Equation(f"the derivative from {start} to {end}, and what the rates give", slope, net_inflow[end])
