@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from exactfilter.arithmetic.arrays import Array, Integers, Mask
+from exactfilter.arithmetic.arrays import Array, Integers, Mask, runs_of
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.data.samples import Label, Sample
 from exactfilter.lattices.box import strides_of
@@ -74,7 +74,7 @@ class Mixture:
     def having(self, labels: Collection[Label]) -> "Mixture":
         """The components that count each of `labels` at least once, as far as those have a column."""
         columns = self.columns_of(labels)
-        return self if columns.all() else self.rows(columns.all(axis=0))
+        return self if columns.all() else self.rows(np.all(columns, axis=0))
 
     def only(self, labels: Sequence[Label], rows: Collection[tuple[int, ...]]) -> "Mixture":
         """The components whose counts of `labels` are among `rows`."""
@@ -106,19 +106,12 @@ class Mixture:
             return self
         columns = self.columns if self.sheets is None else np.vstack([self.sheets, self.columns])
         low, high = columns.min(axis=1), columns.max(axis=1)
-        order, starts = _groups(strides_of((high - low).tolist()) @ (columns - low[:, None]))
+        order, starts = runs_of(strides_of((high - low).tolist()) @ (columns - low[:, None]))
         return self.rows(order[starts]).with_values(self.values[order].sums(starts))
 
     @property
     def sheet_count(self) -> int:
         return 1 if self.sheets is None else int(self.sheets.max(initial=0)) + 1
-
-    def totals(self, arithmetic: Arithmetic, count: int) -> Array:
-        """The sum of the values on each of `count` sheets."""
-        if self.sheets is None or not len(self):
-            return arithmetic.full(count, self.values.total())
-        order, starts = _groups(self.sheets.astype(np.min_scalar_type(count)))
-        return arithmetic.scattered(count, self.sheets[order[starts]], self.values[order].sums(starts))
 
     def times(self, arithmetic: Arithmetic, other: "Mixture") -> "Mixture":
         """The product, as polynomials with these coefficients."""
@@ -132,7 +125,7 @@ class Mixture:
         strides, lows = strides_of(sides.tolist()), [side[:free].min(axis=1, keepdims=True) for side in (ours, theirs)]
         our_keys, their_keys = strides @ (ours[:free] - lows[0]), strides @ (theirs[:free] - lows[1])
         if 10 * (our_keys.max() + their_keys.max() + 1) > len(self) * len(other):  # too sparse for one long polynomial
-            order, starts = _groups(np.add.outer(our_keys, their_keys).ravel())
+            order, starts = runs_of(np.add.outer(our_keys, their_keys).ravel())
             first, second = np.divmod(order, len(other))
             products = (self.values[first] * other.values[second]).sums(starts)
             return Mixture(left.labels, ours[:, first[starts]] + theirs[:, second[starts]], products)
@@ -146,10 +139,3 @@ class Mixture:
 
 def _spread(arithmetic: Arithmetic, keys: Integers, mixture: Mixture) -> Array:
     return arithmetic.scattered(int(keys.max()) + 1, keys, mixture.values)
-
-
-def _groups(keys: Integers) -> tuple[Integers, Integers]:
-    """The order that sorts `keys`, and where in it each run of equal keys starts."""
-    order = np.argsort(keys, kind="stable")
-    ordered = keys[order]
-    return order, np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))

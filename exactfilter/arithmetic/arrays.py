@@ -14,6 +14,13 @@ Doubles: TypeAlias = npt.NDArray[np.float64]
 ABSENT = 2**31 - 1  # a position past the end of every array
 
 
+def runs_of(keys: Integers) -> tuple[Integers, Integers]:
+    """The order that sorts `keys`, and where in it each run of equal keys starts."""
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    return order, np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+
+
 class Value(Protocol):
     """One number: a ball, or an exact sum of exponentials. It mixes with `int`."""
 

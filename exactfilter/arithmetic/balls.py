@@ -10,7 +10,7 @@ from flint import arb, arb_poly, fmpq
 
 from exactfilter.arithmetic import prices
 from exactfilter.arithmetic.arrays import Array, Value
-from exactfilter.arithmetic.objects import ObjectArithmetic, Vector
+from exactfilter.arithmetic.objects import ObjectArithmetic, ObjectArray, Vector
 from exactfilter.arithmetic.trees import HeldPower
 from exactfilter.errors import ExactFilterError, shown
 
@@ -145,7 +145,7 @@ class Balls(ObjectArithmetic):
     def vector(self, values: Iterable[Value]) -> Vector:
         return cast(Vector, _polynomial(values))
 
-    def convolve(self, left: Array, right: Array) -> Array:
+    def convolve(self, left: Array, right: Array) -> ObjectArray:
         product = (_polynomial(left) * _polynomial(right)).coeffs()
         return self.array(product + [self.zero] * (len(left) + len(right) - 1 - len(product)))
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic.arrays import Array, Integers, Value, Vectors
+from exactfilter.arithmetic.arrays import Array, Integers, Value, Vectors, runs_of
 from exactfilter.arithmetic.prices import Prices
 from exactfilter.arithmetic.shelf import Shelf, SizedItem, Store
 from exactfilter.resources import Cost
@@ -145,6 +145,13 @@ class Arithmetic(abc.ABC):
         sources = np.full(length, len(values))
         sources[positions] = np.arange(len(values))
         return self.concatenate([values, self.array([self.zero])])[sources]
+
+    def sums_by(self, groups: Integers, values: Array, count: int) -> Array:
+        """For each of `count` groups, the sum of the values that are in it."""
+        if count == 1 or not len(values):
+            return self.full(count, values.total())
+        order, starts = runs_of(groups.astype(np.min_scalar_type(count)))
+        return self.scattered(count, groups[order[starts]], values[order].sums(starts))
 
     def progression(self, first: Value, length: int) -> Array:
         """first, first + 1, ..."""

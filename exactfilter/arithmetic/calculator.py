@@ -35,6 +35,7 @@ T = TypeVar("T")
 Formula = Callable[[Arithmetic], Value]
 Formulas = Callable[[Arithmetic], Sequence[Value] | Array]
 
+_BITS_FOR_MANY = 12
 _FIRST_EXACT_SECONDS, _LAST_EXACT_SECONDS = 0.05, 5  # for the search for exact zeros
 
 
@@ -98,6 +99,11 @@ class Calculator:
         with lock:
             return Results(timed(lambda: _evaluated(formulas, self._exact)), self._closed_forms)
 
+    def expect_many(self) -> None:
+        """Work with more bits from now on: among many values some lose more, and each retry starts all work again."""
+        if self.digits:
+            self._precision = max(self._precision, bits_for(self.digits) + GUARD_BITS + _BITS_FOR_MANY)
+
     def consult(self, question: Callable[[Arithmetic], T]) -> T:
         """Something that is no number, such as a size or a cost, from the arithmetic in use."""
         answers = []
@@ -141,7 +147,7 @@ class Calculator:
             return timed(lambda: refine(attempt, bits, known if start <= known <= 4 * start else start, most))
 
     def _enclosed(self, formulas: Formulas, precision: int) -> Array:
-        if self._rounded is None or self._precision != precision:
+        if not (self._rounded and self._rounded.balls and self._rounded.balls.precision == precision):
             self._rounded, self._precision = choice.BallsAtFirst(precision), precision
         try:
             return _evaluated(formulas, self._rounded)

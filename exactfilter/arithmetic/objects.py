@@ -88,7 +88,7 @@ class ObjectArray(Array):
         return len(self.entries)
 
     def __iter__(self) -> Iterator[Value]:
-        return iter(self.entries.tolist())
+        return iter(cast(list[Value], self.entries.tolist()))
 
     @overload
     def __getitem__(self, index: int) -> Value: ...
@@ -154,7 +154,7 @@ class ObjectArray(Array):
     def log2(self) -> Doubles:
         bounds = list(map(arb.abs_upper, self.entries.tolist()))
         with np.errstate(divide="ignore"):
-            logs = np.log2(np.fromiter(map(float, bounds), float, len(bounds)))
+            logs: Doubles = np.log2(np.fromiter(map(float, bounds), float, len(bounds)))
         for index in np.flatnonzero(~(abs(logs) < 1000)).tolist():  # outside the range of doubles
             logs[index] = log2(bounds[index]) if bounds[index].is_finite() else math.inf
         return logs

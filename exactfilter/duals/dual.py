@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -31,7 +31,7 @@ MAX_USER_TOTAL = 5_000
 _WAY_OUT = "Use smaller counts, or ask for digits and fewer of them"
 
 
-class Tail(Protocol):
+class Tail(Hashable, Protocol):
     """A bound on the chance that many survive a gap. With it the filter can cap the levels."""
 
     def ceilings(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Array:

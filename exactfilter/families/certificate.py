@@ -10,19 +10,18 @@ import bisect
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable
 
 import numpy as np
 import sympy
 from flint import arb
 
-from exactfilter.arithmetic.arrays import Array, Mask, Value
+from exactfilter.arithmetic.arrays import ABSENT, Array, Integers, Links, Mask, Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Label
 from exactfilter.duals.dual import Tail
-from exactfilter.mixture import Mixture
+from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.dirichlet import Dirichlet
 
 SPARE_BITS = 8  # of the working precision, which dropped components may use up
@@ -36,30 +35,32 @@ def cut_bits(arithmetic: Arithmetic) -> int:
 
 @dataclasses.dataclass(frozen=True)
 class Certificate:
-    """For mixtures with so many non-atomic `slots`, of which `alive` are occupied in every component."""
+    """For mixtures with these columns, of which so many are values that are `alive` in every component."""
 
     theta: sympy.Expr
     small_shapes: tuple[sympy.Expr, ...]  # the atoms' parameters that are below 1
-    slots: int
+    is_slot: tuple[bool, ...]  # which columns are non-atomic
+    is_value: tuple[bool, ...]  # the same without the lumped one
     alive: int
 
     @classmethod
-    def of(cls, prior: Dirichlet, labels: Iterable[Label], alive: int) -> "Certificate":
+    @functools.lru_cache(maxsize=1024)
+    def of(cls, prior: Dirichlet, labels: tuple[Label, ...], alive: int) -> "Certificate":
         masses = list(map(prior.base.mass, labels))
-        shapes = (_small_shape(prior.theta, mass) for mass in masses if mass is not None)
-        return cls(prior.theta, tuple(filter(None, shapes)), sum(mass is None for mass in masses), alive)
+        shapes = (prior.theta * mass for mass in masses if mass is not None)
+        is_slot = tuple(mass is None for mass in masses)
+        is_value = tuple(slot and label is not Slot.LUMPED for slot, label in zip(is_slot, labels, strict=True))
+        return cls(prior.theta, tuple(shape for shape in shapes if sign(1 - shape) == 1), is_slot, is_value, alive)
+
+    @property
+    def slots(self) -> int:
+        return sum(self.is_slot)
 
     def factors(self, arithmetic: Arithmetic, top: int) -> Array:
         """Entry d is a c that serves the whole level `alive` + d, as far as the level `top`."""
-        return self._factors(arithmetic, 1 << top.bit_length())[: top + 1 - self.alive]
-
-    @remembered
-    def _factors(self, arithmetic: Arithmetic, longest: int) -> Array:
-        factorials = arithmetic.factorials(longest)
-        factors = arithmetic.rising(self.theta + self.slots + 1, longest) / factorials
-        for shape in self.small_shapes:
-            factors *= factorials / arithmetic.rising(shape, longest)
-        return factors
+        return _factors(arithmetic, self.theta, self.slots, self.small_shapes, 1 << top.bit_length())[
+            : top + 1 - self.alive
+        ]
 
     def log_factor(self, level: int) -> float:
         """An estimate of the logarithm of one of them."""
@@ -69,11 +70,12 @@ class Certificate:
         return log_rising(estimate(self.theta) + self.slots + 1, free) - log_factorial + atoms
 
     @functools.lru_cache(maxsize=1 << 14)  # noqa: B019 - instances are small values
-    def cap(self, tail: Tail, top: int, gap: float, needed: int, bits: int) -> int:
-        """The lowest cap whose overflow should be below 2^-bits of the weight that `needed` given survivors have.
+    def cap(self, tail: Tail, top: int, gap: float, bits: int) -> int:
+        """The lowest cap whose overflow should be below 2^-bits of the weight that keeps all the values.
 
         A poor choice costs time, never a digit: the ball is then too wide, and more precision raises the cap.
         """
+        needed = sum(self.is_value)
         negligible = min(0.0, tail.log_ceiling(top, gap, min(needed, top))) - needed - bits * math.log(2)
         levels = range(self.slots + 1, top + 1)  # every pattern has to stay
         first = bisect.bisect(
@@ -90,31 +92,52 @@ class Certificate:
             self.factors(arithmetic, top)[cap + 1 - self.alive :] * tail.ceilings(arithmetic, top, gap, cap + 1)
         ).total()
 
-    def trimmed(
-        self, arithmetic: Arithmetic, mixture: Mixture, patterns: Mask, needed: Mask, overflow: Array
-    ) -> Mixture:
-        """Without the components that are negligible beside the `needed` ones, and widened by those and `overflow`.
+    def trimmed(self, arithmetic: Arithmetic, before: Mixture, after: Mixture, overflow: Value) -> Mixture:
+        """`after`, which was predicted from `before` up to a cap, without its negligible components and widened.
 
-        Each sheet has its own entry in `overflow`.
+        Later data may require any value, however unlikely it has become. So a component is measured only against those
+        that have the same values, and the overflow to them comes only from components that had those values.
         """
-        factors, free = self.factors(arithmetic, int(mixture.levels.max())), mixture.levels - self.alive
-        sheets = np.zeros(len(mixture), np.intp) if mixture.sheets is None else mixture.sheets
-        logs, heaviest = mixture.values.log2(), np.full(len(overflow), -np.inf)
-        np.maximum.at(heaviest, sheets[needed], logs[needed])
-        crowd = max(0.0, math.log2(len(mixture) / len(overflow)) - _CROWD_BITS)
-        dropped = ~patterns & (logs + factors.log2()[free] < heaviest[sheets] - cut_bits(arithmetic) - crowd)
+        maybe = (after.columns.min(axis=1) == 0) & (after.columns.max(axis=1) > 0) & np.array(self.is_value, bool)
+        groups, count = _groups(after, maybe), before.sheet_count << int(maybe.sum())
+        factors, free = self.factors(arithmetic, int(after.levels.max())), after.levels - self.alive
+        logs, heaviest = after.values.log2(), np.full(count, -np.inf)
+        np.maximum.at(heaviest, groups, logs)
+        crowd = max(0.0, math.log2(len(after) / count) - _CROWD_BITS)
+        negligible = logs + factors.log2()[free] < heaviest[groups] - cut_bits(arithmetic) - crowd
+        patterns = np.all(after.columns <= np.array(self.is_slot)[:, None], axis=0)
+        dropped = negligible & ~patterns
 
-        gone, kept = mixture.rows(dropped), mixture.rows(~dropped)
-        lost = gone.with_values(gone.values * factors[free[dropped]]).totals(arithmetic, len(overflow)) + overflow
-        widths = (lost * widening())[sheets[patterns]]
+        sources = arithmetic.sums_by(_groups(before, maybe), before.values, count)
+        for bit in 1 << np.arange(maybe.sum()):  # each group gains those with more values
+            own = np.arange(count)
+            sources = sources.gathered(Links(np.array([own, np.where(own & bit, ABSENT, own | bit)])))
+        lost = arithmetic.sums_by(groups[dropped], after.values[dropped] * factors[free[dropped]], count)
+        widths = ((lost + sources * overflow) * widening())[groups[patterns]]
+        kept = after.rows(~dropped)
         return kept.with_values(kept.values.plus_at(np.flatnonzero(patterns[~dropped]), widths))
+
+
+@remembered
+def _factors(
+    arithmetic: Arithmetic, theta: sympy.Expr, slots: int, shapes: tuple[sympy.Expr, ...], longest: int
+) -> Array:
+    """(theta + slots + 1)_d / d!, times d! / (alpha)_d for each small shape alpha."""
+    factorials = arithmetic.factorials(longest)
+    factors = arithmetic.rising(theta + slots + 1, longest) / factorials
+    for shape in shapes:
+        factors *= factorials / arithmetic.rising(shape, longest)
+    return factors
+
+
+def _groups(mixture: Mixture, columns: Mask) -> Integers:
+    """For each component, a number made of its sheet and of one bit for each of `columns` that it occupies."""
+    groups = np.zeros(len(mixture), np.intp) if mixture.sheets is None else mixture.sheets
+    for column in mixture.columns[columns]:
+        groups = 2 * groups + (column > 0)
+    return groups
 
 
 def widening() -> Value:
     """Times a bound, this is a ball that holds everything from zero to the bound."""
     return arb(0, 1)
-
-
-@functools.lru_cache(maxsize=4096)
-def _small_shape(theta: sympy.Expr, mass: sympy.Expr) -> sympy.Expr | None:
-    return theta * mass if sign(1 - theta * mass) == 1 else None

@@ -22,7 +22,7 @@ from exactfilter.filtering.filter import cost_of, filtered, outline
 from exactfilter.filtering.history import History, Join, Observe, Wait
 from exactfilter.lattices import leap, sweep
 from exactfilter.lattices.box import Sides, box_of, count_points, factorials_on
-from exactfilter.mixture import Mixture, Slot
+from exactfilter.mixture import Mixture
 from exactfilter.resources import Cost, magnitude
 
 
@@ -53,33 +53,14 @@ class OnLattice(LabelledCounts):
             thinned = self._thinned(state, step, top)
             return thinned if self.dual.reaches_every_total else thinned.rows(thinned.values.nonzero())
 
-        # Later data may require any of the values, so what is negligible is measured by the components with them all.
-        values, cap, overflow = self._values(state.labels), top, self.arithmetic.zero
-        if tail:
-            bits = cut_bits(self.arithmetic) + (
-                self._bits_to_have(state, values) if len(values) > certificate.alive else 0
-            )
-            cap = certificate.cap(tail, top, estimate(step.gap), len(values), bits)
-            overflow = certificate.overflow(self.arithmetic, tail, top, step.gap, cap)
-        thinned = self._thinned(state, step, cap)
-        patterns = (thinned.columns <= np.array(list(map(self.dies_out, state.labels)))[:, None]).all(axis=0)
-        needed = thinned.columns_of(values).all(axis=0)
-        overflows = state.totals(self.arithmetic, state.sheet_count) * overflow
-        return certificate.trimmed(self.arithmetic, thinned, patterns, needed, overflows)
+        cap = certificate.cap(tail, top, estimate(step.gap), cut_bits(self.arithmetic)) if tail else top
+        overflow = certificate.overflow(self.arithmetic, tail, top, step.gap, cap) if tail else self.arithmetic.zero
+        return certificate.trimmed(self.arithmetic, state, self._thinned(state, step, cap), overflow)
 
     def _certificate(self, labels: Iterable[Label], step: Wait) -> Certificate | None:
         if step.capped and self.arithmetic.balls and self.prior.dirichlet:
-            return Certificate.of(self.prior.dirichlet, labels, len(step.survivors))
+            return Certificate.of(self.prior.dirichlet, tuple(labels), len(step.survivors))
         return None
-
-    def _values(self, labels: Iterable[Label]) -> list[Label]:
-        return [label for label in labels if self.dies_out(label) and label is not Slot.LUMPED]
-
-    def _bits_to_have(self, state: Mixture, values: list[Label]) -> int:
-        """How unlikely it is that all `values` are present, rounded up to steps of 8 bits."""
-        logs = state.values.log2()
-        surprise = float(logs.max()) - float(logs[state.columns_of(values).all(axis=0)].max(initial=-math.inf))
-        return 8 * math.ceil(min(surprise, cut_bits(self.arithmetic)) / 8) if math.isfinite(surprise) else 0
 
     def _thinned(self, state: Mixture, step: Wait, cap: int) -> Mixture:
         """Theorem 1, for the components up to the level `cap` that have all the survivors."""
@@ -149,8 +130,8 @@ class OnLattice(LabelledCounts):
         sides = {label: Side(floors[label], side.high) for label, side in before.sides.items()}
         certificate, tail, cap, top = self._certificate(before.sides, step), self.dual.tail, before.top, before.top
         if certificate and tail:
-            gap, needed = estimate(step.gap), len(self._values(before.sides))
-            cap = certificate.cap(tail, before.top, gap, needed, cut_bits(self.arithmetic))
+            gap, needed = estimate(step.gap), sum(certificate.is_value)
+            cap = certificate.cap(tail, before.top, gap, cut_bits(self.arithmetic))
             top = max(certificate.slots, min(cap, tail.likely(before.top, gap, cut_bits(self.arithmetic))[-1]))
             for label, (_, most, age) in before.sides.items():
                 lasting = (

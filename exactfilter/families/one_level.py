@@ -149,7 +149,7 @@ class OneLevel(LabelledCounts):
     def _cap_and_bits(self, top: int, gap: sympy.Expr, bits: int) -> tuple[int, int]:
         """How far and how closely the row is needed."""
         certificate, tail = Certificate.of(self.prior, self._cells, 0), self.dual.tail
-        cap = certificate.cap(tail, top, estimate(gap), 0, bits + 4) if tail else top
+        cap = certificate.cap(tail, top, estimate(gap), bits + 4) if tail else top
         return cap, bits + round(1.5 * certificate.log_factor(top)) + 2 * top.bit_length()
 
     def _price_of_waiting(self, before: Bounds, step: Wait) -> tuple[Bounds, Cost]:

@@ -70,6 +70,7 @@ class Law(Posterior):
                 else "Ask for digits",
             )
 
+        self._calculator.expect_many()
         self._calculator.consult(check)
 
     def _moments(self, arithmetic: Arithmetic, powers: Sequence[Sample]) -> list[Value]:

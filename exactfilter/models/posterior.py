@@ -103,7 +103,9 @@ class Posterior(Components):
         single = not isinstance(cell, Iterable) or isinstance(cell, str | bytes | Mapping)
         if single or (isinstance(cell, tuple | range | frozenset) and as_label(cell) in self._known):
             return [as_label(cell)]
-        return list(map(as_label, sorted(cell, key=repr) if isinstance(cell, set | frozenset) else cell))
+        return list(
+            map(as_label, sorted(cell, key=repr) if isinstance(cell, set | frozenset) else cast(Iterable[Label], cell))
+        )
 
     def _value(
         self, formula: Callable[[Arithmetic], Value], labels: Sequence[Label], *inputs: sympy.Expr

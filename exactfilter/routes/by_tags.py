@@ -5,6 +5,8 @@ import dataclasses
 import math
 from collections.abc import Container, Iterator
 
+import numpy as np
+
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.data.samples import Label, Sample
@@ -109,7 +111,9 @@ class ByTags:
         state, found = filtered(self.family, self.near), _Moments(dict)
         for tags, values, mixture in [((), (None,), state.plain), *state.copies]:
             for power in range(max(1, len(tags)), len(TAGS) + 1):
-                totals = self._with_more(mixture, power).totals(self.family.arithmetic, len(values))
+                more = self._with_more(mixture, power)
+                sheets = np.zeros(len(more), np.intp) if more.sheets is None else more.sheets
+                totals = self.family.arithmetic.sums_by(sheets, more.values, len(values))
                 found[power, len(tags)] = dict(zip(values, totals, strict=True))
         return found
 

@@ -186,8 +186,11 @@ class ByTypes:
         if not (self.arithmetic.balls and self.dual.tail):
             return top, 0
         repeated = sum(1 for counts in self.counts.values() if counts[0] and any(counts[1:]))
-        certificate, bits = Certificate(self.prior.theta, (), repeated, repeated), cut_bits(self.arithmetic)
-        cap = certificate.cap(self.dual.tail, top, estimate(gap), repeated, bits + 2 * repeated)
+        certificate, bits = (
+            Certificate(self.prior.theta, (), (True,) * repeated, (True,) * repeated, repeated),
+            cut_bits(self.arithmetic),
+        )
+        cap = certificate.cap(self.dual.tail, top, estimate(gap), bits + 2 * repeated)
         return cap, bits + 3 * top
 
     def _thinning(self, starts: range, gap: sympy.Expr) -> Iterator[Array]:
@@ -253,7 +256,7 @@ def _risings(numerator: int, denominator: int, length: int, most: int) -> list[f
 def _progression(start: int, step: int, length: int) -> fmpz:
     """The product of an arithmetic progression, by halves."""
     if length < 16:
-        return math.prod(range(start, start + step * length, step), start=fmpz(1))
+        return fmpz(math.prod(range(start, start + step * length, step)))
     half = length // 2
     return _progression(start, step, half) * _progression(start + step * half, step, length - half)
 

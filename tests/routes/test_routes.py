@@ -140,7 +140,7 @@ def test_the_dropped_weight_alone_is_no_bound(monkeypatch, cut_at, name):
     model, history = ef.FlemingViot(30, {"a": "1/100", "b": "99/100"}), [("1", {"a": 25}), ("1/4", {"a": 40})]
     cut_at(12)
     assert not misses(model, history, name)
-    monkeypatch.setattr(certificate.Certificate, "_factors", lambda self, a, longest: a.full(longest + 1, a.one))
+    monkeypatch.setattr(certificate, "_factors", lambda a, *arguments: a.full(arguments[-1] + 1, a.one))
     assert misses(model, history, name)
 
 
