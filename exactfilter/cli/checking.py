@@ -80,6 +80,7 @@ def compare(
     """
     with out.running(file, data, model.base):
         values = read_values(file, value=value_column, **reading.dialect)
+        reference: object
         if data is None:
             if at is not None:
                 raise ExactFilterError("--at needs --data")
@@ -89,9 +90,11 @@ def compare(
             samples = reading.read(data)
             signal = model.build(samples.labels, reading)
             understood = Understood(signal, samples)
-            reference = signal.filter(samples, 15) if at is None else signal.smooth(samples, at, 15)
-            if at is None and values.rows[0].time is None:
-                reference = reference[-1]
+            if at is not None:
+                reference = signal.smooth(samples, at, 15)
+            else:
+                run = signal.filter(samples, 15)
+                reference = run[-1] if values.rows[0].time is None else run
         result = ef.compare(values, reference, time=time, complete=not partial)
         passed = require_digits is None or result.meets(require_digits)
         whole = every_row or out.chosen_format != "table" or len(result.rows) <= _SHOWN

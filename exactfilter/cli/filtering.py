@@ -2,14 +2,14 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from cyclopts import Parameter
 
 from exactfilter.cli.file_options import File, FileOptions
 from exactfilter.cli.lists import OptionalWhole, assignments, listed
-from exactfilter.cli.model_options import ModelOptions, Text
-from exactfilter.cli.output_options import OutputOptions, save_plot
+from exactfilter.cli.model_options import ModelOptions, Text, needing
+from exactfilter.cli.output_options import OutputOptions, Part, save_plot
 from exactfilter.cli.report_options import ReportOptions
 from exactfilter.cli.understood import Understood
 from exactfilter.data.calendar import may_be_date
@@ -116,22 +116,20 @@ def fit(
         signal = estimated.build_on(model.read_base(data.labels, reading), symbolic=True)
         if profile is not None and profile not in signal.symbols:
             raise ExactFilterError(f"--profile takes one of the free parameters {shown(list(signal.symbols))}")
-        limits = {
-            name: [end or None for end in ends.split(",")]
-            for name, ends in assignments(bounds or (), "--bounds").items()
-        }
-        result = signal.fit(data, assignments(start or (), "--start"), limits, out.digits_for())
+        limits = {name: _ends(text) for name, text in assignments(bounds or (), "--bounds").items()}
+        result = signal.fit(data, assignments(start or (), "--start"), limits, cast(int, out.digits_for()))
         table, caption = result.table(), "Log-likelihood at the estimate (proven)"
-        parts = {"estimates": table, "log_likelihood": (caption, result.log_likelihood)}
-        parts |= {"profile": result.profile(profile)} if profile else {}
+        parts: dict[str, Part] = {"estimates": table, "log_likelihood": (caption, result.log_likelihood)}
         rows = [*table.rows, ["log_likelihood", result.log_likelihood, None, "proven"]]
-        rows += (
-            [[f"profile at {profile}={plain(row[0])}", row[-1], None, "profile"] for row in parts["profile"].rows]
-            if profile
-            else []
-        )
+        if profile:
+            parts["profile"] = curve = result.profile(profile)
+            rows += [[f"profile at {profile}={plain(row[0])}", row[-1], None, "profile"] for row in curve.rows]
         out.write_report(parts, lambda: Table(table.columns, rows), Understood(signal, data))
         save_plot(plot, lambda ax: result.plot(profile, ax))
+
+
+def _ends(text: str) -> tuple[str | None, str | None]:
+    return cast(tuple[str | None, str | None], tuple(end or None for end in text.split(",")))  # the fit counts them
 
 
 def simulate(
@@ -160,7 +158,7 @@ def simulate(
             raise ExactFilterError("give --size, except for dawson-watanabe, whose sample sizes are random")
         sizes = [] if size is None else [listed(size) if "," in size else size]
         base = model.read_base(())
-        data = model.build_on(base).simulate(listed(times), *sizes, seed=seed)
+        data = needing(model.build_on(base), "simulate")(listed(times), *sizes, seed=seed)
         if not all(time.is_Rational for time in data.times):
             raise ExactFilterError("a data file holds times as decimals or fractions; write --times so")
         written = map(data.calendar.written, data.times)

@@ -66,4 +66,4 @@ def correlation(
     with out.running(model.base, plot=plot):
         signal, gap = model.build(), as_gap(lag, "the lag")
         out.write_value("correlation", needing(signal, "correlation")(gap, out.digits_for(signal, gap)))
-        save_plot(plot, lambda ax: signal.plot(gap if gap != 0 else None, ax))
+        save_plot(plot, lambda ax: needing(signal, "plot")(gap if gap != 0 else None, ax))

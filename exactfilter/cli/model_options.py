@@ -1,9 +1,10 @@
 """The options that describe a model."""
 
 import dataclasses
+import inspect
 import os
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeAlias, TypeVar, cast
 
 import sympy
 from cyclopts import Parameter
@@ -12,33 +13,42 @@ import exactfilter as ef
 from exactfilter.cli.file_options import FileOptions
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.models.hidden_markov import HiddenMarkovModel
+from exactfilter.models.posterior import Posterior
 from exactfilter.priors.base_measure import BaseLike
 
+T = TypeVar("T")
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # so that -1/2 is a value, not an option
+Signal: TypeAlias = HiddenMarkovModel[Posterior]
 
-# For each choice, its class and the options that it takes. Those in brackets may be left out.
-_PRIORS: dict[str, tuple[Any, str]] = {
-    "dirichlet": (ef.Dirichlet, "theta"),
-    "stable": (ef.Stable, "sigma"),
-    "inverse-gaussian": (ef.InverseGaussian, "theta [tau]"),
-    "generalized-gamma": (ef.GeneralizedGamma, "theta sigma [tau]"),
-    "pitman-yor": (ef.PitmanYor, "theta sigma"),
-    "nrmi": (ef.NRMI, "[laplace_exponent] [levy_density] [assume_bernstein]"),
+# Each class or function gets the options that are named as its arguments. One that gives a dual is paired with --prior.
+_MODELS: dict[str, Callable[..., object]] = {
+    "fleming-viot": ef.FlemingViot,
+    "refresh": ef.Redraw,
+    "death": ef.DeathProcess,
+    "dawson-watanabe": ef.DawsonWatanabe,
 }
-_PRIOR_HOME = "it goes with --model refresh and a --prior that has it"
-_HOMES = {
-    "rate": "it goes with --model refresh or --model death",
-    "beta": "it goes with --model dawson-watanabe, and the rate of redraws is --rate",
-    "speed": "it goes with fleming-viot and dawson-watanabe, and the other models have --rate",
+_PRIORS: dict[str, Callable[..., ef.Prior]] = {
+    "dirichlet": ef.Dirichlet,
+    "stable": ef.Stable,
+    "inverse-gaussian": ef.InverseGaussian,
+    "generalized-gamma": ef.GeneralizedGamma,
+    "pitman-yor": ef.PitmanYor,
+    "nrmi": ef.NRMI,
 }
+if TYPE_CHECKING:
+    ModelName = str
+    PriorName = str
+else:
+    ModelName, PriorName = Literal[*_MODELS], Literal[*_PRIORS]
 
 
 @Parameter(name="*", group="Model")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelOptions:
-    model: Literal["fleming-viot", "refresh", "death", "dawson-watanabe"] = "fleming-viot"
+    model: ModelName = "fleming-viot"
     """The signal. `death` pairs --prior with a death process of your own --rate."""
-    prior: Literal["dirichlet", "stable", "inverse-gaussian", "generalized-gamma", "pitman-yor", "nrmi"] = "dirichlet"
+    prior: PriorName = "dirichlet"
     """The prior of the models refresh and death."""
     theta: Text = None
     """Total mass, or scaled mutation rate. Any parameter may be a number, a fraction, a name or a formula."""
@@ -63,47 +73,55 @@ class ModelOptions:
 
     def with_free_pace(self) -> Self:
         """These options, with a name for the speed or the rate of redraws if it was left out."""
-        if self.model == "refresh":
-            return dataclasses.replace(self, rate="rate" if self.rate is None else self.rate)
-        return dataclasses.replace(self, speed="speed") if self.speed is None and self.model != "death" else self
+        arguments = _arguments(_MODELS[self.model])
+        paces = [name for name in ("speed", "rate") if name in arguments and arguments[name].default == 1]
+        return dataclasses.replace(self, **{name: name for name in paces[:1] if getattr(self, name) is None})  # type: ignore[arg-type]
 
-    def build(self, labels: Sequence[Label] = (), reading: FileOptions = FileOptions(), with_prior: bool = True) -> Any:
-        """The model; or, if not `with_prior`, something with its transition probabilities."""
+    def build(
+        self, labels: Sequence[Label] = (), reading: FileOptions = FileOptions(), with_prior: bool = True
+    ) -> Signal:
+        """The model; or, if not `with_prior`, perhaps only its dual, which has its transition probabilities."""
         return self.build_on(self.read_base(labels, reading), with_prior)
 
-    def build_on(self, base: BaseLike, with_prior: bool = True, symbolic: bool = False) -> Any:
+    def build_on(self, base: BaseLike, with_prior: bool = True, symbolic: bool = False) -> Signal:
         """If `symbolic`, a parameter that was left out stands for itself."""
-        given = {name: value for name, value in vars(self).items() if value not in (None, False)}
-        unused = {name: value for name, value in given.items() if name not in ("model", "prior", "base")}
+        given = {name: value for name, value in vars(self).items() if value not in (None, False)} | {"base": base}
+        unused = [name for name in given if name not in ("model", "prior", "base")]
 
-        def taken(names: str) -> dict[str, Any]:
-            for name in names.split():
-                if symbolic and name not in unused and name in ("theta", "sigma", "beta"):
-                    unused[name] = name
-                elif name not in unused and not name.startswith("["):
-                    raise ExactFilterError(f"this model needs --{name}, as in --{name} 1/2")
-            return {name: unused.pop(name) for word in names.split() if (name := word.strip("[]")) in unused}
+        def made(kind: Callable[..., T]) -> T:
+            values = {}
+            for name, argument in _arguments(kind).items():
+                if name in given:
+                    values[name] = given[name]
+                elif symbolic and name in ("theta", "sigma", "beta"):
+                    values[name] = name
+                elif argument.default is argument.empty:
+                    option = name.replace("_", "-")
+                    raise ExactFilterError(f"this model needs --{option}, as in --{option} 1/2")
+            unused[:] = [name for name in unused if name not in values]
+            return kind(**values)
 
-        if self.model in ("fleming-viot", "dawson-watanabe"):
+        model = made(_MODELS[self.model])
+        if not isinstance(model, ef.Dual):
             if self.prior != "dirichlet":
                 raise ExactFilterError(f"--prior {self.prior} goes with --model refresh, not with {self.model}")
-            gamma = self.model == "dawson-watanabe"
-            kind: Any = ef.DawsonWatanabe if gamma else ef.FlemingViot
-            model = kind(**taken("theta beta [speed]" if gamma else "theta [speed]"), base=base)
-        else:
-            redraws = self.model == "refresh"
-            model = ef.Redraw(**taken("[rate]")) if redraws else ef.DeathProcess(**taken("rate"))
-            if with_prior or unused:
-                own = self.prior == "dirichlet" and (self.laplace_exponent or self.levy_density)
-                kind, names = _PRIORS["nrmi" if own else self.prior]
-                prior = kind(**taken(names), base=base)
-                model = ef.Refresh(prior, model.rate) if redraws else ef.Model(prior, model)
+            unused += ["base"] if base and "base" not in _arguments(_MODELS[self.model]) else []
+        elif with_prior or unused:
+            is_own = self.prior == "dirichlet" and {"laplace_exponent", "levy_density"} & set(unused)
+            prior = made(_PRIORS["nrmi" if is_own else self.prior])
+            model = ef.Refresh(prior, model.rate) if isinstance(model, ef.Redraw) else ef.Model(prior, model)
         if unused:
-            name = next(iter(unused))
             raise ExactFilterError(
-                f"--{name.replace('_', '-')} is no parameter of this model; {_HOMES.get(name, _PRIOR_HOME)}"
+                f"--{unused[0].replace('_', '-')} is no parameter of this model; {self._home(unused[0])}"
             )
-        return model
+        return cast(Signal, model)
+
+    def _home(self, option: str) -> str:
+        homes = [f"--model {name}" for name, kind in _MODELS.items() if option in _arguments(kind)]
+        if any(option in _arguments(kind) for kind in _PRIORS.values()):
+            homes.append("--model refresh and a --prior that has it")
+        own = [f"--{name.replace('_', '-')}" for name in _arguments(_MODELS[self.model]) if name in vars(self)]
+        return f"it goes with {' or '.join(homes)}, and {self.model} has {', '.join(own)}"
 
     def read_base(
         self, labels: Sequence[Label], reading: FileOptions = FileOptions()
@@ -124,8 +142,12 @@ class ModelOptions:
         return masses
 
 
-def needing(model: Any, method: str) -> Any:
+def _arguments(kind: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(kind).parameters
+
+
+def needing(model: object, method: str) -> Callable[..., sympy.Expr]:
     """The model's method, if it has one of that name."""
     if not hasattr(model, method):
         raise ExactFilterError(f"{type(model).__name__} has no {method.replace('_', ' ')}; choose another --model")
-    return getattr(model, method)
+    return cast("Callable[..., sympy.Expr]", getattr(model, method))

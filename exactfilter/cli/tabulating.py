@@ -15,7 +15,7 @@ import exactfilter as ef
 from exactfilter.arithmetic.parameters import parameter
 from exactfilter.cli.file_options import FileOptions
 from exactfilter.cli.lists import OptionalWhole, assignments, listed
-from exactfilter.cli.model_options import ModelOptions, Text, needing
+from exactfilter.cli.model_options import ModelOptions, Signal, Text, needing
 from exactfilter.cli.output_options import OutputOptions
 from exactfilter.cli.understood import Understood
 from exactfilter.data.samples import Label
@@ -37,7 +37,7 @@ _NEEDS = {
     "variance": ("data", "type"),
     "new-value": ("data",),
 }
-_MODEL_PARAMETERS = ("theta", "speed", "rate", "sigma", "tau", "beta", "laplace_exponent", "levy_density")
+_MODEL_PARAMETERS = [field.name for field in dataclasses.fields(ModelOptions) if field.type == Text]
 _KEYED_OPTIONS = (
     "model", "prior", "theta", "base", "speed", "rate", "sigma", "tau", "beta", "laplace_exponent", "levy_density",
     "assume_bernstein",
@@ -67,11 +67,11 @@ class _Job:
         )
         return hashlib.sha256(text.encode()).hexdigest()
 
-    def model(self, point: dict[str, str]) -> ef.Model | ef.DawsonWatanabe:
+    def model(self, point: dict[str, str]) -> Signal:
         """The model at one point; for a transition, perhaps only its dual."""
         changes = {name: value for name, value in point.items() if name in _MODEL_PARAMETERS}
         options = dataclasses.replace(self.options, **changes)  # type: ignore[arg-type]
-        model: ef.Model = options.build_on(self.base, with_prior=self.quantity != "transition")
+        model = options.build_on(self.base, with_prior=self.quantity != "transition")
         return model.subs(**{k: v for k, v in point.items() if k not in (*_MODEL_PARAMETERS, *_NEEDS[self.quantity])})
 
     def __call__(self, /, **point: str) -> sympy.Expr:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 import gmpy2
 import numpy as np
@@ -13,9 +13,10 @@ from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.calendar import Calendar, common_calendar, read_time, shows_fractions
 from exactfilter.errors import ExactFilterError, shown
 
+T = TypeVar("T")
 Label: TypeAlias = Hashable
 Sample: TypeAlias = tuple[tuple[Label, int], ...]  # each label once, with a positive count
-SampleLike: TypeAlias = Mapping[Any, parameters.Parameter] | Iterable[Any]
+SampleLike: TypeAlias = Iterable[Label]  # the values, or a mapping of values to counts
 
 
 def as_label(value: object) -> Label:
@@ -70,7 +71,7 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
     notes: tuple[str, ...] = ()
 
     def __init__(
-        self, samples: Mapping[Any, SampleLike] | Iterable[tuple[object, SampleLike]], calendar: Calendar | None = None
+        self, samples: Mapping[T, SampleLike] | Iterable[tuple[T, SampleLike]], calendar: Calendar | None = None
     ) -> None:
         pairs = list(samples.items() if isinstance(samples, Mapping) else samples)
         among_fractions = shows_fractions(written for written, _ in pairs)
