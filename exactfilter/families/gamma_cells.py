@@ -229,8 +229,9 @@ class GammaCells(Family[Cell, Sizes]):
     def _later_mean(self, balls: Balls, label: Label, outlook: Outlook) -> tuple[Value, Value]:
         """The label's alpha, and a bound on its highest posterior mean if that is at a later sample."""
         alpha, largest = balls.number(self.process.alpha(label)), balls.number(outlook.largest)
-        mixing = ball(balls.number(self.process.speed * outlook.shortest) * self.beta / 4).tanh()
-        return alpha, largest.max((alpha + largest + 2) / (1 + self.beta * mixing)).abs_upper()
+        beta = ball(self.beta)
+        mixing = (balls.number(self.process.speed * outlook.shortest) * beta / 4).tanh()
+        return alpha, largest.max((alpha + largest + 2) / (1 + beta * mixing)).abs_upper()
 
     def reduce(self, state: Cell, step: Lump | Keep) -> Cell:
         """Only the terms that pruning kept, with zeros in the holes between them."""
