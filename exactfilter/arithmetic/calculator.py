@@ -1,6 +1,7 @@
 """Runs a formula in the arithmetic that the user's input calls for, and hands back SymPy results."""
 
 import functools
+import gc
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -170,8 +171,15 @@ def _evaluated(formulas: Formulas, arithmetic: Arithmetic) -> Array:
     return values if isinstance(values, Array) else (arithmetic.balls or arithmetic).array(values)
 
 
-def _floats(digits: int, balls: Array) -> Iterator[sympy.Expr]:
-    return to_floats(balls.dyadics(bits_for(digits) + 8), digits)
+def _floats(digits: int, balls: Array) -> list[sympy.Expr]:
+    """None of these objects is garbage, and looking for it among them would take longer than making them."""
+    was_collecting = gc.isenabled()
+    try:
+        gc.disable()
+        return list(to_floats(balls.dyadics(bits_for(digits) + 8), digits))
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def evaluate(expression: parameters.Parameter, /, digits: int = 15, **values: parameters.Parameter) -> sympy.Expr:

@@ -1,5 +1,6 @@
 """Many proven values, as users get them."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import overload
 
@@ -8,7 +9,7 @@ import sympy
 
 from exactfilter.arithmetic.arrays import Array, Integers
 
-_BATCH = 4096
+_BATCH = 16_384
 
 
 class Results(Sequence[sympy.Expr]):
@@ -21,8 +22,8 @@ class Results(Sequence[sympy.Expr]):
         return len(self.values)
 
     def __iter__(self) -> Iterator[sympy.Expr]:
-        for first in range(0, len(self), _BATCH):
-            yield from self._written(self.values[first : first + _BATCH])
+        batches = (self.values[first : first + _BATCH] for first in range(0, len(self), _BATCH))
+        return itertools.chain.from_iterable(map(self._written, batches))
 
     @overload
     def __getitem__(self, index: int) -> sympy.Expr: ...

@@ -1,9 +1,12 @@
 """Dropping negligible components of a Dirichlet mixture, with a certificate.
 
 Later data can amplify a dropped component, so its weight is no bound. Let the pattern P mark the non-atomic slots of n
-that are occupied. Then H(.|n) <= c H(.|P) as measures, because x^d <= prod d_j! / |d|! for d = n - P. So the interval
-from 0 to c times the dropped weight is added to each pattern. Every later step is linear and positive, so likelihoods,
-moments and quantiles stay enclosed. Single weights do not, and are never read from such a mixture.
+that are occupied, and put d = n - P. Then H(.|n) <= c H(.|P) as measures, because on the simplex
+
+    x^d <= prod (d_j / |d|)^(d_j) <= sqrt(2) prod (1/2)_(d_j) / (1/2)_|d|
+
+So the interval from 0 to c times the dropped weight is added to the pattern. Every later step is linear and positive,
+so likelihoods, moments and quantiles stay enclosed. Single weights do not, and are never read from such a mixture.
 """
 
 import bisect
@@ -38,7 +41,7 @@ class Certificate:
     """For mixtures with these columns, of which so many are values that are `alive` in every component."""
 
     theta: sympy.Expr
-    small_shapes: tuple[sympy.Expr, ...]  # the atoms' parameters that are below 1
+    small_shapes: tuple[sympy.Expr, ...]  # the atoms' parameters that are below 1/2
     is_slot: tuple[bool, ...]  # which columns are non-atomic
     is_value: tuple[bool, ...]  # the same without the lumped one
     alive: int
@@ -50,7 +53,7 @@ class Certificate:
         shapes = (prior.theta * mass for mass in masses if mass is not None)
         is_slot = tuple(mass is None for mass in masses)
         is_value = tuple(slot and label is not Slot.LUMPED for slot, label in zip(is_slot, labels, strict=True))
-        return cls(prior.theta, tuple(shape for shape in shapes if sign(1 - shape) == 1), is_slot, is_value, alive)
+        return cls(prior.theta, tuple(shape for shape in shapes if sign(1 - 2 * shape) == 1), is_slot, is_value, alive)
 
     @property
     def slots(self) -> int:
@@ -65,9 +68,9 @@ class Certificate:
     def log_factor(self, level: int) -> float:
         """An estimate of the logarithm of one of them."""
         free = level - self.alive
-        log_factorial = math.lgamma(free + 1)
-        atoms = sum(log_factorial - log_rising(estimate(shape), free) for shape in self.small_shapes)
-        return log_rising(estimate(self.theta) + self.slots + 1, free) - log_factorial + atoms
+        halves = log_rising(0.5, free)
+        atoms = sum(halves - log_rising(estimate(shape), free) for shape in self.small_shapes)
+        return 0.4 + log_rising(estimate(self.theta) + self.slots, free) - halves + atoms
 
     @functools.lru_cache(maxsize=1 << 14)  # noqa: B019 - instances are small values
     def cap(self, tail: Tail, top: int, gap: float, bits: int) -> int:
@@ -122,11 +125,11 @@ class Certificate:
 def _factors(
     arithmetic: Arithmetic, theta: sympy.Expr, slots: int, shapes: tuple[sympy.Expr, ...], longest: int
 ) -> Array:
-    """(theta + slots + 1)_d / d!, times d! / (alpha)_d for each small shape alpha."""
-    factorials = arithmetic.factorials(longest)
-    factors = arithmetic.rising(theta + slots + 1, longest) / factorials
+    """sqrt(2) (theta + slots)_d / (1/2)_d, times (1/2)_d / (alpha)_d for each small shape alpha."""
+    halves = arithmetic.rising(sympy.S.Half, longest)
+    factors = arithmetic.rising(theta + slots, longest) / halves * arithmetic.number(sympy.sqrt(2))
     for shape in shapes:
-        factors *= factorials / arithmetic.rising(shape, longest)
+        factors *= halves / arithmetic.rising(shape, longest)
     return factors
 
 

@@ -150,7 +150,7 @@ class OneLevel(LabelledCounts):
         """How far and how closely the row is needed."""
         certificate, tail = Certificate.of(self.prior, self._cells, 0), self.dual.tail
         cap = certificate.cap(tail, top, estimate(gap), bits + 4) if tail else top
-        return cap, bits + round(1.5 * certificate.log_factor(top)) + 2 * top.bit_length()
+        return cap, bits + max(0, round(1.5 * certificate.log_factor(top))) + 2 * top.bit_length()
 
     def _price_of_waiting(self, before: Bounds, step: Wait) -> tuple[Bounds, Cost]:
         arithmetic, top, cells, levels = self.arithmetic, before.top, len(self._cells), range(before.top + 1)

@@ -25,7 +25,8 @@ from exactfilter.sampling.randomness import Seed, generator, number_of
 from exactfilter.sampling.urn import observations
 from exactfilter.sampling.values import Seen, components
 
-_SHARED_LISTING_SECONDS = 0.3  # a listing this quick is likely to be asked for, so the likelihood shares it
+# A run's weights are likely to be asked for, so its likelihood shares their listing if that is not much dearer.
+_SHARED_LISTING_SECONDS, _SHARED_LISTING_RATIO = 3, 15
 
 
 class Law(Posterior):
@@ -56,7 +57,10 @@ class Law(Posterior):
     def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
         if arithmetic.balls and not self._base.degenerate:
             cost = self._inference.listing_cost(arithmetic)
-            if cost.affordable and cost.seconds < _SHARED_LISTING_SECONDS:
+            limit = min(
+                _SHARED_LISTING_SECONDS, _SHARED_LISTING_RATIO * self._inference.likelihood_cost(arithmetic).seconds
+            )
+            if cost.affordable and cost.seconds < limit:
                 return self._inference.listing(arithmetic).values.total()
         return self._likelihood(arithmetic)
 

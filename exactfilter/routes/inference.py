@@ -88,6 +88,10 @@ class Inference:
             log.info("route: %s (%s, estimated %.2g s)", route.name, arithmetic, cost.seconds)
         return route
 
+    def likelihood_cost(self, arithmetic: Arithmetic) -> Cost:
+        """The cost of the likelihood of the given data alone."""
+        return _best(self._offers(arithmetic, frozenset(), low=True)).cost()
+
     def summary_cost(self, arithmetic: Arithmetic, labels: Sequence[Label]) -> Cost:
         """The cost of the variances of `labels` here. The passes that give them serve the earlier times too."""
         self.given.series.asked.update(labels)

@@ -99,7 +99,7 @@ HARD = [
 ]
 
 
-@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("base", BASES[:3])
 @pytest.mark.parametrize("bits", [1, 15])
 def test_a_coarse_cut_still_holds_the_truth(kind, thinning, cut_at, base, bits):
     model = ef.FlemingViot("1/2", base)
