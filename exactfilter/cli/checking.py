@@ -106,7 +106,6 @@ def compare(
         else:
             out.write_table(table, understood)
         if out.chosen_format == "csv" or not passed:
-            print(
-                result.summary() if passed else f"exactfilter: fewer than {require_digits} digits hold", file=sys.stderr
-            )
+            verdict = result.summary() if passed else f"exactfilter: fewer than {require_digits} digits hold"
+            print(verdict, file=sys.stderr)
     return 0 if passed else FAILED

@@ -98,9 +98,8 @@ class OutputOptions:
                 draft.write_text(text, encoding="utf-8")
             return
         if isinstance(sys.stdout, io.TextIOWrapper):  # data are UTF-8 anywhere; a table suits its terminal
-            sys.stdout.reconfigure(
-                encoding=None if self.chosen_format == "table" else "utf-8", errors="backslashreplace"
-            )
+            encoding = None if self.chosen_format == "table" else "utf-8"
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
         sys.stdout.write(text)
 
     def write_value(self, name: str, value: sympy.Expr, understood: Understood | None = None) -> None:
@@ -143,9 +142,7 @@ def _written(part: Part, latex: bool) -> str:
     if isinstance(part, Table):
         return part.latex() if latex else part.text()
     caption, value = part
-    return (
-        f"{printing.escape_latex(caption)}: {latex_cell(value)}" if latex else f"{caption}: {printable(plain(value))}"
-    )
+    return f"{latex_cell(caption)}: {latex_cell(value)}" if latex else f"{caption}: {printable(plain(value))}"
 
 
 def save_plot(path: Path | None, draw: Callable[..., "plots.Axes"]) -> None:

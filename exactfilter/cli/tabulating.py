@@ -76,17 +76,15 @@ class _Job:
 
     def __call__(self, /, **point: str) -> sympy.Expr:
         model, given = self.model(point), {**self.arguments, **point}
-        digits = self.out.digits_for(
-            model, *(parameter(given[name], name) for name in ("time", "lag") if name in given)
-        )
+        gaps = [parameter(given[name], name) for name in ("time", "lag") if name in given]
+        digits = self.out.digits_for(model, *gaps)
         arguments = [given[name] for name in _NEEDS[self.quantity]]
         if self.quantity in ("mean", "variance", "new-value"):
             method = self.quantity.replace("new-value", "new_value_probability")
             return needing(model.filter(arguments[0], digits)[-1], method)(*arguments[1:])
         owner = needing(model, "prior") if self.quantity in ("tie-probability", "eppf") else model
-        return needing(owner, self.quantity.replace("-", "_").replace("likelihood", "log_likelihood"))(
-            *arguments, digits
-        )
+        method = self.quantity.replace("-", "_").replace("likelihood", "log_likelihood")
+        return needing(owner, method)(*arguments, digits)
 
 
 def _spelled(value: object) -> str:
@@ -102,14 +100,14 @@ def table(
     /,
     *,
     grid: list[str],
-    start: Annotated[str | None, Parameter(name="--from")] = None,
-    end: Annotated[str | None, Parameter(name="--to")] = None,
-    time: Text = None,
-    lag: Text = None,
-    counts: str | None = None,
-    label: Annotated[str | None, Parameter(name="--type")] = None,
-    workers: OptionalWhole = None,
-    scheduler: str | None = None,
+    start: Annotated[str | None, Parameter(name="--from", help="For transition.")] = None,
+    end: Annotated[str | None, Parameter(name="--to", help="For transition and lineages.")] = None,
+    time: Annotated[Text, Parameter(help="For transition and lineages.")] = None,
+    lag: Annotated[Text, Parameter(help="For correlation.")] = None,
+    counts: Annotated[str | None, Parameter(help="For eppf.")] = None,
+    label: Annotated[str | None, Parameter(name="--type", help="For mean and variance.")] = None,
+    workers: Annotated[OptionalWhole, Parameter(help="The number of local processes; by default one a core.")] = None,
+    scheduler: Annotated[str | None, Parameter(help="The address of a Dask scheduler to run on.")] = None,
     resume: bool = False,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
@@ -127,22 +125,6 @@ def table(
         The data, for likelihood, mean, variance and new-value.
     grid
         An option or a symbol with its values, as in theta=1,2,5 or to=0..20 or 'from=3,2;4,1'. May be repeated.
-    start
-        For transition.
-    end
-        For transition and lineages.
-    time
-        For transition and lineages.
-    lag
-        For correlation.
-    counts
-        For eppf.
-    label
-        For mean and variance.
-    workers
-        The number of local processes; by default one for each core.
-    scheduler
-        The address of a Dask scheduler to run on.
     resume
         Take up an interrupted run. With --output FILE, finished rows are kept in FILE.partial until the end.
     """
@@ -157,13 +139,11 @@ def table(
             raise ExactFilterError("--resume needs --output")
         job = _Job(quantity, model, base, given, OutputOptions(digits=out.digits, exact=out.exact))
         understood = None if data is None else Understood(_general_model(job, axes), data)
-        kept = (
-            Path(f"{out.output}.partial") if out.output and (out.output.is_file() or not out.output.exists()) else None
-        )
-        description = job.key
+        is_file = out.output and (out.output.is_file() or not out.output.exists())
+        kept = Path(f"{out.output}.partial") if is_file else None
         try:
             result = ef.table(
-                job, axes, scheduler=scheduler, workers=workers, checkpoint=kept, resume=resume, description=description
+                job, axes, scheduler=scheduler, workers=workers, checkpoint=kept, resume=resume, description=job.key
             )
         except TableInterrupted as interrupted:
             if kept is None:

@@ -110,9 +110,7 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
         if calendar is Calendar.NUMBERS and self.calendar is Calendar.DURATIONS:
             return time
         is_number = calendar is Calendar.NUMBERS and not isinstance(written, str)
-        if (
-            is_number and time.is_number and 2 * first - last <= time <= 2 * last - first
-        ):  # so it is no year, and no count from the start
+        if is_number and time.is_number and 2 * first - last <= time <= 2 * last - first:  # so it is no year
             return time
         raise ExactFilterError(
             f"write the time {shown(written)} like those of the data, such as {shown(self.calendar.written(last))}"

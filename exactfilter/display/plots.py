@@ -64,10 +64,8 @@ def _time_axis(
     from matplotlib import dates as date_axes
 
     if dates(min(times)) < np.datetime64("0600") or dates(max(times)) > np.datetime64("9000"):  # Matplotlib's range
-        return (
-            lambda time: 1970 + float((dates(time) - np.datetime64(0, "D")) / np.timedelta64(1, "D")) / 365.2425,
-            "year",
-        )
+        start, day = np.datetime64(0, "D"), np.timedelta64(1, "D")
+        return lambda time: 1970 + float((dates(time) - start) / day) / 365.2425, "year"
     ax.xaxis_date()
     ax.xaxis.set_major_formatter(date_axes.ConciseDateFormatter(ax.xaxis.get_major_locator()))
     return lambda time: float(date_axes.date2num(dates(time))), "date"

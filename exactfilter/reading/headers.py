@@ -8,9 +8,8 @@ from typing import TypeAlias
 
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading.cells import CellTable
-from exactfilter.reading.delimited import choose_delimiter, decode, text_rows
 from exactfilter.reading.numerals import starts_like_number
-from exactfilter.reading.sources import Row, Source, check_size, load
+from exactfilter.reading.sources import Row, Source, check_size, choose_delimiter, decode, load, text_rows
 from exactfilter.reading.workbooks import sheet_rows
 
 HeaderTest: TypeAlias = Callable[[Sequence[object]], object]
@@ -32,8 +31,7 @@ def read_table(
         raise ExactFilterError(f"decimal (--decimal) must be '.' or ',', not {shown(decimal)}")
     name, content = load(source)
     if isinstance(content, bytes) and content.startswith(b"PK\x03\x04"):
-        name, rows = _choose_sheet(name, sheet_rows(name, content, sheet), is_header)
-        return _table(name, rows, is_header, decimal, None)
+        return _table(*_choose_sheet(name, sheet_rows(name, content, sheet), is_header), is_header, decimal, None)
     if sheet is not None:
         raise ExactFilterError(f"{name} is not an .xlsx workbook, so it has no sheets; drop sheet= (--sheet)")
     text = decode(name, content, encoding) if isinstance(content, bytes) else content

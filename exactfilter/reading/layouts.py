@@ -193,9 +193,8 @@ class _Long(_Layout):
 
     def find_columns(self) -> tuple[int, int | None]:
         table, choices = self.table, self.choices
-        free = dataclasses.replace(
-            table, header=[name if i in self.unused else "" for i, name in enumerate(table.header)]
-        )
+        unused = [name if column in self.unused else "" for column, name in enumerate(table.header)]
+        free = dataclasses.replace(table, header=unused)
         type_role = TYPE.named(choices.type)
         type = (free if type_role.matches(free.header) else table).require(type_role)
         count = (free if choices.count is None else table).find(COUNT.named(choices.count))
@@ -222,11 +221,8 @@ class _Long(_Layout):
         has_repeats = len(set(zip(times, labels, strict=True))) < len(labels)
         for column in self.unused:
             is_named = groups.names_group(table, column) or groups.names_identifier(table, column)
-            if (
-                is_named
-                or TIME.matches([table.header[column]])
-                or (has_repeats and groups.numbers_rows(table, column, times))
-            ):
+            is_time = TIME.matches([table.header[column]])
+            if is_named or is_time or (has_repeats and groups.numbers_rows(table, column, times)):
                 continue
             may_hold = f"the column {self.names([column])} may hold the counts. If so, use {table.option('count')}"
             if count is None and any(map(starts_like_number, table.columns[column])):
@@ -250,11 +246,8 @@ class _Wide(_Layout):
         table = self.table
         if_long = f"If one column holds the types, name it with {table.option('type')}"
         if_wide = f"if every column of numbers but the time is a type, pass {table.option('layout', 'wide')}"
-        if (
-            self.choices.time is None
-            and plain_name(table.header[self.time[0]]) == "t"
-            and self.time[0] != table.others()[0]
-        ):
+        is_inner_t = plain_name(table.header[self.time[0]]) == "t" and self.time[0] != table.others()[0]
+        if is_inner_t and self.choices.time is None:
             raise table.error(
                 f"the column {self.names(self.time)} may be the time or a type; use {table.option('time')}"
             )

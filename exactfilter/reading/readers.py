@@ -12,10 +12,9 @@ import sympy
 from exactfilter.arithmetic.parameters import nonnegative
 from exactfilter.data.samples import Data
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.reading.cells import Role
-from exactfilter.reading.frames import frame_table, is_frame
+from exactfilter.reading.cells import Role, frame_table, is_frame
 from exactfilter.reading.headers import read_table
-from exactfilter.reading.labels import is_total
+from exactfilter.reading.labels import is_total, near_duplicates
 from exactfilter.reading.layouts import TYPE, Choices, table_data
 from exactfilter.reading.sources import Source
 from exactfilter.reading.times import TIME
@@ -79,7 +78,15 @@ def as_data(
         raise ExactFilterError(f"data must map times to samples, or be a DataFrame, not {shown(data)}")
     if choices != Choices():
         raise ExactFilterError("time=, type= and the other keywords describe a DataFrame; drop them for a mapping")
-    return data if isinstance(data, Data) else Data(data)
+    if isinstance(data, Data):
+        return data
+    samples = Data(data)
+    if twins := near_duplicates(samples.labels):
+        raise ExactFilterError(
+            f"{shown(twins[0])} and {shown(twins[1])} may be one type or two; spell them alike, or to keep both "
+            "pass ef.Data(...) in place of the mapping"
+        )
+    return samples
 
 
 def read_base(

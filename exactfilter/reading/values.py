@@ -10,8 +10,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.data.calendar import Calendar
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.reading.cells import UNSAVED, CellTable, Role, plain_name
-from exactfilter.reading.frames import frame_table, is_frame
+from exactfilter.reading.cells import UNSAVED, CellTable, Role, frame_table, is_frame, plain_name
 from exactfilter.reading.numerals import NumberReader
 from exactfilter.reading.times import read_times
 

@@ -113,11 +113,10 @@ class Checkpoint:
 
     def __init__(self, path: Path, job: str, resume: bool) -> None:
         self.path, self._header = path, {"format": FORMAT, "job": job}
+        self._name = shown(str(path))
         check_writable(path)
         if path.exists() and not resume:
-            raise ExactFilterError(
-                f"{shown(str(path))} holds an earlier run; resume it (resume=True, --resume) or delete it"
-            )
+            raise ExactFilterError(f"{self._name} holds an earlier run; resume it (resume=True, --resume) or delete it")
         self.rows = self._read() if path.exists() else {}
 
     def _read(self) -> dict[str, Outcome]:
@@ -128,18 +127,14 @@ class Checkpoint:
             for outcome in rows.values():
                 list(map(decoded, outcome.get("values", {}).values()))
         except (OSError, ValueError, TypeError, AttributeError, IndexError):
-            raise ExactFilterError(
-                f"{shown(str(self.path))} is not a table's checkpoint; choose another file"
-            ) from None
+            raise ExactFilterError(f"{self._name} is not a table's checkpoint; choose another file") from None
         if header != self._header:
             raise self.mismatch()
         return rows
 
     def mismatch(self) -> ExactFilterError:
         """The error for a checkpoint of another job."""
-        return ExactFilterError(
-            f"{shown(str(self.path))} was made with other settings, code or data; restore them, or delete it"
-        )
+        return ExactFilterError(f"{self._name} was made with other settings, code or data; restore them, or delete it")
 
     def start(self, rows: Mapping[str, Outcome]) -> None:
         """Write the file anew, and so without any line that was cut short."""

@@ -87,12 +87,8 @@ def table(
 def _points(grid: Mapping[str, Iterable[object]]) -> dict[str, Point]:
     if not isinstance(grid, Mapping) or not grid or not all(isinstance(name, str) for name in grid):
         raise ExactFilterError("the grid must map names to lists of values, as in {'theta': [1, 2]}")
-    axes = [
-        list(itertools.islice(axis, MAX_POINTS + 1))
-        if isinstance(axis, Iterable) and not isinstance(axis, str)
-        else [axis]
-        for axis in grid.values()
-    ]
+    listed = (axis if isinstance(axis, Iterable) and not isinstance(axis, str) else [axis] for axis in grid.values())
+    axes = [list(itertools.islice(axis, MAX_POINTS + 1)) for axis in listed]
     if not 0 < math.prod(map(len, axes)) <= MAX_POINTS:
         raise ExactFilterError(f"the grid must have from 1 to {MAX_POINTS:,} points")
     points = (dict(zip(grid, values, strict=True)) for values in itertools.product(*axes))
@@ -160,14 +156,10 @@ def _evaluate(job: bytes, allowed: Limits, point: Point, origin: str | None) -> 
 def _assembled(names: Iterable[str], points: dict[str, Point], done: dict[str, Outcome]) -> Table:
     finished = [(point, done[key]) for key, point in points.items() if key in done]
     columns = list(dict.fromkeys(name for _, outcome in finished for name in outcome.get("values", ()))) or ["value"]
-    rows = [
-        [
-            *map(_cell, point.values()),
-            *(decoded(outcome.get("values", {}).get(c)) for c in columns),
-            outcome.get("error"),
-        ]
-        for point, outcome in finished
-    ]
+    rows = []
+    for point, outcome in finished:
+        values = map(outcome.get("values", {}).get, columns)
+        rows.append([*map(_cell, point.values()), *map(decoded, values), outcome.get("error")])
     return Table([*headings([*names, *columns], ["error"]), "error"], rows)
 
 

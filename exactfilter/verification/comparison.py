@@ -25,7 +25,7 @@ from exactfilter.arithmetic.precision import (
 from exactfilter.data.calendar import Calendar
 from exactfilter.display.tables import Table, headings, printable
 from exactfilter.lattice import Counts
-from exactfilter.reading.frames import is_frame
+from exactfilter.reading.cells import is_frame
 from exactfilter.reading.readers import read_values
 from exactfilter.reading.sources import Source
 from exactfilter.reading.values import ValueRow, ValueTable, as_values

@@ -66,3 +66,11 @@ def test_values():
     table = as_values(pd.DataFrame({"from": [[3, 2]] * 3, "to": [1, 2, 3], "p": [0.1, None, float("inf")]}))
     assert table.rows[0] == ValueRow(0, ((3, 2), (1,)), None, "0.1", Rational(1, 10))
     assert [row.value for row in table.rows[1:]] == [None, None]
+
+
+def test_a_mapping_with_two_spellings_of_a_type_is_refused():
+    mapping = {0: ["Derived"], 1: {"derived": 2}}
+    with pytest.raises(ExactFilterError, match="'Derived' and 'derived'"):
+        as_data(mapping)
+    assert as_data(Data(mapping)).labels == ("Derived", "derived")
+    assert as_data({0: ["A", "a"]}).labels == ("A", "a")
