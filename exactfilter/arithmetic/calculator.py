@@ -1,5 +1,6 @@
 """Runs a formula in the arithmetic that the user's input calls for, and hands back SymPy results."""
 
+import contextlib
 import functools
 import gc
 import time
@@ -25,6 +26,7 @@ from exactfilter.arithmetic.precision import (
     checked_digits,
     lock,
     refine,
+    rounds_one_way,
     to_float,
     to_floats,
 )
@@ -37,6 +39,7 @@ Formula = Callable[[Arithmetic], Value]
 Formulas = Callable[[Arithmetic], Sequence[Value] | Array]
 
 _BITS_FOR_MANY = 12
+_SETTLING_SECONDS = 2
 _FIRST_EXACT_SECONDS, _LAST_EXACT_SECONDS = 0.05, 5  # for the search for exact zeros
 
 
@@ -87,7 +90,15 @@ class Calculator:
 
     def value(self, formula: Formula) -> sympy.Expr:
         """One result."""
-        return self.values(lambda arithmetic: [formula(arithmetic)])[0]
+        began, formulas = time.monotonic(), lambda arithmetic: [formula(arithmetic)]
+        result = self.values(formulas)
+        if self.digits and not rounds_one_way(ball(result.values[0]), self.digits):
+            # Either neighbour is proven. Still, which one is given should not depend on the route or the arithmetic.
+            with contextlib.suppress(ExactFilterError), at_most(_SETTLING_SECONDS):
+                if time.monotonic() - began < _SETTLING_SECONDS:
+                    bits = max(bits_for(self.digits), result.values.accuracy()) + GUARD_BITS // 2
+                    return _floats(self.digits, self.balls(formulas, bits))[0]
+        return result[0]
 
     def expression(self, form: sympy.Expr) -> sympy.Expr:
         """A closed form as it stands, or its digits."""

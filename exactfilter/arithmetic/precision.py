@@ -116,6 +116,15 @@ def to_float(ball: flint.arb, digits: int) -> sympy.Expr:
     return next(to_floats([dyadic(ball)], digits))
 
 
+def rounds_one_way(ball: flint.arb, digits: int) -> bool:
+    """Whether `to_float` gives the same for every number in the ball."""
+    (mantissa, exponent), (radius, radius_exponent) = dyadic(ball), map(int, ball.rad().man_exp())
+    shift = max(0, 2 * dps_to_prec(digits) + 64 - abs(mantissa).bit_length())
+    reach = -(-radius >> max(0, exponent - shift - radius_exponent)) << max(0, radius_exponent - exponent + shift)
+    ends = {from_man_exp((mantissa << shift) + side, 0, dps_to_prec(digits), round_nearest) for side in (-reach, reach)}
+    return len(ends) == 1
+
+
 def log2(ball: flint.arb) -> float:
     """The logarithm of the midpoint's size, for estimates. Unlike `float(ball)` it does not underflow."""
     mantissa, exponent = ball.mid().man_exp()

@@ -49,5 +49,5 @@ def of_exact(symbols: int) -> Prices:
 def of_arb(precision: int) -> Prices:
     """For Arb's balls as Python objects, and its polynomials as vectors."""
     limbs = precision / 64
-    inside = (10 + 8 * limbs + 0.9 * limbs**1.7) * 1e-9
-    return Prices(inside + 115e-9, inside + 80e-9, 250e-9, inside, 90 + 8 * limbs)
+    inside = (10 + 6 * limbs + 0.4 * limbs**1.7) * 1e-9
+    return Prices(inside + 70e-9, inside + 55e-9, 150e-9, inside + 20e-9, 90 + 8 * limbs)

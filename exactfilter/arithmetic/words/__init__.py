@@ -14,7 +14,7 @@ MAX_PRECISION = MAX_WORDS * _WORD_BITS - _SPARE_BITS
 
 # For each number of words, as `benchmarks/kernels.py` measures them.
 _ENTRY_NANOSECONDS = (1.1, 1.6, 2.4, 3.5, 5.5, 9.0)  # a sum or a product
-_SLOT_NANOSECONDS = (0.65, 0.9, 1.4, 1.9, 2.9, 4.6)  # a quarter of `descend` with three links
+_SLOT_NANOSECONDS = (1.0, 1.4, 2.0, 2.8, 4.2, 6.5)  # a sum or a product, in vectors too many for the cache
 
 loaded: set[int] = set()  # the numbers of words whose kernels this process holds
 
