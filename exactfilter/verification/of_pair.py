@@ -143,13 +143,13 @@ def forward_equations(tested: ModelUnderTest, start: Counts, row: Mapping[Counts
     """That `row`, a formula in t for each point below `start`, is the law of a process with the dual's rates."""
     exact = tested.exact
     net_inflow: dict[Counts, Value] = dict.fromkeys(row, exact.zero)
-    for source, probability in row.items():
+    for source, formula in row.items():
         for target, rate in tested.dual.jumps(source).items():
-            flux = exact.number(probability) * exact.number(rate)
+            flux = exact.number(formula) * exact.number(rate)
             net_inflow[source] -= flux
             net_inflow[target] += flux
-    for end, probability in row.items():
-        at_zero = exact.number(probability.xreplace({tested.t: sympy.S.Zero}))
+    for end, formula in row.items():
+        at_zero = exact.number(formula.xreplace({tested.t: sympy.S.Zero}))
         yield Equation(f"from {start} to {end} at time 0", at_zero, exact.number(int(start == end)))
-        slope = exact.number(probability.diff(tested.t))
+        slope = exact.number(formula.diff(tested.t))
         yield Equation(f"the derivative from {start} to {end}, and what the rates give", slope, net_inflow[end])
