@@ -64,6 +64,36 @@ def sweep(weights, table):
     return predicted
 
 
+def one_level(theta, samples, gap, cap):
+    """Our route for a long series: the log-likelihood of three equal atoms, with the law on one level up to `cap`."""
+    table = level_table(theta, cap + max(map(sum, samples)), gap)
+    weights, total, alpha = np.ones((1, 1)), 0, theta / 3  # by the first two counts; the third follows from the level
+
+    def counts(level):
+        first, second = np.indices((level + 1, level + 1))
+        return first, second, np.maximum(level - first - second, 0)
+
+    def raised(weights, cells):
+        """One more draw from the urn, which falls in one of `cells`."""
+        level = len(weights) - 1
+        shares = (weights * (alpha + counts(level)[j]) / (theta + level) for j in cells)
+        return sum(np.pad(share, [(j == 0, j != 0), (j == 1, j != 1)]) for j, share in zip(cells, shares, strict=True))
+
+    for index, sample in enumerate(samples):
+        if index:
+            top, slabs = len(weights) - 1, [weights]
+            for level in range(top, 0, -1):
+                first, second, third = (slabs[-1] * count / level for count in counts(level))
+                slabs.append(first[1:, :-1] + second[:-1, 1:] + third[:-1, :-1])
+            weights = slabs.pop() * table[top, 0]
+            for level in range(1, min(top, cap) + 1):
+                weights = raised(weights, range(3)) + slabs.pop() * table[top, level]
+        for j in np.repeat(range(3), sample):
+            weights = raised(weights, [j])
+        total, weights = total + math.log(weights.sum()), weights / weights.sum()
+    return total
+
+
 def recurrence_table(theta, top, time, digits):
     """The top row from its series, with 3 spare bits a lineage, and the rows below from our recurrence."""
     rates = [gmpy2.mpq(n * (n + theta - 1), 2) for n in range(top + 1)]

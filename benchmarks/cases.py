@@ -74,12 +74,12 @@ def repeated(samples, times):
     }
 
 
-def count_rows():
-    return [[counts.get(label, 0) for label in "abc"] for counts in data("three-types-10").values()]
+def count_rows(name="three-types-10"):
+    return [[counts.get(label, 0) for label in "abc"] for counts in data(name).values()]
 
 
-def likelihood(model, samples):
-    return timed(lambda m, d: m.log_likelihood(d, digits=30), model, samples)
+def likelihood(model, samples, digits=30):
+    return timed(lambda m, d: m.log_likelihood(d, digits), model, samples)
 
 
 def command(*words):
@@ -185,7 +185,27 @@ CASES = [
         likelihood(lambda: ef.FlemingViot(2), lambda: repeated(data("diffuse-long"), 10)),
         UNIT,
     ),
-    Case("times", "Likelihood of `three-types-200`", likelihood(three_types, lambda: data("three-types-200")), UNIT),
+    Case(
+        "times",
+        "Likelihood of `three-types-200`",
+        likelihood(three_types, lambda: data("three-types-200")),
+        Baseline(
+            "our route, NumPy doubles",
+            timed(lambda rows: baselines.one_level(3, rows, 0.1, 40), lambda: count_rows("three-types-200")),
+        ),
+    ),
+    Case(
+        "years",
+        "Likelihood of `eight-years`, 15 digits",
+        likelihood(lambda: ef.FlemingViot("1/25", ef.uniform(["a", "b"]), "1/2000"), lambda: data("eight-years"), 15),
+        UNIT,
+    ),
+    Case(
+        "days",
+        "Likelihood of `daily-three`, 10 digits",
+        likelihood(lambda: ef.FlemingViot(1, ef.uniform(["a", "b", "c"]), "1/1000"), lambda: data("daily-three"), 10),
+        UNIT,
+    ),
     Case("counts", "Likelihood of 6,258 observations of two types", likelihood(moths, moth_counts), UNIT),
     Case(
         "means",

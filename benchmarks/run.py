@@ -2,7 +2,9 @@
 
 usage: python benchmarks/run.py [NAME ...]
 
-Every job runs once, in a process of its own, so nothing is cached. Run it on an idle Linux or macOS machine.
+Every job runs once, in a process of its own, so that no result is cached. *Cold*, it imports Numba and loads the
+compiled loops itself if it needs them; *warm*, that is done before the clock starts.
+Run it on an idle Linux or macOS machine.
 """
 
 import concurrent.futures
@@ -13,6 +15,8 @@ import sys
 
 import sympy
 from cases import CASES, UNIT
+
+from exactfilter.arithmetic import choice
 
 BY_NAME = {case.name: case for case in CASES}
 
@@ -25,10 +29,12 @@ def cpu_seconds():
     return sum(usage.ru_utime + usage.ru_stime for usage in usages())
 
 
-def measure(name, baseline):
+def measure(name, baseline, warm):
     case = BY_NAME[name]
     job = (case.baseline if baseline else case).prepare()
     sympy.N(sympy.exp(-sympy.Symbol("x") / 3).subs("x", 1) + sympy.log(2))  # SymPy's first use is slow
+    for precision in (50, 100, 150, 200) if warm else ():
+        choice.in_words(precision)
     start = cpu_seconds()
     job()
     seconds = cpu_seconds() - start
@@ -37,13 +43,13 @@ def measure(name, baseline):
 
 
 @functools.cache
-def isolated(name, baseline=False):
+def isolated(name, baseline=False, warm=False):
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, name, baseline).result()
+        return pool.submit(measure, name, baseline, warm).result()
 
 
 def line(case):
-    seconds, megabytes = isolated(case.name)
+    (seconds, _), (cold, megabytes) = isolated(case.name, warm=True), isolated(case.name)
     shared = next(other for other in CASES if other.baseline is case.baseline)
     their_seconds, their_megabytes = isolated(shared.name, baseline=True)
     ratio = seconds / their_seconds
@@ -52,12 +58,12 @@ def line(case):
     else:
         verdict = f"{ratio:.1f} x slower" if ratio > 1 else f"{1 / ratio:.1f} x faster"
     theirs = f"{case.baseline.name} | {their_seconds:.2g} | {their_megabytes:.0f}"
-    return f"| {case.job} | {seconds:.2g} | {megabytes:.0f} | {theirs} | {verdict} |"
+    return f"| {case.job} | {cold:.2g} | {seconds:.2g} | {megabytes:.0f} | {theirs} | {verdict} |"
 
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BY_NAME):
         sys.exit(f"unknown: {', '.join(unknown)}. The names are {', '.join(BY_NAME)}")
-    print("| Job | s | MB | Baseline | s | MB | Ratio |\n|---|--:|--:|---|--:|--:|--:|")
+    print("| Job | Cold | Warm | MB | Baseline | s | MB | Warm, against it |\n|---|--:|--:|--:|---|--:|--:|--:|")
     for name in sys.argv[1:] or BY_NAME:
         print(line(BY_NAME[name]), flush=True)

@@ -27,6 +27,13 @@ def test_filters_in_numpy(predict):
     assert weights[2, 3, 1] == pytest.approx(float(law.weight({"a": 2, "b": 3, "c": 1})), rel=1e-6)
 
 
+def test_one_level_in_numpy():
+    samples = [[2, 1, 0], [1, 3, 1], [0, 0, 0], [4, 0, 2]]
+    data = {sympy.Rational(time, 10): dict(zip("abc", sample, strict=True)) for time, sample in enumerate(samples)}
+    ours = ef.FlemingViot(3, ef.uniform(list("abc"))).log_likelihood(data, 15)
+    assert baselines.one_level(3, samples, 0.1, 40) == pytest.approx(float(ours), rel=1e-6)
+
+
 def test_table():
     rows = baselines.recurrence_table(1, 60, gmpy2.mpq(1, 60), 50)
     table = ef.FlemingViot(1).transition_table(60, "1/60", 55)
