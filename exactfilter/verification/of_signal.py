@@ -11,9 +11,8 @@ from exactfilter.judge import Equation
 from exactfilter.lattice import Counts
 from exactfilter.models.consistency import ForcedRates, described, histories
 from exactfilter.priors.base_measure import BaseMeasure, uniform
-from exactfilter.verification.conjecture import Conjecture
 from exactfilter.verification.definitions import defined_moment
-from exactfilter.verification.duality import for_all_counts
+from exactfilter.verification.duality import Conjecture, for_all_counts
 from exactfilter.verification.generators import Polynomial, Semigroup, collected, wright_fisher
 from exactfilter.verification.model_under_test import CELLS, ModelUnderTest, fresh_symbols
 from exactfilter.verification.report import CONSTANT, NO_MODEL, STILL, Check, Claim

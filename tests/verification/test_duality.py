@@ -7,9 +7,9 @@ import sympy
 from sympy import Rational, binomial, exp, ff, gamma, rf
 
 import exactfilter as ef
-from exactfilter.verification.conjecture import Conjecture
-from exactfilter.verification.normal_form import cancels
-from exactfilter.verification.rational_engine import RationalEngine
+from exactfilter.verification.duality.conjecture import Conjecture
+from exactfilter.verification.duality.normal_form import cancels
+from exactfilter.verification.duality.rational_engine import RationalEngine
 
 x, y, m, n, a, b, r = sympy.symbols("x y m n a b r")
 f = sympy.Function("f")

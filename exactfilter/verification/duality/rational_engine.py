@@ -9,7 +9,9 @@ import sympy
 
 from exactfilter.arithmetic.rational_functions import FunctionField, RationalFunction
 from exactfilter.lattice import Counts
-from exactfilter.verification.conjecture import Conjecture
+from exactfilter.verification.duality.conjecture import Conjecture
+from exactfilter.verification.duality.hypergeometric import Series
+from exactfilter.verification.duality.normal_form import raised
 
 Formula: TypeAlias = Callable[[Counts], RationalFunction]
 
@@ -25,20 +27,24 @@ class RationalEngine:
 
     def __init__(self, conjecture: Conjecture) -> None:
         self._conjecture = conjecture
-        formulas = [conjecture.h, *conjecture.terms.values(), *conjecture.jumps.values(), *conjecture.flow.values()]
+        terms = conjecture.generator.terms
+        formulas = [conjecture.h_as_series, conjecture.generator.expression, *terms.values(), *conjecture.rates]
         self._moving = {*conjecture.variables, *conjecture.flow}
         self._field = FunctionField(self._moving.union(*map(self._constants, formulas)))
         self._zero, self._one = self._field.constant(0), self._field.constant(1)
         self._compiled = functools.cache(self._compile)
         self._products = functools.cache(lambda start: [self._one])
-        self._h = self._compiled(conjecture.h)
-        self._terms = [(self._axes(term), self._compiled(factor)(())) for term, factor in conjecture.terms.items()]
+        self._h = self._compiled(conjecture.h_as_series)
+        self._killing = self._compiled(conjecture.killing)
+        self._terms = [(self._action(term), self._compiled(factor)(())) for term, factor in terms.items()]
         self._flow = [(self._axis(symbol), self._compiled(speed)) for symbol, speed in conjecture.flow.items()]
 
     def holds_at(self, point: Counts) -> bool:
-        h, left, right = self._h(point), self._zero, self._zero
-        for axes, coefficient in self._terms:
-            left += coefficient * functools.reduce(_derivative, axes, h)
+        """True proves the duality at these counts."""
+        h, left = self._h(point), self._zero
+        for action, coefficient in self._terms:
+            left += coefficient * action(h)
+        right = -(self._killing(point) * h)
         for formula, target in self._conjecture.moves(point):
             if rate := self._compiled(formula)(point):
                 right += rate * (self._h(target) + -h)
@@ -49,12 +55,21 @@ class RationalEngine:
     def _axis(self, symbol: sympy.Symbol) -> int:
         return list(self._field.generators).index(symbol)
 
-    def _axes(self, term: sympy.Expr) -> list[int]:
-        if isinstance(term, sympy.Derivative):
-            return list(map(self._axis, term.variables))
-        if term.args != self._conjecture.variables:
+    def _action(self, term: sympy.Expr) -> Callable[[RationalFunction], RationalFunction]:
+        """What one term of the generator does to h: it takes derivatives, or shifts by polynomials."""
+        if term.is_Derivative or term.args == self._conjecture.variables:
+            axes = list(map(self._axis, term.variables)) if term.is_Derivative else []
+            return lambda h: functools.reduce(_derivative, axes, h)
+        if not term.is_Function:
             raise NotRational
-        return []
+        shifted = {x: self._compiled(y)(()) for x, y in zip(self._conjecture.variables, term.args, strict=True)}
+        if not all(value.denominator.is_one() for value in shifted.values()):
+            raise NotRational
+        images = [value.numerator for value in (self._field.generators | shifted).values()]
+        one = self._one.numerator
+        return lambda h: (
+            RationalFunction(h.numerator.compose(*images), one) / RationalFunction(h.denominator.compose(*images), one)
+        )
 
     def _constants(self, formula: sympy.Expr) -> Iterator[sympy.Expr]:
         """Symbols, and parts such as gamma(theta) that are treated as symbols."""
@@ -101,15 +116,32 @@ class RationalEngine:
             parts, combine = list(map(self._compiled, node.args)), operator.add if node.is_Add else operator.mul
             return lambda point: functools.reduce(combine, [part(point) for part in parts])
         if node.is_Pow or node.func is sympy.RisingFactorial:
-            (first, second), raised = map(self._compiled, node.args), self._power if node.is_Pow else self._rising
-            return lambda point: raised(first(point), _integer(second(point)))
+            (first, second), power = map(self._compiled, node.args), self._power if node.is_Pow else self._rising
+            return lambda point: power(first(point), _integer(second(point)))
+        if isinstance(node, Series):
+            return functools.partial(self._series, node)
         if node.has(*self._conjecture.counts):  # SymPy evaluates it, perhaps to something rational
             return lambda point: self._compiled(self._conjecture.at(node, point))(point)
         raise NotRational
 
     def _power(self, base: RationalFunction, exponent: int) -> RationalFunction:
-        base = base if exponent >= 0 else self._one / base
-        return RationalFunction(base.numerator ** abs(exponent), base.denominator ** abs(exponent))
+        return raised(base if exponent >= 0 else self._one / base, abs(exponent))
+
+    def _series(self, series: Series, point: Counts) -> RationalFunction:
+        """A series that ends, by Horner's rule."""
+        upper, lower, z = series.parts
+        degrees = [-self._conjecture.at(a, point) for a in upper]
+        if not (degrees := [degree for degree in degrees if degree.is_Integer and degree >= 0]):
+            raise NotRational
+        total = self._one
+        for j in reversed(range(min(degrees))):
+            ratio = self._compiled(z)(point) / self._field.constant(j + 1)
+            for a in upper:
+                ratio *= self._compiled(a)(point) + self._field.constant(j)
+            for b in lower:
+                ratio /= self._compiled(b)(point) + self._field.constant(j)
+            total = self._one + ratio * total
+        return total
 
     def _rising(self, start: RationalFunction, length: int) -> RationalFunction:
         if length < 0:

@@ -1,14 +1,13 @@
 """Where a formula in the counts can be infinite. Terms that cancel as formulas prove nothing at such a place."""
 
-from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from collections.abc import Iterator
 
 import sympy
 from sympy.functions.special.polynomials import OrthogonalPolynomial
 
-from exactfilter.verification.normal_form import AS_GAMMAS
-
-Place: TypeAlias = Mapping[sympy.Symbol, sympy.Expr]
+from exactfilter.verification.duality.formulas import Place
+from exactfilter.verification.duality.hypergeometric import Series
+from exactfilter.verification.duality.normal_form import AS_GAMMAS
 
 _POLYNOMIALS = (sympy.RisingFactorial, sympy.FallingFactorial, sympy.binomial)  # if the length is a count
 
@@ -30,6 +29,15 @@ def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) 
         elif node.is_Mul:
             for factor in node.args:
                 yield from of(factor, inverted)
+        elif isinstance(node, sympy.Integral | sympy.Sum):
+            yield from of(node.function, False)
+            yield from [node.xreplace(place)] if inverted else ()
+        elif isinstance(node, Series):
+            for argument in node.args:
+                yield from of(argument, False)
+            for lower in node.parts[1]:
+                yield from gamma_poles(lower.xreplace(place))
+            yield from [node.xreplace(place)] if inverted else ()
         else:
             for argument in node.args:
                 yield from of(argument, False)
@@ -51,11 +59,20 @@ def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) 
             shift = sympy.expand(z - argument.xreplace(finite_at)) if finite_at else sympy.nan
             if shift.is_Integer:  # Gamma(z) is Gamma(z - shift) times or over these factors
                 yield from (z + j for j in (range(-shift) if above else range(-shift, 0)))
-            elif above and not (_with_signs(z).is_positive or z.is_integer is False):
-                yield 1 / sympy.gamma(z, evaluate=False)
+            elif above:
+                yield from gamma_poles(z)
+
+    def gamma_poles(z: sympy.Expr) -> Iterator[sympy.Expr]:
+        if not (_with_signs(z).is_positive or z.is_integer is False):
+            yield 1 / sympy.gamma(z, evaluate=False)
 
     found = dict.fromkeys(of(formula, False))
-    return [divisor for divisor in found if _with_signs(divisor).is_zero is not False]
+    return [divisor for divisor in found if divisor.has(sympy.Integral, sympy.Sum) or _may_vanish(divisor)]
+
+
+def _may_vanish(divisor: sympy.Expr) -> bool:
+    is_gamma_pole = divisor.is_Pow and divisor.base.func is sympy.gamma
+    return is_gamma_pole or _with_signs(divisor).is_zero is not False
 
 
 def _with_signs(formula: sympy.Expr) -> sympy.Expr:

@@ -1,0 +1,147 @@
+"""Writes powers, gamma functions and series with symbolic counts as rational functions of a few shared parts.
+
+It uses x^(a + b) = x^a x^b, (x y)^m = x^m y^m for a whole m, Gamma(z + 1) = z Gamma(z), and contiguous relations.
+So what cancels in this form is identically zero.
+"""
+
+import functools
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import sympy
+
+from exactfilter.arithmetic.rational_functions import FunctionField, RationalFunction, generators_of
+from exactfilter.errors import TooLargeError
+from exactfilter.verification.duality.hypergeometric import in_contiguous_basis
+
+AS_GAMMAS: dict[type, Callable[..., list[tuple[sympy.Expr, int]]]] = {
+    sympy.factorial: lambda n: [(n + 1, 1)],
+    sympy.RisingFactorial: lambda start, length: [(start + length, 1), (start, -1)],
+    sympy.FallingFactorial: lambda start, length: [(start + 1, 1), (start - length + 1, -1)],
+    sympy.binomial: lambda n, k: [(n + 1, 1), (k + 1, -1), (n - k + 1, -1)],
+    sympy.beta: lambda a, b: [(a, 1), (b, 1), (a + b, -1)],
+    sympy.catalan: lambda n: [(2 * n + 1, 1), (n + 1, -1), (n + 2, -1)],  # SymPy writes beta(n, n + 1) with it
+    sympy.gamma: lambda z: [(z, 1)],
+}
+_MAX_PRODUCTS = 20_000_000  # of terms, in one call of FLINT, which cannot be interrupted
+_LARGEST_FACTORED = 10**6
+
+
+def cancels(expression: sympy.Expr) -> bool:
+    """True proves that `expression` is zero wherever it is defined. False proves nothing."""
+    parts = _Parts()
+    try:
+        field, value = in_field(parts.rational(in_contiguous_basis(expression)))
+    except ZeroDivisionError:
+        return False
+    is_sign = [name in parts.signs for name in field.generators]
+    terms: Counter[tuple[int, ...]] = Counter()
+    for powers, coefficient in value.numerator.terms():
+        terms[tuple(p % 2 if sign else p for p, sign in zip(powers, is_sign, strict=True))] += coefficient
+    return not any(terms.values())
+
+
+def reduced(expression: sympy.Expr) -> sympy.Expr:
+    """`expression` in lowest terms and factored, with the gamma functions that cancel gone."""
+    parts = _Parts()
+    try:
+        field, value = in_field(parts.rational(expression))
+    except ZeroDivisionError:
+        return expression
+    return sympy.Mul(*field.factors(value)).xreplace({name: part for part, name in parts.names.items()})
+
+
+def in_field(expression: sympy.Expr, *symbols: sympy.Symbol) -> tuple[FunctionField, RationalFunction]:
+    """`expression` as a quotient of FLINT polynomials in `symbols` and its other parts."""
+    field = FunctionField({*generators_of(expression), *symbols, sympy.Dummy()})
+
+    @functools.cache
+    def value(node: sympy.Expr) -> RationalFunction:
+        if node.is_Rational:
+            return field.constant(node.p, node.q)
+        if node in field.generators:
+            return field.generators[node]
+        if not node.is_Pow:
+            return functools.reduce(operator.mul if node.is_Mul else operator.add, map(value, node.args))
+        return raised(value(node.base) if node.exp > 0 else field.constant(1) / value(node.base), abs(int(node.exp)))
+
+    return field, value(expression)
+
+
+def raised(base: RationalFunction, exponent: int) -> RationalFunction:
+    """A power that is not negative. One too large to write out is refused."""
+    for polynomial in (base.numerator, base.denominator):
+        by_degrees = math.prod(max(int(degree), 0) * exponent + 1 for degree in polynomial.degrees())
+        terms = min(by_degrees, math.comb(exponent + max(len(polynomial) - 1, 0), exponent))
+        if len(polynomial) > 1 and terms * max(len(polynomial), exponent) > _MAX_PRODUCTS:
+            raise TooLargeError(f"a sum to the power {exponent} is too long to write out; use a smaller power")
+    return RationalFunction(base.numerator**exponent, base.denominator**exponent)
+
+
+class _Parts:
+    """`names` has a symbol for each part that is not rational. Those in `signs` stand for (-1)^m."""
+
+    def __init__(self) -> None:
+        self.names: dict[sympy.Expr, sympy.Dummy] = {}
+        self.signs: set[sympy.Dummy] = set()
+        self.rational = functools.cache(self._rational)
+
+    def _named(self, part: sympy.Expr) -> sympy.Expr:
+        return self.names.setdefault(part, sympy.Dummy())
+
+    def _rational(self, node: sympy.Expr) -> sympy.Expr:
+        if node.is_Rational or node.is_Symbol:
+            return node
+        if node.is_Add or node.is_Mul:
+            return node.func(*map(self.rational, node.args))
+        if (node.is_Pow and node.base != 0) or node.func is sympy.exp or node in (sympy.E, sympy.pi):
+            base, exponent = (node.base, node.exp) if node.is_Pow else node.as_base_exp()
+            return sympy.Mul(*(self._power(base, term) for term in sympy.Add.make_args(sympy.expand(exponent))))
+        if node.func in AS_GAMMAS:
+            return sympy.Mul(*(self._gamma(z) ** sign for z, sign in AS_GAMMAS[node.func](*node.args)))
+        return self._named(node)
+
+    def _gamma(self, argument: sympy.Expr) -> sympy.Expr:
+        constant, rest = sympy.expand(argument).as_coeff_Add()
+        steps = sympy.ceiling(constant) - 1
+        start = rest + constant - steps
+        if start == 1 and steps < 0:
+            raise ZeroDivisionError  # a pole, whose inverse would make whole terms vanish
+        first = sympy.S.One if start == 1 else self._named(sympy.gamma(start))
+        return first * self.rational(sympy.rf(start, steps))
+
+    def _power(self, base: sympy.Expr, term: sympy.Expr) -> sympy.Expr:
+        times, rest = term.as_coeff_Mul(rational=True)
+        if base is sympy.pi and rest == 1:  # in roots, as Gamma(1/2) gives them
+            base, times, rest = sympy.pi, 2 * times, sympy.S.Half
+        whole, remainder = divmod(times.p, times.q)
+        if rest == 1 and base is not sympy.E:
+            unit = self.rational(base)
+        else:
+            unit = sympy.Mul(*(self._unit(factor, rest) ** power for factor, power in _factors(base, rest)))
+        return unit**whole * (self._named(base ** (rest / times.q)) ** remainder if remainder else 1)
+
+    def _unit(self, factor: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+        name = self._named(factor**exponent)
+        if factor == -1 and exponent.is_integer:
+            self.signs.add(name)
+        return name
+
+
+def _factors(base: sympy.Expr, exponent: sympy.Expr) -> Iterator[tuple[sympy.Expr, int]]:
+    """Factors with their multiplicities, over which a power with this exponent may be spread."""
+    field, value = in_field(base)
+    constant, *powers = field.factors(value)
+    factors = [
+        (power.base, int(power.exp)) if power.is_Pow and power.exp.is_Integer else (power, 1) for power in powers
+    ]
+    if max(abs(constant.p), constant.q) <= _LARGEST_FACTORED:
+        factors += [(sympy.Integer(prime), power) for prime, power in sympy.factorrat(constant).items()]
+    else:
+        factors.append((constant, 1))
+    unsigned = [(factor, power) for factor, power in factors if not (exponent.is_integer or factor.is_positive)]
+    yield from (pair for pair in factors if pair not in unsigned)
+    if unsigned:
+        yield sympy.Mul(*(factor**power for factor, power in unsigned)), 1
