@@ -6,7 +6,7 @@ do, that is done under Euler's integral, whose integrand then has to cancel agai
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import sympy
@@ -43,12 +43,19 @@ def holds_for_all_counts(conjecture: Conjecture) -> bool:
         shared = generator.applied(h, {}) if is_local else None  # then one derivative serves every face
         for face in itertools.product(*([*range(depth), any_count() + depth] for depth in depths(conjecture))):
             left = _signal_side(conjecture, face) if shared is None else [_Term(conjecture.at(shared, face))]
-            columns = zip(zip(*left, strict=True), zip(*_dual_side(conjecture, face), strict=True), strict=True)
-            if not all(cancels(sympy.Add(*ours) - sympy.Add(*theirs)) for ours, theirs in columns):
+            if not _agree(left, _dual_side(conjecture, face)):
                 return False
     except (ExactFilterError, ZeroDivisionError):  # the general formula fails, which particular counts need not
         return False
     return True
+
+
+def _agree(left: Iterable[_Term], right: Iterable[_Term]) -> bool:
+    """Whatever is left of the integrands must have an integral in closed form."""
+    differences = [*left, *(_Term(-plain, -integrand) for plain, integrand in right)]
+    plain, integrand = (sympy.Add(*column) for column in zip(*differences, strict=True))
+    rest = S.Zero if cancels(integrand) else finite(sympy.Integral(reduced(integrand), (T, 0, 1)), {})
+    return cancels(plain + rest)
 
 
 def _signal_side(conjecture: Conjecture, face: Point) -> Iterator[_Term]:

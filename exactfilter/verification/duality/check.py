@@ -16,6 +16,7 @@ from exactfilter.lattice import Counts, Lattice
 from exactfilter.resources import Cost, current_limits, magnitude, roughly
 from exactfilter.verification.duality.all_counts import depths, holds_for_all_counts
 from exactfilter.verification.duality.conjecture import Conjecture, States
+from exactfilter.verification.duality.formulas import rounded_numbers
 from exactfilter.verification.duality.interrupting import within
 from exactfilter.verification.duality.jumps import Jumps
 from exactfilter.verification.duality.points import PointChecker, roots
@@ -63,24 +64,33 @@ def check_duality(
         return conjecture, bool(conjecture.h_divisors)
 
     conjecture, has_poles = within(seconds, read) or _out_of_time(seconds)
+    check: Check | None
     if top is None:
         claim = Claim("A4", "duality", "all counts at which h is finite" if has_poles else "all counts")
-        return _proved_or_searched(conjecture, claim, Judge(), deadline - time.monotonic())
-    lattice = Lattice(top)
-    if len(lattice.top) != len(conjecture.counts):
-        raise ExactFilterError(f"top must have one entry for each of {conjecture.counts}, not {shown(top)}")
-    check = within(deadline - time.monotonic(), lambda: _on_lattice(conjecture, lattice))
-    return _out_of_time(seconds) if check is None else check
+        check = _proved_or_searched(conjecture, claim, Judge(), deadline - time.monotonic())
+    else:
+        check = within(deadline - time.monotonic(), lambda: _on_lattice(conjecture, top))
+    if check is None:
+        _out_of_time(seconds)
+    if not check.passed and (rounded := list(rounded_numbers([generator, h, jumps, flow, killing]))):
+        raise ExactFilterError(
+            f"the two sides differ, but {shown(rounded[0])} looks rounded, which may be the only reason; write exact "
+            "numbers, as in sympy.Rational(3, 2)"
+        )
+    return check
 
 
 def _out_of_time(seconds: float) -> NoReturn:
     raise TooLargeError(
-        f"Checking the duality was stopped at the limit of {seconds:g} s. Give the parameters numbers, or give a small "
+        f"Checking the duality was stopped at the limit of {seconds:.3g} s. Give the parameters numbers, or give a small "
         "top, whose limit is that of ef.limits(seconds=)."
     )
 
 
-def _on_lattice(conjecture: Conjecture, lattice: Lattice) -> Check:
+def _on_lattice(conjecture: Conjecture, top: Parameter) -> Check:
+    lattice = Lattice(top)
+    if len(lattice.top) != len(conjecture.counts):
+        raise ExactFilterError(f"top must have one entry for each of {conjecture.counts}, not {shown(top)}")
     checker = PointChecker(conjecture, Judge())
     checker.cost(lattice).require(
         f"Checking {roughly(lattice.size)} points", "Leave out top, to try a proof for all counts at once, or lower it"
@@ -119,10 +129,14 @@ def _proved_or_searched(conjecture: Conjecture, claim: Claim, judge: Judge, seco
 
     check = within(deadline - time.monotonic(), search)
     if check is not None:
-        return check
+        is_unfinished = proved is None and check.verdict is Verdict.NO_COUNTEREXAMPLE
+        return dataclasses.replace(check, note="the proof for all counts ran out of time") if is_unfinished else check
     if checker.finished_size < 1:
-        _out_of_time(round(seconds))
-    extent, note = f"up to size {checker.finished_size}", "the time ran out; give top to go further"
+        _out_of_time(seconds)
+    extent, note = (
+        f"up to size {checker.finished_size}",
+        checker.reservation or "the time ran out; give top to go further",
+    )
     return Check(claim.statement, claim.text, claim.scope, Verdict.NO_COUNTEREXAMPLE, extent, note)
 
 

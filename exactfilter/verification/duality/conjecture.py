@@ -20,13 +20,14 @@ from exactfilter.verification.duality.formulas import (
     closed,
     finite,
     read_formula,
+    sums_as_series,
 )
 from exactfilter.verification.duality.generator import Generator
 from exactfilter.verification.duality.hypergeometric import Series, polynomials_as_series
 from exactfilter.verification.duality.integrals import worked_out
 from exactfilter.verification.duality.jumps import Jump, Jumps, read_jumps
 from exactfilter.verification.duality.normal_form import cancels
-from exactfilter.verification.duality.poles import divisors
+from exactfilter.verification.duality.poles import divisors, with_signs
 
 Point: TypeAlias = Sequence[int | sympy.Expr]  # the counts, as numbers or formulas
 States: TypeAlias = Mapping[sympy.Symbol | tuple[sympy.Symbol, ...], Iterable[Parameter]]
@@ -55,7 +56,7 @@ class Conjecture:
         if not self.counts or not are_symbols(self.counts):
             raise ExactFilterError(f"counts must be distinct SymPy symbols, as in [m1, m2], not {shown(counts)}")
         self._anywhere = {m: any_count() for m in self.counts}
-        self.h = closed(read_formula(h, "h"), self._anywhere)
+        self.h = closed(sums_as_series(read_formula(h, "h"), self.counts), self._anywhere)
         self.generator = Generator(generator)
         self.variables = self.generator.variables
         if not isinstance(jumps, Mapping) or not isinstance(flow or {}, Mapping) or not are_symbols([*(flow or {})]):
@@ -169,7 +170,8 @@ class Conjecture:
                 bounds.append(base.args)
             elif power.is_positive and isinstance(base, Series):
                 upper, lower, _ = base.parts
-                if not any(a.is_number or a.has(*self.counts) for a in upper if -a not in self.counts):
+                others = [a for a in upper if -a not in self.counts and (a.is_number or a.has(*self.counts))]
+                if all(with_signs(a).is_positive for a in others):  # nothing else ends the series
                     lengths = [-a for a in upper if -a in self.counts]
                     bounds += [(-b, lengths[0]) for b in lower if len(lengths) == 1]
         last = {count: int(size) for size, count in bounds if size.is_Integer and size >= 0}

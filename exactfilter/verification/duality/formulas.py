@@ -1,6 +1,6 @@
 """Reads a user's SymPy formulas, and evaluates them where they are finite."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 import sympy
@@ -10,6 +10,7 @@ from exactfilter.arithmetic.parameters import Parameter, parameter
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.verification.duality.hypergeometric import Series
 from exactfilter.verification.duality.integrals import NoClosedForm, worked_out
+from exactfilter.verification.duality.normal_form import reduced
 
 Place: TypeAlias = Mapping[sympy.Symbol, sympy.Expr]
 
@@ -38,6 +39,46 @@ def _with_own_variables(node: ExprWithLimits) -> sympy.Expr:
         body = body.xreplace(own)
         limits = [*(inner.xreplace(own) for inner in limits), sympy.Tuple(own[variable], *ends)]
     return node.func(body, *limits)
+
+
+def sums_as_series(formula: sympy.Expr, counts: Sequence[sympy.Symbol]) -> sympy.Expr:
+    """`formula` with a series for each hypergeometric sum from 0 to a count, if its terms end there by themselves."""
+
+    def as_series(total: sympy.Sum) -> sympy.Expr:
+        (k, first, last), term = total.limits[0], total.function
+        if len(total.limits) > 1 or first != 0 or last not in counts:
+            return total
+        z, upper, lower = sympy.S.One, list[sympy.Expr](), list[sympy.Expr]()
+        starts = {x.args[0]: sympy.Dummy() for x in term.atoms(sympy.rf)}  # rf(-5, k) is no quotient of gammas
+        general = term.xreplace({x: sympy.rf(starts[x.args[0]], x.args[1]) for x in term.atoms(sympy.rf)})
+        if any(start.has(k) for start in starts):
+            return total
+        ratio = reduced(general.xreplace({k: k + 1}) / general * (k + 1))
+        for factor in sympy.Mul.make_args(sympy.factor(ratio.xreplace({new: old for old, new in starts.items()}))):
+            base, power = factor.as_base_exp()
+            if not factor.has(k):
+                z *= factor
+            elif power.is_Integer and base.is_polynomial(k) and not (slope := base.diff(k)).has(k):
+                z *= slope**power
+                (upper if power > 0 else lower).extend([sympy.expand(base.subs(k, 0) / slope)] * abs(power))
+            else:
+                return total
+        ends_early = any(a.is_Integer and a <= 0 for a in upper) or any(b.has(*counts) for b in lower)
+        if ends_early or -last not in upper or any((a - b).is_Integer for a in upper for b in lower):
+            return total
+        return term.xreplace({k: sympy.S.Zero}) * Series.of(upper, lower, z)
+
+    return formula.replace(lambda node: isinstance(node, sympy.Sum), as_series)
+
+
+def rounded_numbers(given: object) -> Iterator[sympy.Float]:
+    """The floats among a user's arguments that are too long to have been typed, such as 1/3 or gamma(0.5)."""
+    if isinstance(given, Mapping | list | tuple):
+        for item in given.values() if isinstance(given, Mapping) else given:
+            yield from rounded_numbers(item)
+    elif isinstance(given, float | sympy.Expr):
+        floats = sympy.sympify(given).atoms(sympy.Float)
+        yield from (number for number in floats if float(f"{float(number):.12g}") != float(number))
 
 
 def closed(formula: sympy.Expr, anywhere: Place) -> sympy.Expr:

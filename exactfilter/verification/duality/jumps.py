@@ -6,16 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 import sympy
+from sympy.core.relational import Relational
 
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.verification.duality.formulas import Place, any_count, are_symbols, as_tuple, closed, read_formula
-from exactfilter.verification.duality.integrals import index_values
+from exactfilter.verification.duality.integrals import MAX_TERMS, index_values
 
 Step: TypeAlias = int | sympy.Expr | tuple[int | sympy.Expr, ...]
 Family: TypeAlias = tuple[Parameter | tuple[sympy.Symbol, Parameter, Parameter], ...]  # (rate, (k, first, last), ...)
-Jumps: TypeAlias = Mapping[Step, Parameter | Family]
+Rate: TypeAlias = Parameter | Family
+Jumps: TypeAlias = Mapping[int, Rate] | Mapping[sympy.Expr, Rate] | Mapping[tuple[int | sympy.Expr, ...], Rate]
 
+_LARGEST_THRESHOLD = 20  # of a condition such as m > 1, up to which each count is a case of its own
 _FAMILY = "a family of jumps is written {1 - k: (rate, (k, 2, m))}"
 
 
@@ -52,10 +55,12 @@ class Jump:
                 yield self.rate.xreplace(indices), tuple(map(int, target))
 
     def depth(self, count: sympy.Symbol) -> int:
-        """The value of `count` from which on the jump is likely to be possible, or its family not to be empty."""
+        """The value of `count` from which on the jump is likely to be possible, and its rate to be one formula."""
         zero = dict.fromkeys(self.counts, sympy.S.Zero)
         needs = [first - last for _, first, last in self.ranges if (first - last).has(count)]
         needs.append(-self.step[self.counts.index(count)])
+        thresholds = [c.rhs for c in self.rate.atoms(Relational) if c.lhs == count and c.rhs.is_Integer]
+        needs += [threshold + 1 for threshold in thresholds if threshold <= _LARGEST_THRESHOLD]
         return max([0, *(int(need) for need in sympy.Tuple(*needs).xreplace(zero) if need.is_Integer)])
 
     def anywhere(self) -> tuple[Place, Place, Place]:
@@ -105,4 +110,6 @@ def _read_jump(step: Step, rate: Parameter, ranges: Sequence[object], counts: tu
             f"the step {shown(step)} must have one whole number, or formula in the counts, for each of {counts}; "
             f"{_FAMILY}"
         )
+    if any(abs(change.as_coeff_Add()[0]) > MAX_TERMS for change in changes):
+        raise ExactFilterError(f"a fixed step may be at most {MAX_TERMS:,} long, not {shown(step)}")
     return Jump(counts, changes, read_formula(rate, "a rate").xreplace(own), tuple(limits))

@@ -55,14 +55,15 @@ def reduced(expression: sympy.Expr) -> sympy.Expr:
 
 def in_field(expression: sympy.Expr, *symbols: sympy.Symbol) -> tuple[FunctionField, RationalFunction]:
     """`expression` as a quotient of FLINT polynomials in `symbols` and its other parts."""
-    field = FunctionField({*generators_of(expression), *symbols, sympy.Dummy()})
+    field = FunctionField({*generators_of(expression), *symbols, sympy.Dummy()})  # FLINT needs one symbol at least
+    generators: dict[sympy.Expr, RationalFunction] = field.generators
 
     @functools.cache
     def value(node: sympy.Expr) -> RationalFunction:
         if node.is_Rational:
             return field.constant(node.p, node.q)
-        if node in field.generators:
-            return field.generators[node]
+        if node in generators:
+            return generators[node]
         if not node.is_Pow:
             return functools.reduce(operator.mul if node.is_Mul else operator.add, map(value, node.args))
         return raised(value(node.base) if node.exp > 0 else field.constant(1) / value(node.base), abs(int(node.exp)))

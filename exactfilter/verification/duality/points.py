@@ -29,6 +29,7 @@ class PointChecker:
     def __init__(self, conjecture: Conjecture, judge: Judge) -> None:
         self.conjecture, self.judge = conjecture, judge
         self.finished_size = -1
+        self.reservation = ""  # why passing at the points would still prove nothing
 
     @functools.cached_property
     def _engine(self) -> RationalEngine | None:
@@ -53,6 +54,10 @@ class PointChecker:
     def check(self, claim: Claim, points: Iterable[Counts], size: int) -> Check:
         """The verdict on `points`, which hold all that are claimed up to the total `size`."""
         conjecture = self.conjecture
+        exceptions = [exception for exception in conjecture.exceptions if exception.has(*conjecture.parameters)]
+        if exceptions:
+            pole = shown(exceptions[0])
+            self.reservation = f"a rate may hide a pole where {pole} is zero; give the parameters numbers"
         check = claim.judged(self.judge, self._equations(points, size), size)
         if check.verdict is Verdict.NOT_APPLICABLE:
             raise ExactFilterError("h is undefined at all the counts that were tried; cancel its pole")
@@ -60,14 +65,12 @@ class PointChecker:
         if not check.passed:
             may_be_finite = open_ended and _has_fixed_shifts(conjecture)
             return dataclasses.replace(check, note=_STATES_HINT) if may_be_finite else check
-        exceptions = [exception for exception in conjecture.exceptions if exception.has(*conjecture.parameters)]
         if not exceptions:
             return check
         # The states of a signal that jumps may depend on the parameter, so a value of it refutes nothing.
         cases = () if open_ended else _at_whole_parameters(conjecture, exceptions, points)
         special = claim.judged(self.judge, cases, size)
-        note = f"a rate may hide a pole where {shown(exceptions[0])} is zero; give the parameters numbers"
-        extent = f"up to size {size}"
+        extent, note = f"up to size {size}", self.reservation
         undecided = dataclasses.replace(check, verdict=Verdict.NO_COUNTEREXAMPLE, extent=extent, note=note)
         return undecided if special.passed else special
 

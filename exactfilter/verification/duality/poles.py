@@ -22,7 +22,7 @@ def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) 
         if not node.has(*place):
             return
         if node.is_Pow:
-            exponent = _with_signs(node.exp.xreplace(place))
+            exponent = with_signs(node.exp.xreplace(place))
             yield from of(node.exp, False)
             yield from () if exponent.is_nonpositive else of(node.base, inverted)
             yield from () if exponent.is_nonnegative else of(node.base, not inverted)
@@ -31,6 +31,10 @@ def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) 
                 yield from of(factor, inverted)
         elif isinstance(node, sympy.Integral | sympy.Sum):
             yield from of(node.function, False)
+            yield from [node.xreplace(place)] if inverted else ()
+        elif isinstance(node, sympy.Piecewise):
+            for piece, _ in node.args:
+                yield from of(piece, False)
             yield from [node.xreplace(place)] if inverted else ()
         elif isinstance(node, Series):
             for argument in node.args:
@@ -46,7 +50,7 @@ def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) 
             elif inverted:
                 yield node.xreplace(place)
             elif node.is_Function and not isinstance(node, sympy.exp | OrthogonalPolynomial):
-                yield from () if _with_signs(node.xreplace(place)).is_finite else [1 / node.xreplace(place)]
+                yield from () if with_signs(node.xreplace(place)).is_finite else [1 / node.xreplace(place)]
 
     def of_gammas(node: sympy.Expr, inverted: bool) -> Iterator[sympy.Expr]:
         if inverted and node.func in (sympy.gamma, sympy.factorial):
@@ -63,7 +67,7 @@ def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) 
                 yield from gamma_poles(z)
 
     def gamma_poles(z: sympy.Expr) -> Iterator[sympy.Expr]:
-        if not (_with_signs(z).is_positive or z.is_integer is False):
+        if not (with_signs(z).is_positive or z.is_integer is False):
             yield 1 / sympy.gamma(z, evaluate=False)
 
     found = dict.fromkeys(of(formula, False))
@@ -72,9 +76,10 @@ def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) 
 
 def _may_vanish(divisor: sympy.Expr) -> bool:
     is_gamma_pole = divisor.is_Pow and divisor.base.func is sympy.gamma
-    return is_gamma_pole or _with_signs(divisor).is_zero is not False
+    return is_gamma_pole or with_signs(divisor).is_zero is not False
 
 
-def _with_signs(formula: sympy.Expr) -> sympy.Expr:
+def with_signs(formula: sympy.Expr) -> sympy.Expr:
+    """`formula` with positive symbols for those of undeclared sign."""
     unsigned = (x for x in formula.free_symbols if x.is_nonnegative is None and x.is_nonpositive is None)
     return sympy.expand_mul(formula.xreplace({x: sympy.Dummy(positive=True, integer=x.is_integer) for x in unsigned}))
