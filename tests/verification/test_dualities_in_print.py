@@ -227,7 +227,7 @@ def test_the_recurrence_of_krawtchouk_holds_at_the_last_degree_only_on_the_state
     [
         (case(Integral(reproduction(r) / r, (r, 0, 1)), x**m, {1 - k: (1, (k, 2, m))}), "diverges"),
         (beta_coalescent(1, Rational(7, 3)), "diverges"),
-        (case(Integral(f(u), (u, 0, 1)) - f(x), x ** (-m) * (1 - m), {-m: 1}), "diverges"),
+        (case(Integral(f(u), (u, 0, 1)) - f(x), x ** (-m), {-m: 1}), "diverges"),
         (case(Integral(reproduction(r) / (1 + r), (r, 0, 1)), x**m, {}), "cannot work out"),
         (case(Integral(reproduction(r) * sympy.DiracDelta(r - 1), (r, 0, 1)), x**m, {}), "ambiguous"),
         (case(Integral(f(u) - f(x), u), x**m, {}), "both its limits"),
@@ -240,6 +240,9 @@ def test_the_recurrence_of_krawtchouk_holds_at_the_last_degree_only_on_the_state
         (case(NEUTRAL, x**m, {}, killing=x), "out of the rates"),
         (case(NEUTRAL / 3, x**m, {-1: m * (m - 1) * (1 / 6)}), "looks rounded"),
         (case(NEUTRAL, (x + a + b + c) ** (m + 5000), {-1: m}), "too long"),
+        (case(NEUTRAL, (x + a + b + c) ** (m + 30) * (1 + x * y + s + u) ** 30, {-1: m}), "too long"),
+        (case(NEUTRAL, x**m / (x + a + b + c) ** 40, {-1: m / (a + b + s) ** 30}), "too long"),
+        (case(NEUTRAL, x ** (10**9 * m), {-1: m}), "too long"),
     ],
 )
 def test_refusals(given, cause):
@@ -261,7 +264,7 @@ def test_refusals(given, cause):
 def test_integrals_agree_with_quadrature(integrand, low, high):
     value = apply_generator(Integral(f(u), (u, low, high)) - f(x), integrand.subs(u, x)) + integrand.subs(u, x)
     with mpmath.workdps(30):
-        expected = mpmath.quad(sympy.lambdify(u, integrand, "mpmath"), [low, high])
+        expected = mpmath.quad(sympy.lambdify(u, integrand, "mpmath"), [float(low), float(high)])
     assert complex(sympy.N(value.subs(x, Rational(3, 2)), 25)) == pytest.approx(float(expected), rel=1e-12)
 
 

@@ -82,8 +82,8 @@ def check_duality(
 
 def _out_of_time(seconds: float) -> NoReturn:
     raise TooLargeError(
-        f"Checking the duality was stopped at the limit of {seconds:.3g} s. Give the parameters numbers, or give a small "
-        "top, whose limit is that of ef.limits(seconds=)."
+        f"Checking the duality was stopped at the limit of {round(seconds, 1):g} s. Give the parameters numbers, "
+        "or give a small top, whose limit is that of ef.limits(seconds=)."
     )
 
 

@@ -15,7 +15,7 @@ from sympy import S
 from exactfilter.arithmetic.rational_functions import RationalFunction
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 from exactfilter.verification.duality.hypergeometric import Series
-from exactfilter.verification.duality.normal_form import in_field
+from exactfilter.verification.duality.normal_form import factored, in_field
 
 T = sympy.Dummy("t")  # the variable of every integral, once its range is a standard one
 MAX_TERMS = 10_000
@@ -169,11 +169,11 @@ def _polynomial(quotient: sympy.Expr, split_at_one: bool) -> tuple[int, int, lis
         while value.denominator.subs({axis: root}).is_zero():
             value, orders[root] = value * factor, orders[root] - 1
     if value.denominator.degrees()[axis]:
-        raise _unknown(sympy.Mul(*field.factors(RationalFunction(value.denominator**0, value.denominator))))
+        raise _unknown(sympy.Mul(*factored(field, RationalFunction(value.denominator**0, value.denominator))))
     coefficients = []
     while value:
         constant = RationalFunction(value.numerator.subs({axis: 0}), value.denominator)
-        coefficients.append(sympy.Mul(*field.factors(constant)))
+        coefficients.append(sympy.Mul(*factored(field, constant)))
         value = RationalFunction((value.numerator - constant.numerator) / t.numerator, value.denominator)
     return orders[0], orders[1], coefficients
 

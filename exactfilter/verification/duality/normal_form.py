@@ -6,7 +6,6 @@ So what cancels in this form is identically zero.
 
 import functools
 import math
-import operator
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -25,7 +24,12 @@ AS_GAMMAS: dict[type, Callable[..., list[tuple[sympy.Expr, int]]]] = {
     sympy.catalan: lambda n: [(2 * n + 1, 1), (n + 1, -1), (n + 2, -1)],  # SymPy writes beta(n, n + 1) with it
     sympy.gamma: lambda z: [(z, 1)],
 }
-_MAX_PRODUCTS = 20_000_000  # of terms, in one call of FLINT, which cannot be interrupted
+# A call of FLINT cannot be interrupted, so each is kept short.
+_MAX_PRODUCTS = 10_000_000  # of terms
+_MAX_POWER = 20_000
+_MAX_FACTORED_TERMS = 10_000
+_MAX_FACTORED_DEGREE = 400  # once the common powers are taken out
+_FINEST_ROOT = 12  # whose powers are related to each other
 _LARGEST_FACTORED = 10**6
 
 
@@ -50,7 +54,35 @@ def reduced(expression: sympy.Expr) -> sympy.Expr:
         field, value = in_field(parts.rational(expression))
     except ZeroDivisionError:
         return expression
-    return sympy.Mul(*field.factors(value)).xreplace({name: part for part, name in parts.names.items()})
+    return sympy.Mul(*factored(field, value)).xreplace({name: part for part, name in parts.names.items()})
+
+
+def factored(field: FunctionField, value: RationalFunction) -> list[sympy.Expr]:
+    """A rational, and powers of irreducible polynomials, whose product is `value`."""
+    for polynomial in (value.numerator, value.denominator):
+        spans = (max(powers) - min(powers) for powers in zip(*polynomial.monoms(), strict=True))
+        _require_short(len(polynomial) <= _MAX_FACTORED_TERMS and max(spans, default=0) <= _MAX_FACTORED_DEGREE)
+    return field.factors(value)
+
+
+def _require_short(is_short: bool) -> None:
+    if not is_short:
+        raise TooLargeError("a polynomial is too long to work with; use smaller powers, or numbers for parameters")
+
+
+def product(left: RationalFunction, right: RationalFunction) -> RationalFunction:
+    """`left * right`. One too long to write out is refused."""
+    _require_short(_length(left) * _length(right) <= _MAX_PRODUCTS)
+    return left * right
+
+
+def _sum(left: RationalFunction, right: RationalFunction) -> RationalFunction:
+    _require_short(len(left.denominator) * _length(right) + len(right.denominator) * _length(left) <= _MAX_PRODUCTS)
+    return left + right
+
+
+def _length(value: RationalFunction) -> int:
+    return len(value.numerator) + len(value.denominator)
 
 
 def in_field(expression: sympy.Expr, *symbols: sympy.Symbol) -> tuple[FunctionField, RationalFunction]:
@@ -65,7 +97,8 @@ def in_field(expression: sympy.Expr, *symbols: sympy.Symbol) -> tuple[FunctionFi
         if node in generators:
             return generators[node]
         if not node.is_Pow:
-            return functools.reduce(operator.mul if node.is_Mul else operator.add, map(value, node.args))
+            return functools.reduce(product if node.is_Mul else _sum, map(value, node.args))
+        _require_short(abs(node.exp) <= _MAX_POWER)
         return raised(value(node.base) if node.exp > 0 else field.constant(1) / value(node.base), abs(int(node.exp)))
 
     return field, value(expression)
@@ -76,8 +109,7 @@ def raised(base: RationalFunction, exponent: int) -> RationalFunction:
     for polynomial in (base.numerator, base.denominator):
         by_degrees = math.prod(max(int(degree), 0) * exponent + 1 for degree in polynomial.degrees())
         terms = min(by_degrees, math.comb(exponent + max(len(polynomial) - 1, 0), exponent))
-        if len(polynomial) > 1 and terms * max(len(polynomial), exponent) > _MAX_PRODUCTS:
-            raise TooLargeError(f"a sum to the power {exponent} is too long to write out; use a smaller power")
+        _require_short(len(polynomial) <= 1 or terms * max(len(polynomial), exponent) <= _MAX_PRODUCTS)
     return RationalFunction(base.numerator**exponent, base.denominator**exponent)
 
 
@@ -122,6 +154,8 @@ class _Parts:
             unit = self.rational(base)
         else:
             unit = sympy.Mul(*(self._unit(factor, rest) ** power for factor, power in _factors(base, rest)))
+        if times.q > _FINEST_ROOT:
+            return unit**whole * self._named(base ** (rest * remainder / times.q))
         return unit**whole * (self._named(base ** (rest / times.q)) ** remainder if remainder else 1)
 
     def _unit(self, factor: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
@@ -134,7 +168,7 @@ class _Parts:
 def _factors(base: sympy.Expr, exponent: sympy.Expr) -> Iterator[tuple[sympy.Expr, int]]:
     """Factors with their multiplicities, over which a power with this exponent may be spread."""
     field, value = in_field(base)
-    constant, *powers = field.factors(value)
+    constant, *powers = factored(field, value)
     factors = [
         (power.base, int(power.exp)) if power.is_Pow and power.exp.is_Integer else (power, 1) for power in powers
     ]

@@ -11,11 +11,12 @@ from exactfilter.arithmetic.rational_functions import FunctionField, RationalFun
 from exactfilter.lattice import Counts
 from exactfilter.verification.duality.conjecture import Conjecture
 from exactfilter.verification.duality.hypergeometric import Series
-from exactfilter.verification.duality.normal_form import raised
+from exactfilter.verification.duality.normal_form import product, raised
 
 Formula: TypeAlias = Callable[[Counts], RationalFunction]
 
 _REMEMBERED = 1 << 14
+_LONGEST_DENOMINATOR = 2000  # in terms; a gcd of longer ones is slow, and cannot be interrupted
 
 
 class NotRational(Exception):
@@ -41,13 +42,13 @@ class RationalEngine:
 
     def holds_at(self, point: Counts) -> bool:
         """True proves the duality at these counts."""
-        h, left = self._h(point), self._zero
+        h, left = _checked(self._h(point)), self._zero
         for action, coefficient in self._terms:
-            left += coefficient * action(h)
+            left += product(coefficient, action(h))
         right = -(self._killing(point) * h)
         for formula, target in self._conjecture.moves(point):
             if rate := self._compiled(formula)(point):
-                right += rate * (self._h(target) + -h)
+                right += product(rate, self._h(target) + -h)
         for axis, speed in self._flow:
             right += speed(point) * _derivative(h, axis)
         return not left + -right
@@ -113,7 +114,7 @@ class RationalEngine:
         if node.func is sympy.factorial:
             return self._compiled(sympy.rf(1, node.args[0], evaluate=False))
         if node.is_Add or node.is_Mul:
-            parts, combine = list(map(self._compiled, node.args)), operator.add if node.is_Add else operator.mul
+            parts, combine = list(map(self._compiled, node.args)), operator.add if node.is_Add else product
             return lambda point: functools.reduce(combine, [part(point) for part in parts])
         if node.is_Pow or node.func is sympy.RisingFactorial:
             (first, second), power = map(self._compiled, node.args), self._power if node.is_Pow else self._rising
@@ -125,7 +126,7 @@ class RationalEngine:
         raise NotRational
 
     def _power(self, base: RationalFunction, exponent: int) -> RationalFunction:
-        return raised(base if exponent >= 0 else self._one / base, abs(exponent))
+        return _checked(raised(base if exponent >= 0 else self._one / base, abs(exponent)))
 
     def _series(self, series: Series, point: Counts) -> RationalFunction:
         """A series that ends, by Horner's rule."""
@@ -150,6 +151,12 @@ class RationalEngine:
         while len(products) <= length:
             products.append(products[-1] * (start + self._field.constant(len(products) - 1)))
         return products[length]
+
+
+def _checked(value: RationalFunction) -> RationalFunction:
+    if len(value.denominator) > _LONGEST_DENOMINATOR:
+        raise NotRational
+    return value
 
 
 def _integer(value: RationalFunction) -> int:
