@@ -127,7 +127,13 @@ def _proved_or_searched(conjecture: Conjecture, claim: Claim, judge: Judge, seco
         suspects = sorted(set(_at_exceptions(conjecture, small[: 1 + cells])) - set(small))
         return checker.check(evidence, [*small, *suspects], size)
 
-    check = within(deadline - time.monotonic(), search)
+    check, obstacle = None, "the time ran out; give top to go further"
+    try:
+        check = within(deadline - time.monotonic(), search)
+    except TooLargeError as error:
+        if checker.finished_size < 1:
+            raise
+        obstacle = str(error)
     if check is not None:
         is_unfinished = proved is None and check.verdict is Verdict.NO_COUNTEREXAMPLE
         return dataclasses.replace(check, note="the proof for all counts ran out of time") if is_unfinished else check
@@ -135,7 +141,7 @@ def _proved_or_searched(conjecture: Conjecture, claim: Claim, judge: Judge, seco
         _out_of_time(seconds)
     extent, note = (
         f"up to size {checker.finished_size}",
-        checker.reservation or "the time ran out; give top to go further",
+        checker.reservation or obstacle,
     )
     return Check(claim.statement, claim.text, claim.scope, Verdict.NO_COUNTEREXAMPLE, extent, note)
 

@@ -109,7 +109,7 @@ def raised(base: RationalFunction, exponent: int) -> RationalFunction:
     for polynomial in (base.numerator, base.denominator):
         by_degrees = math.prod(max(int(degree), 0) * exponent + 1 for degree in polynomial.degrees())
         terms = min(by_degrees, math.comb(exponent + max(len(polynomial) - 1, 0), exponent))
-        _require_short(len(polynomial) <= 1 or terms * max(len(polynomial), exponent) <= _MAX_PRODUCTS)
+        _require_short(len(polynomial) <= 1 or terms * max(len(polynomial), exponent // 64) <= _MAX_PRODUCTS)
     return RationalFunction(base.numerator**exponent, base.denominator**exponent)
 
 
@@ -150,6 +150,8 @@ class _Parts:
         if base is sympy.pi and rest == 1:  # in roots, as Gamma(1/2) gives them
             base, times, rest = sympy.pi, 2 * times, sympy.S.Half
         whole, remainder = divmod(times.p, times.q)
+        if base is sympy.E and abs(whole) > _MAX_FACTORED_DEGREE // 4:  # exp(-1000) is no polynomial of that degree
+            return self._named(sympy.exp(abs(times) * rest)) ** sympy.sign(times)
         if rest == 1 and base is not sympy.E:
             unit = self.rational(base)
         else:
