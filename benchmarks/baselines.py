@@ -6,6 +6,7 @@ import itertools
 import math
 
 import gmpy2
+import mpmath
 import numpy as np
 import sympy
 
@@ -219,3 +220,18 @@ def sympy_duality(alphas, top):
         return left == sum(jumps, ring.zero) * (theta + sum(m) - 1)
 
     return all(map(holds, itertools.product(*(range(most + 1) for most in top))))
+
+
+def in_numpy(form):
+    return sympy.lambdify(sympy.symbols("theta t"), form.expression, "numpy", cse=True)
+
+
+def in_mpmath(form):
+    """With enough digits for the worst of the times."""
+    function = sympy.lambdify(sympy.symbols("theta t"), form.expression, "mpmath", cse=True)
+
+    def values(theta, times):
+        with mpmath.workdps(45):
+            return [float(function(mpmath.mpf(theta), mpmath.mpf(time))) for time in times]
+
+    return values

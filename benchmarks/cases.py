@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import baselines
 import gmpy2
+import numpy as np
 import sympy
 
 import exactfilter as ef
@@ -94,6 +95,16 @@ def numpy_weights(predict):
     return timed(lambda rows: baselines.numpy_filter(predict, 3, rows, 0.1), count_rows)
 
 
+def on_times(make, first, count=20_000):
+    """A function that `make` builds from the form of p_{20,10}(t), on times from `first` to 2."""
+    times = np.linspace(first, 2, count)
+    return timed(lambda form: make(form)(1.5, times), lambda: ef.FlemingViot("theta").transition(20, 10, "t"))
+
+
+def ours(digits):
+    return lambda form: lambda theta, t: ef.lambdify(form, digits)(theta=theta, t=t)
+
+
 GROUPS = [600, 250, 100, 25, 12, 6, 3, 2, 1, 1]
 UNIT = Baseline("machine unit", timed(baselines.machine_unit))
 SYMBOLIC = {0: {"a": 2, "b": 1}, "s": {"a": 1, "b": 1}, "s + t": {"a": 1, "b": 1}}
@@ -117,6 +128,18 @@ CASES = [
         "12 closed-form weights, three samples",
         timed(lambda: list(ef.FlemingViot("theta", ef.uniform(["a", "b"])).filter(SYMBOLIC)[-1].items())),
         Baseline("SymPy's rational functions", timed(lambda: baselines.sympy_filter([(2, 1), (1, 1), (1, 1)]))),
+    ),
+    Case(
+        "lambdify",
+        "`lambdify` of p_{20,10} at 20,000 times from 0.001, 15 digits",
+        on_times(ours(15), 0.001),
+        Baseline("SymPy's lambdify, mpmath", on_times(baselines.in_mpmath, 0.001)),
+    ),
+    Case(
+        "lambdify-doubles",
+        "The same at a million times from 0.5, where doubles suffice, 10 digits",
+        on_times(ours(10), 0.5, 10**6),
+        Baseline("SymPy's lambdify, NumPy", on_times(baselines.in_numpy, 0.5, 10**6)),
     ),
     Case(
         "eppf",

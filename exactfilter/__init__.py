@@ -9,7 +9,6 @@ draws are not proven.
 0.40122474552322222620
 """
 
-from exactfilter.arithmetic.calculator import evaluate
 from exactfilter.arithmetic.forms import ExactNumber
 from exactfilter.arithmetic.printing import latex, text
 from exactfilter.data.samples import Data
@@ -19,6 +18,10 @@ from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
+from exactfilter.formulas.checking import check_formula
+from exactfilter.formulas.evaluation import evaluate
+from exactfilter.formulas.export import code
+from exactfilter.formulas.functions import lambdify
 from exactfilter.lattice import Lattice
 from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.fitting import Fit
@@ -71,8 +74,11 @@ __all__ = [
     "TooLargeError",
     "as_data",
     "check_duality",
+    "check_formula",
+    "code",
     "compare",
     "evaluate",
+    "lambdify",
     "latex",
     "limits",
     "read_base",

@@ -8,6 +8,7 @@ from typing import Any, Self
 import sympy
 
 from exactfilter.arithmetic import parameters, printing
+from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.errors import ExactFilterError, shown
 
 
@@ -58,6 +59,20 @@ class Parametric:
                 yield from value.inputs()
             elif isinstance(value, sympy.Expr):
                 yield value
+
+    def valid_ranges(self, *times: sympy.Expr) -> Ranges:
+        """The conditions on its parameters and on the `times` that pass, for a `Calculator`.
+
+        A parameter is not negative, and sigma is below 1. Zero is allowed even where it is only a limit.
+        """
+        found = each(Kind.NONNEGATIVE, *times)
+        for name, value in zip(self._arguments, self._values(), strict=True):
+            if isinstance(value, Parametric):
+                found |= value.valid_ranges()
+            elif isinstance(value, sympy.Expr) and self._variable is None:
+                found |= each(Kind.NONNEGATIVE, value)
+                found |= each(Kind.POSITIVE, 1 - value) if name == "sigma" else frozenset()
+        return found
 
     @property
     def symbols(self) -> dict[str, sympy.Symbol]:

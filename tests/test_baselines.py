@@ -5,6 +5,7 @@ import types
 from pathlib import Path
 
 import gmpy2
+import numpy as np
 import pytest
 import sympy
 
@@ -55,3 +56,10 @@ def test_generalized_gamma():
 
 def test_duality():
     assert baselines.sympy_duality([sympy.S.Half, sympy.S(2)], [3, 3])
+
+
+@pytest.mark.parametrize(("name", "first", "digits"), [("in_mpmath", 0.001, 14), ("in_numpy", 0.5, 10)])
+def test_lambdify(name, first, digits):
+    form, times = ef.FlemingViot("theta").transition(20, 10, "t"), np.linspace(first, 2, 5)
+    theirs = getattr(baselines, name)(form)(1.5, times)
+    np.testing.assert_allclose(theirs, ef.lambdify(form)(theta=1.5, t=times), rtol=10.0**-digits)

@@ -12,24 +12,22 @@ from flint import arb
 
 from exactfilter.arithmetic import choice, parameters
 from exactfilter.arithmetic.arrays import Array, Value
-from exactfilter.arithmetic.balls import Balls, ball, compiled, enclose
+from exactfilter.arithmetic.balls import Balls, ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.forms import protected
-from exactfilter.arithmetic.numbers import deepest, proven_digits
+from exactfilter.arithmetic.numbers import proven_digits
 from exactfilter.arithmetic.precision import (
     GUARD_BITS,
     MAX_BITS,
-    accuracy,
-    at_precision,
     bits_for,
     checked_digits,
     lock,
     refine,
     rounds_one_way,
-    to_float,
     to_floats,
 )
+from exactfilter.arithmetic.ranges import Ranges
 from exactfilter.arithmetic.results import Results
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.resources import at_most, timed
@@ -47,11 +45,11 @@ class Calculator:
     """Exact if `digits` is None; otherwise balls, with more precision until the digits are proven.
 
     `inputs` are the expressions that formulas will use. The arithmetic is kept between calls, and with it
-    whatever the formulas have cached. A pickled calculator starts afresh.
+    whatever the formulas have cached. A pickled calculator starts afresh. Closed forms carry the `ranges`.
     """
 
-    def __init__(self, inputs: Iterable[sympy.Expr], digits: int | None) -> None:
-        self.inputs, self.digits = frozenset(inputs), checked_digits(digits)
+    def __init__(self, inputs: Iterable[sympy.Expr], digits: int | None, ranges: Ranges = frozenset()) -> None:
+        self.inputs, self.digits, self.ranges = frozenset(inputs), checked_digits(digits), ranges
         self._rounded: Arithmetic | None = None
         self._precision = 0
         if self.digits is not None:
@@ -65,7 +63,7 @@ class Calculator:
             )
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Calculator, (self.inputs, self.digits)
+        return Calculator, (self.inputs, self.digits, self.ranges)
 
     @functools.cached_property
     def _exact(self) -> Exact:
@@ -82,11 +80,12 @@ class Calculator:
         self.require_numbers("sampling")
         return Calculator(self.inputs, 15)
 
-    def including(self, *inputs: sympy.Expr) -> "Calculator":
+    def including(self, *inputs: sympy.Expr, ranges: Ranges = frozenset()) -> "Calculator":
         """A calculator that knows more inputs. If it need not know them, it is this one, with its caches."""
-        if all(value.is_Rational or value in self.inputs or (self.digits and value.is_number) for value in inputs):
+        known = all(value.is_Rational or value in self.inputs or (self.digits and value.is_number) for value in inputs)
+        if known and ranges <= self.ranges:
             return self
-        return Calculator([*self.inputs, *inputs], self.digits)
+        return Calculator([*self.inputs, *inputs], self.digits, self.ranges | ranges)
 
     def value(self, formula: Formula) -> sympy.Expr:
         """One result."""
@@ -102,7 +101,7 @@ class Calculator:
 
     def expression(self, form: sympy.Expr) -> sympy.Expr:
         """A closed form as it stands, or its digits."""
-        return protected(form) if self.digits is None else proven_digits(form, self.digits)
+        return protected(form, self.ranges) if self.digits is None else proven_digits(form, self.digits)
 
     def values(self, formulas: Formulas) -> Results:
         """Many results, which become SymPy objects when they are read."""
@@ -128,7 +127,7 @@ class Calculator:
         return answers[-1]
 
     def _closed_forms(self, values: Array) -> Iterator[sympy.Expr]:
-        return (protected(self._exact.to_sympy(value)) for value in values)
+        return (protected(self._exact.to_sympy(value), self.ranges) for value in values)
 
     def balls(self, formulas: Formulas, bits: int) -> Array:
         """Enclosures of relative accuracy `bits`.
@@ -191,23 +190,3 @@ def _floats(digits: int, balls: Array) -> list[sympy.Expr]:
     finally:
         if was_collecting:
             gc.enable()
-
-
-def evaluate(expression: parameters.Parameter, /, digits: int = 15, **values: parameters.Parameter) -> sympy.Expr:
-    """Proven digits of a closed form, with its symbols given by name.
-
-    >>> evaluate("1 - exp(-theta*t)", digits=20, theta=2, t="1e-50")
-    2.0000000000000000000e-50
-    """
-    form, wanted = parameters.parameter(expression, "the expression"), checked_digits(digits) or 15
-    numbers = {name: parameters.parameter(value, name) for name, value in values.items()}
-    if missing := [name for name in parameters.symbols_of([form]) if name not in numbers or numbers[name].free_symbols]:
-        raise ExactFilterError(f"give a number for {shown(', '.join(missing))}, as in evaluate(form, {missing[0]}=1)")
-    # Balls first: substituting in SymPy is slow, and is needed only for exact zeros and integrals.
-    if not form.has(sympy.Integral):
-        program, bits = compiled(form), bits_for(wanted)
-        for precision in (bits + GUARD_BITS, 4 * bits, deepest(bits) // 8 + 4 * bits, deepest(bits)):
-            ball = at_precision(precision, lambda: program({x: enclose(numbers[x.name]) for x in form.free_symbols}))
-            if accuracy([ball]) >= bits:
-                return to_float(ball, wanted)
-    return proven_digits(parameters.substituted(form, numbers), wanted)

@@ -7,11 +7,13 @@ SymPy evaluates a sum that cancels to noise, silently, and rounds as soon as it 
   where a number could cancel;
 - a short rational or a symbol, as it is.
 
-Arithmetic on the first two gives one of the three again, and reads a float as its shortest decimal.
+Arithmetic on the first two gives one of the three again, and reads a float as its shortest decimal. A form
+knows the `ranges` of its symbols, and hands them on.
 """
 
 import decimal
 import functools
+import pickle
 import re
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
@@ -23,12 +25,15 @@ from sympy.core import evalf as sympy_evalf
 from sympy.printing.printer import Printer
 from sympy.sets.setexpr import SetExpr
 
-from exactfilter.arithmetic import printing, trees
+from exactfilter.arithmetic import derivatives, printing, sums, trees
+from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.numbers import floor, is_finite_and_real, magnitude, proven_digits, sign
 from exactfilter.arithmetic.parameters import parameter
+from exactfilter.arithmetic.ranges import Ranges, narrowed
 
 _UNPRINTABLE_BITS = 14_000  # about 4,300 digits
 _DELICATE_BITS = 32  # with a longer rational, even log(x) or exp(x) may be too near 0 or 1 for SymPy
+_LAMBDIFIED = "exactfilter.formulas.functions.pickled_form"
 _DOUBLE_DIGITS = 25  # enough to find the nearest double
 _NUMERICAL_FORMAT = re.compile(r"(?:\.(?P<places>\d+)|(?=[eEfFgG%]$))(?P<kind>[eEfFgG%]?)$")
 
@@ -36,8 +41,13 @@ Operator: TypeAlias = Callable[["_Protected", object], sympy.Expr]
 Packed: TypeAlias = "sympy.Expr | tuple[trees.Constructor, list[Packed]]"
 
 
-def protected(expression: sympy.Expr) -> sympy.Expr:
-    """An `ExactNumber`, a `Form`, or `expression` itself if it is a short rational, a symbol or inexact."""
+def protected(expression: sympy.Expr, ranges: Ranges = frozenset()) -> sympy.Expr:
+    """An `ExactNumber`, a `Form`, or `expression` itself if it is a short rational, a symbol or inexact.
+
+    A form refuses values of its symbols that are outside the `ranges`.
+    """
+    if isinstance(expression, Form) and not expression.is_number and not ranges <= expression.ranges:
+        return protected(_opened(expression), ranges | expression.ranges)
     if isinstance(expression, _Protected) or not isinstance(expression, sympy.Expr):
         return expression
     if expression.is_number:
@@ -50,7 +60,7 @@ def protected(expression: sympy.Expr) -> sympy.Expr:
             return Form.of(expression)
     elif any(map(_is_unprintable, trees.parts(expression, ExactNumber))):
         expression = trees.rewritten(expression, lambda node: protected(node) if _is_unprintable(node) else None)
-    return Form.of(expression) if trees.is_operation(expression) or hasattr(expression, "enclosure") else expression
+    return Form.of(expression, ranges) if trees.is_compound(expression) else expression
 
 
 def _is_unprintable(node: sympy.Expr) -> bool:
@@ -94,7 +104,8 @@ def _operator(operation: trees.Constructor, reflected: bool = False) -> Operator
         operands = [theirs, self] if reflected else [self, theirs]
         # Beside a symbol, an exact number stays whole.
         opened = _Protected if self.is_number and theirs.is_number and is_finite_and_real(theirs) else Form
-        return protected(operation(*(_opened(x) if isinstance(x, opened) else x for x in operands)))
+        result = operation(*(_opened(x) if isinstance(x, opened) else x for x in operands))
+        return protected(result, self.ranges | getattr(theirs, "ranges", frozenset()))
 
     return method
 
@@ -117,7 +128,7 @@ def _method(name: str) -> Callable[..., sympy.Expr]:
 
     def method(self: "_Protected", *arguments: object, **options: object) -> sympy.Expr:
         exact = [_exact(x) if isinstance(x, float | sympy.Float) else x for x in arguments]
-        return protected(getattr(_opened(self), name)(*exact, **options))
+        return protected(getattr(_opened(self), name)(*exact, **options), self.ranges)
 
     method.__doc__ = getattr(sympy.Add, name).__doc__
     return method
@@ -152,6 +163,7 @@ class _Protected(SetExpr):
 
     _op_priority = 10.005  # above SymPy's expressions, below its matrices
     expression: sympy.Expr
+    ranges: Ranges = frozenset()
 
     __add__, __radd__ = _operator(sympy.Add), _operator(sympy.Add, reflected=True)
     __sub__, __rsub__ = _operator(_difference), _operator(_difference, reflected=True)
@@ -169,15 +181,15 @@ class _Protected(SetExpr):
     def __hash__(self) -> int:
         return hash(self.expression)
 
-    def __reduce_ex__(self, protocol: object) -> tuple[Callable[[Packed], sympy.Expr], tuple[Packed]]:
-        return _restored, (_packed(_opened(self)),)
+    def __reduce_ex__(self, protocol: object) -> tuple[Callable[..., sympy.Expr], tuple[Packed, Ranges]]:
+        return _restored, (_packed(_opened(self)), self.ranges)
 
     def _eval_func(self, function: trees.Constructor) -> sympy.Expr:
         if function is sympy.log and self.is_number and (signum := sign(self.expression)) != 1:
             return sympy.log(-self) + sympy.I * sympy.pi if signum else sympy.zoo
         if function is sympy.exp and isinstance(self.expression, sympy.log):
-            return protected(self.expression.args[0])
-        return protected(trees.applied(function, _opened(self)))
+            return protected(self.expression.args[0], self.ranges)
+        return protected(trees.applied(function, _opened(self)), self.ranges)
 
     def _eval_factor(self) -> sympy.Expr:
         return self.factor()
@@ -191,7 +203,13 @@ class _Protected(SetExpr):
         gammas = self.expression.atoms(sympy.gamma) if self.is_number else ()
         if not all(trees.is_short(gamma) for gamma in gammas):  # SymPy would multiply them out
             return self
-        return protected(sympy.simplify(_opened(self), **options))
+        form = _opened(self)
+        if form.has(sympy.Sum, sympy.Product):
+            form = sums.unrolled(form, {}, compiled)
+            if form.has(sympy.Sum, sympy.Product):  # SymPy would rewrite the term as if its index were not whole
+                return self
+            form = form.doit()
+        return protected(sympy.simplify(form, **options), self.ranges)
 
     def _eval_evalf(self, bits: int) -> sympy.Expr | None:
         if self.is_number:
@@ -249,7 +267,7 @@ def _packed(node: sympy.Expr) -> Packed:
     return node.func, [_packed(argument) for argument in node.args]
 
 
-def _restored(tree: Packed) -> sympy.Expr:
+def _restored(tree: Packed, ranges: Ranges = frozenset()) -> sympy.Expr:
     def unpacked(node: Packed) -> sympy.Expr:
         if not isinstance(node, tuple):
             return node
@@ -260,7 +278,7 @@ def _restored(tree: Packed) -> sympy.Expr:
             function(*arguments, evaluate=False) if function is sympy.Pow else trees.unevaluated(function, *arguments)
         )
 
-    return protected(unpacked(tree))
+    return protected(unpacked(tree), ranges)
 
 
 class Form(_Protected):
@@ -273,15 +291,16 @@ class Form(_Protected):
     """
 
     @staticmethod
-    def of(expression: sympy.Expr) -> sympy.Expr:
+    def of(expression: sympy.Expr, ranges: Ranges = frozenset()) -> sympy.Expr:
         """The form with the same top and the same arguments."""
         form = sympy.Expr.__new__(_form_class(expression.func), *expression.args)
         form.expression = expression
-        if isinstance(expression, sympy.Add | sympy.Mul | sympy.Pow):
+        if isinstance(expression, sympy.Add | sympy.Mul | sympy.Pow | sympy.Sum | sympy.Product):
             form.is_commutative = expression.is_commutative
         if expression.is_Rational:
             form.p, form.q = expression.p, expression.q
         vars(form).update(getattr(expression, "__dict__", {}))
+        form.ranges = ranges
         return form
 
     @property
@@ -289,9 +308,31 @@ class Form(_Protected):
         """SymPy's own class, so that whatever SymPy builds from the arguments is plain."""
         return type(self.expression)
 
-    diff, doit, rewrite, series, limit = map(_method, ("diff", "doit", "rewrite", "series", "limit"))
+    doit, rewrite, series, limit = map(_method, ("doit", "rewrite", "series", "limit"))
     together, cancel, apart, collect = map(_method, ("together", "cancel", "apart", "collect"))
-    integrate, replace, _eval_derivative = map(_method, ("integrate", "replace", "_eval_derivative"))
+    integrate, replace, equals, is_constant = map(_method, ("integrate", "replace", "equals", "is_constant"))
+
+    def diff(self, *variables: object, **options: object) -> sympy.Expr:
+        """The derivative, in functions whose digits can be proven."""
+        return protected(derivatives.derivative(_opened(self), *variables, **options), self.ranges)
+
+    def _eval_derivative(self, variable: sympy.Symbol) -> sympy.Expr:
+        return self.diff(variable)
+
+    def _eval_derivative_n_times(self, variable: sympy.Symbol, times: sympy.Expr) -> sympy.Expr:
+        return self.diff((variable, times))
+
+    def _pythoncode(self, printer: Printer) -> object:
+        """`sympy.lambdify` gets a call of `ef.lambdify`, since the form would cancel in doubles."""
+        is_lambdify = printer._settings.get("inline") and printer._settings.get("allow_unknown_functions")
+        if self.is_number or not is_lambdify or type(printer).__name__ == "SymPyPrinter":
+            return printer._print(_opened(self))
+        numbers = "mpmath" if type(printer).__name__ == "MpmathPrinter" else "doubles"
+        function = printer._module_format(f"{_LAMBDIFIED}_in_{numbers}")
+        values = (f"{symbol.name!r}: {printer._print(symbol)}" for symbol in self.free_symbols)
+        return f"{function}({pickle.dumps(self)!r}, {{{', '.join(values)}}})"
+
+    _numpycode = _lambdacode = _mpmathcode = _pythoncode
 
     def evalf(
         self, n: int = 15, subs: Mapping[object, object] | None = None, *limits: object, **options: object
@@ -303,7 +344,7 @@ class Form(_Protected):
             return sympy.Expr.evalf(self, n, None, *limits, **options)
         rounded = _opened(self).evalf(n, None, *limits, **options)
         if trees.is_operation(rounded):
-            rounded = Form.of(rounded)
+            rounded = Form.of(rounded, self.ranges)
             rounded.unrounded = _source(self)
         return rounded
 
@@ -313,31 +354,33 @@ class Form(_Protected):
         return self**exponent
 
     def _eval_Abs(self) -> sympy.Expr:
-        return protected(sympy.Abs(_opened(self)))
+        return protected(sympy.Abs(_opened(self)), self.ranges)
 
     def _latex(self, printer: Printer, **options: object) -> object:
         return printer._print(self.expression, **options)
 
     def _subs(self, old: sympy.Expr, new: sympy.Expr, **hints: object) -> sympy.Expr:
         form, value = _opened(self), _exact(new)
+        ranges = narrowed(self.ranges, lambda quantity: quantity._subs(old, value)) if old.is_Symbol else self.ranges
         if old.is_Symbol and _is_real_expression(value):
             result = trees.rewritten(
                 form, lambda node: None if trees.is_operation(node) else node._subs(old, value, **hints)
             )
         else:
             result = form._subs(old, value, **hints)
-        return self if result is form else protected(result)
+        return self if result is form and ranges == self.ranges else protected(result, ranges)
 
     def _xreplace(self, rule: Mapping[sympy.Expr, object]) -> tuple[sympy.Expr, bool]:
         if self in rule or not isinstance(rule, Mapping):
             return self.expression._xreplace(rule)  # type: ignore[no-any-return]
         form = _opened(self)
         values = {old: _exact(new) for old, new in rule.items()}
+        ranges = narrowed(self.ranges, lambda quantity: sympy.sympify(quantity.xreplace(values)))
         if all(isinstance(old, sympy.Symbol) and _is_real_expression(new) for old, new in values.items()):
             result = trees.rewritten(form, lambda node: None if trees.is_operation(node) else node.xreplace(values))
         else:
             result = form.xreplace(values)
-        return (self, False) if result is form else (protected(result), True)
+        return (self, False) if result is form else (protected(result, ranges), True)
 
 
 def _is_real_expression(value: sympy.Expr) -> bool:
@@ -377,8 +420,10 @@ class ExactNumber(_Protected, sympy.UnevaluatedExpr):
         return self.args[0]
 
     def doit(self, **hints: object) -> sympy.Expr:
-        """Itself."""
-        return self
+        """The same number, with its finite sums and products written out."""
+        if not self.expression.has(sympy.Sum, sympy.Product):
+            return self
+        return protected(sums.unrolled(self.expression, {}, compiled))
 
     def _eval_Abs(self) -> sympy.Expr:
         return -self if sign(self.expression) == -1 else self

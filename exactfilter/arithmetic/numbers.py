@@ -6,6 +6,7 @@ from flint import arb
 from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.precision import GUARD_BITS, MAX_BITS, accuracy, bits_for, refine, to_float
+from exactfilter.arithmetic.sums import unrolled
 from exactfilter.arithmetic.trees import HeldPower, parts
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 
@@ -45,6 +46,8 @@ def _is_identically_zero(expression: sympy.Expr) -> bool:
     if isinstance(expression, sympy.log):
         expression = expression.args[0] - 1
     try:
+        if expression.has(sympy.Sum, sympy.Product, sympy.Piecewise):
+            expression = unrolled(expression, {}, compiled)
         value = exact.number(expression)
         # Written out again, powers of roots such as sqrt(2)**2 are reduced.
         return exact.proves_zero(value) or exact.proves_zero(exact.number(exact.to_sympy(value)))
@@ -83,5 +86,12 @@ def floor(number: sympy.Expr) -> int:
 
 
 def is_finite_and_real(expression: sympy.Expr) -> bool:
-    """False if it mentions an infinity, nan or the imaginary unit."""
-    return not any(isinstance(node, _IMPROPER) for node in parts(expression))
+    """False if it mentions an infinity, nan or the imaginary unit, other than as the end of a series."""
+    for node in parts(expression, sympy.Sum):
+        if isinstance(node, sympy.Sum):
+            ends = [end for _, first, last in node.limits for end in (first, 0 if last is sympy.oo else last)]
+            if not is_finite_and_real(sympy.Tuple(node.function, *ends)):
+                return False
+        elif isinstance(node, _IMPROPER):
+            return False
+    return True

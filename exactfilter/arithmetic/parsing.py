@@ -10,6 +10,7 @@ from collections.abc import Callable
 import gmpy2
 import sympy
 
+from exactfilter.arithmetic import trees
 from exactfilter.arithmetic.balls import enclose
 from exactfilter.arithmetic.numbers import is_finite_and_real
 from exactfilter.arithmetic.precision import at_precision, log2
@@ -19,6 +20,8 @@ MAX_LENGTH = 25_000
 MAX_NUMBER_DIGITS = 20_000
 MAX_DEGREE = 100
 MAX_OPERATIONS = 400
+MAX_TERMS = 10_000  # of a sum between numbers, with those inside it
+_MAX_EXPANDED = 200  # SymPy multiplies out a factorial of a number
 _MAX_BITS = MAX_NUMBER_DIGITS * math.log2(10)
 _MAX_ROOT_BITS = 2_000  # SymPy tries to factor whatever stands under a root
 
@@ -26,13 +29,16 @@ _TOKEN = re.compile(r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)
 _SHORT_NUMBER = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99}|/[1-9][0-9]{0,99})?")
 _QUIET = decimal.Context(traps=[])
 _FUNCTIONS = ("exp", "log", "sqrt", "gamma")
+_FACTORIALS = {"factorial": "n", "binomial": "n, k", "rf": "x, n", "ff": "x, n"}
+_LOOPS = ("Sum", "Product")
 _OPERATORS: dict[type, Callable[[sympy.Expr, sympy.Expr], sympy.Expr]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-_EXPECTED = "write a number such as 2, 0.5, 1/3 or 1e-6, a name, or a formula with + - * / ** exp log sqrt gamma"
+_NAMES = (*_FUNCTIONS, *_FACTORIALS, *_LOOPS)
+_EXPECTED = f"write a number such as 2, 0.5, 1/3 or 1e-6, a name, or a formula with + - * / ** {' '.join(_NAMES)}"
 
 
 class _Refused(Exception):
@@ -57,9 +63,9 @@ def parse(source: str, name: str) -> sympy.Expr:
         if len(source) > MAX_LENGTH:
             raise _Refused(f"it is longer than {MAX_LENGTH:,} characters")
         skeleton = _TOKEN.sub(placeholder, " ".join(source.replace("\N{MINUS SIGN}", "-").split())).replace("^", "**")
-        if not re.fullmatch(r"[-+*/() t0-9]+", skeleton):
+        if not re.fullmatch(r"[-+*/(), t0-9]+", skeleton):
             raise _Refused(_EXPECTED)
-        if len(re.findall(r"[-+*/(]", skeleton)) > MAX_OPERATIONS:
+        if len(re.findall(r"[-+*/(,]", skeleton)) > MAX_OPERATIONS:
             raise _Refused(f"it has more than {MAX_OPERATIONS} operations")
         return _build(ast.parse(skeleton.strip(), mode="eval").body, tokens)
     except (SyntaxError, RecursionError):
@@ -92,9 +98,50 @@ def _build(node: ast.expr, tokens: list[re.Match[str]]) -> sympy.Expr:
             return _moderate(_power(_build(left, tokens), _build(right, tokens)))
         case ast.BinOp(left=left, op=operation, right=right) if type(operation) in _OPERATORS:
             return _moderate(_OPERATORS[type(operation)](_build(left, tokens), _build(right, tokens)))
-        case ast.Call(func=ast.Name(id=placeholder), args=[argument], keywords=[]):
-            return _moderate(_call(tokens[int(placeholder[1:])].group(), _build(argument, tokens)))
+        case ast.Call(func=ast.Name(id=placeholder), args=arguments, keywords=[]):
+            function = tokens[int(placeholder[1:])].group()
+            if function in _LOOPS:
+                return _loop(function, arguments, tokens)
+            parts = [_build(argument, tokens) for argument in arguments]
+            return _moderate(_factorial(function, parts) if function in _FACTORIALS else _call(function, *parts))
     raise _Refused(_EXPECTED)
+
+
+def _factorial(function: str, arguments: list[sympy.Expr]) -> sympy.Expr:
+    if len(arguments) != len(_FACTORIALS[function].split(",")):
+        raise _Refused(f"write {function}({_FACTORIALS[function]})")
+    is_small = all(x.is_Rational and max(abs(x.p), x.q) <= _MAX_EXPANDED for x in arguments)
+    kind = getattr(sympy, function)
+    return kind(*arguments) if is_small else trees.unevaluated(kind, *arguments)
+
+
+def _loop(function: str, arguments: list[ast.expr], tokens: list[re.Match[str]]) -> sympy.Expr:
+    usage = _Refused(f"write {function}(term, (k, first, last))")
+    limits = []
+    for argument in arguments[1:]:
+        if not isinstance(argument, ast.Tuple) or len(argument.elts) != 3:
+            raise usage
+        *start, end = argument.elts
+        is_endless = function == "Sum" and isinstance(end, ast.Name) and tokens[int(end.id[1:])].group() == "oo"
+        limits.append((*(_build(part, tokens) for part in start), sympy.oo if is_endless else _build(end, tokens)))
+    if not limits or not all(index.is_Symbol for index, *_ in limits):
+        raise usage
+    loop = getattr(sympy, function)(_build(arguments[0], tokens), *limits)
+    if _terms(loop, 1) > MAX_TERMS:
+        raise _Refused(f"its sums and products have more than {MAX_TERMS:,} terms")
+    return loop
+
+
+def _terms(expression: sympy.Expr, widest: float) -> float:
+    """About how many terms it has. Limits with symbols count as the `widest` of the loops around them."""
+    if not isinstance(expression, sympy.Sum | sympy.Product):
+        return max((_terms(argument, widest) for argument in expression.args), default=1)
+    count = 1.0
+    for _, first, last in reversed(expression.limits):
+        length = last - first if last is not sympy.oo else sympy.S.One
+        own = 2 ** min(_size(length), 100) if length.is_number else widest
+        count, widest = count * max(own, 1), max(own, widest)
+    return count * _terms(expression.function, widest)
 
 
 def _atom(token: re.Match[str]) -> sympy.Expr:
@@ -108,9 +155,12 @@ def _atom(token: re.Match[str]) -> sympy.Expr:
     return number
 
 
-def _call(function: str, argument: sympy.Expr) -> sympy.Expr:
+def _call(function: str, *arguments: sympy.Expr) -> sympy.Expr:
     if function not in _FUNCTIONS:
-        raise _Refused(f"{shown(function)} is not one of the functions {', '.join(_FUNCTIONS)}; write a product with *")
+        raise _Refused(f"{shown(function)} is not one of the functions {', '.join(_NAMES)}; write a product with *")
+    if len(arguments) != 1:
+        raise _Refused(f"{function} takes one argument")
+    argument = arguments[0]
     if function == "sqrt":
         return _power(argument, sympy.S.Half)
     if function == "exp":  # SymPy turns exp(c*log(x)) into x**c

@@ -5,7 +5,8 @@ import functools
 import gmpy2
 import sympy
 from mpmath.libmp import prec_to_dps, to_str
-from sympy.printing.latex import LatexPrinter
+from sympy.printing.conventions import split_super_sub
+from sympy.printing.latex import LatexPrinter, greek_letters_set, modifier_dict, tex_greek_dictionary, translate
 from sympy.printing.str import StrPrinter
 
 _LEAST_FIXED = -5  # smaller numbers are written with an exponent
@@ -37,6 +38,12 @@ class _Text(_SlowestTermFirst, StrPrinter):
         return str(gmpy2.mpq(number.p, number.q))  # `str(int)` stops at 4,300 digits
 
     _print_Integer = _print_Rational
+
+    def _print_RisingFactorial(self, product: sympy.Expr) -> str:
+        return f"rf({self.stringify(product.args, ', ')})"
+
+    def _print_FallingFactorial(self, product: sympy.Expr) -> str:
+        return f"ff({self.stringify(product.args, ', ')})"
 
     def _print_Add(self, total: sympy.Expr, order: str | None = None) -> str:
         """Short sums, such as theta + 3, recur in every coefficient."""
@@ -71,6 +78,18 @@ class _Latex(_SlowestTermFirst, LatexPrinter):
         if symbol.name.isascii() and symbol.name.replace("_", "").isalnum() and symbol.name[0].isalpha():
             return str(super()._print_Symbol(symbol, style))
         return rf"\text{{{escape_latex(symbol.name)}}}"
+
+    def _split_super_sub(self, name: str) -> tuple[str, list[str], list[str]]:
+        """SymPy reads an ending such as cal, hat or abs as an accent or a font."""
+
+        def written(word: str) -> str:
+            is_letter = word in tex_greek_dictionary or word.lower() in greek_letters_set
+            if word.lower().endswith(tuple(modifier_dict)) and not is_letter:
+                return word
+            return str(translate(word))
+
+        stem, supers, subs = split_super_sub(name)
+        return written(stem), list(map(written, supers)), list(map(written, subs))
 
 
 _LATEX_ESCAPES = str.maketrans(

@@ -60,6 +60,15 @@ def is_operation(node: sympy.Expr) -> bool:
     return isinstance(node, kinds) and all(isinstance(argument, sympy.Expr) for argument in node.args)
 
 
+def is_compound(node: sympy.Expr) -> bool:
+    """Whether it is an operation, a `Sum`, a `Product`, a `Piecewise` or a certified integral."""
+    return (
+        is_operation(node)
+        or isinstance(node, sympy.Sum | sympy.Product | sympy.Piecewise)
+        or hasattr(node, "enclosure")
+    )
+
+
 def unevaluated(function: Constructor, *arguments: sympy.Expr) -> sympy.Expr:
     """A power or a function, as it stands."""
     if function is not sympy.Pow:

@@ -8,7 +8,7 @@ from importlib import metadata
 
 import cyclopts
 
-from exactfilter.cli import checking, filtering, formulas, tabulating
+from exactfilter.cli import checking, filtering, formula_check, formulas, tabulating
 from exactfilter.display.tables import printable
 from exactfilter.errors import ExactFilterError
 
@@ -32,10 +32,11 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     filtering.simulate,
     checking.verify,
     checking.compare,
+    formula_check.check_formula,
     tabulating.table,
 )
 for position, command in enumerate(COMMANDS):
-    app.command(command, name=command.__name__.rstrip("_"), sort_key=position)
+    app.command(command, name=command.__name__.rstrip("_").replace("_", "-"), sort_key=position)
 
 REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 

@@ -8,6 +8,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Array
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError
 from exactfilter.lattice import Counts
@@ -51,6 +52,12 @@ class DeathProcess(Dual):
         total = sum(counts)
         rate = self.rate_at(total)
         return {(*counts[:j], m - 1, *counts[j + 1 :]): rate * m / total for j, m in enumerate(counts) if m != 0}
+
+    def valid_ranges(self, *times: sympy.Expr) -> Ranges:
+        """The rates at the totals 1 and 2, which every model needs. A subclass has parameters of its own."""
+        if "rate" not in self._arguments:
+            return super().valid_ranges(*times)
+        return each(Kind.NONNEGATIVE, *times, *(self.rate.xreplace({TOTAL: sympy.Integer(n)}) for n in (1, 2)))
 
     def inputs(self) -> Iterator[sympy.Expr]:
         yield from self.rate.free_symbols - {TOTAL}

@@ -172,7 +172,7 @@ class Dual(Parametric, abc.ABC):
         if len(m) != len(n):
             raise ExactFilterError(f"the start {shown(list(m))} and the end {shown(list(n))} differ in length")
         gap = as_gap(time)
-        calculator = Calculator([*self.inputs_up_to(sum(m)), gap], digits)
+        calculator = Calculator([*self.inputs_up_to(sum(m)), gap], digits, self.valid_ranges(gap))
         return calculator.value(lambda arithmetic: self.probability(arithmetic, m, n, gap))
 
     def transition_table(self, top: int, time: Parameter, digits: int | None = None) -> TransitionTable:
@@ -189,7 +189,9 @@ class Dual(Parametric, abc.ABC):
             rows = self.table(arithmetic, totals, gap, size)
             return arithmetic.concatenate([arithmetic.array([arithmetic.one]), *map(rows.__getitem__, totals[1:])])
 
-        return TransitionTable(size, Calculator([*self.inputs_up_to(size), gap], digits).values(entries))
+        return TransitionTable(
+            size, Calculator([*self.inputs_up_to(size), gap], digits, self.valid_ranges(gap)).values(entries)
+        )
 
 
 @functools.lru_cache(maxsize=4 * MAX_USER_TOTAL)

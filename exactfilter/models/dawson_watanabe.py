@@ -42,7 +42,7 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
         process, steps = GammaProcess(self._shape, self.beta, self.speed), history.steps
         check_labels(self.base, steps, history.size)
         gaps = {step.gap for step in steps if isinstance(step, Wait)}
-        calculator = Calculator([*self.inputs(), *gaps, *map(process.growth, gaps)], digits)
+        calculator = Calculator([*self.inputs(), *gaps, *map(process.growth, gaps)], digits, self.valid_ranges(*gaps))
         extremes = Extremes().including(steps)
         return [GammaLaw(process, given, extremes, calculator) for given in givens]
 

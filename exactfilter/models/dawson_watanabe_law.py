@@ -16,6 +16,7 @@ from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.ranges import Kind, each
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.families.gamma_cells import GammaProcess, KeepEach, Outlook, Polynomial
@@ -216,7 +217,8 @@ class GammaLaw(Posterior):
         check_labels(self._base, [step], given.history.size)
         inputs = [step.gap, self._process.growth(step.gap)] if isinstance(step, Wait) else []
         extremes = self._extremes.including([step], room=2)
-        return GammaLaw(self._process, given, extremes, self._calculator.including(*inputs))
+        calculator = self._calculator.including(*inputs, ranges=each(Kind.NONNEGATIVE, *inputs[:1]))
+        return GammaLaw(self._process, given, extremes, calculator)
 
     def probability(self, sample: SampleLike) -> sympy.Expr:
         """The predictive probability of these Poisson counts at this time, and of 0 for every other type.

@@ -13,7 +13,7 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Keep, Step
+from exactfilter.filtering.history import History, Keep, Step, Wait
 from exactfilter.mixture import Slot
 from exactfilter.models.posterior import Posterior
 from exactfilter.models.validation import check_steps
@@ -94,7 +94,8 @@ class Law(Posterior):
     def _followed_by(self, step: Step) -> "Law":
         dual, given = self._inference.dual, self._given.followed_by(step)
         inputs = check_steps(self.prior, dual, [step], given.history.size)
-        return Law(Inference(self.prior, dual, given), self._calculator.including(*inputs))
+        ranges = dual.valid_ranges(step.gap) if isinstance(step, Wait) else frozenset()
+        return Law(Inference(self.prior, dual, given), self._calculator.including(*inputs, ranges=ranges))
 
     def probability(self, sample: SampleLike) -> sympy.Expr:
         """The predictive probability of a whole sample at this time, in a given order.

@@ -45,7 +45,8 @@ class Model(HiddenMarkovModel[Law]):
         self.prior, self.dual = prior, dual
 
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[Law]:
-        calculator = Calculator(check_steps(self.prior, self.dual, history.steps, history.size), digits)
+        ranges = self.valid_ranges(*(step.gap for step in history.steps if isinstance(step, Wait)))
+        calculator = Calculator(check_steps(self.prior, self.dual, history.steps, history.size), digits, ranges)
         return [Law(Inference(self.prior, self.dual, given), calculator) for given in givens]
 
     def _ranges(self, typical_gap: float) -> dict[str, Range]:
@@ -64,7 +65,8 @@ class Model(HiddenMarkovModel[Law]):
         """Proposition 3: two real observations `lag` apart have correlation p_{1,1}(lag) P(tie)."""
         gap, jumps = as_gap(lag, "the lag"), self.prior.with_base(None)
         inputs = check_steps(self.prior, self.dual, [Wait(gap)], 2)
-        return Calculator(inputs, digits).value(lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.tie(a))
+        calculator = Calculator(inputs, digits, self.valid_ranges(gap))
+        return calculator.value(lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.tie(a))
 
     def simulate(self, times: Iterable[Parameter], size: Parameter, seed: Seed = None) -> Data:
         """Samples at increasing `times`, of one `size` or one for each time. New values are called v1, v2, ..."""

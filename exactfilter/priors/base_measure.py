@@ -10,6 +10,7 @@ import sympy
 
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.numbers import sign
+from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.data.samples import Label, as_label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.mixture import Slot
@@ -102,6 +103,9 @@ class BaseMeasure(Parametric):
     def inputs(self) -> Iterator[sympy.Expr]:
         """The masses."""
         return iter(self.atoms.values())
+
+    def valid_ranges(self, *times: sympy.Expr) -> Ranges:
+        return each(Kind.NONNEGATIVE, *times, *self.atoms.values(), self.diffuse)
 
     def _substituted(self, values: dict[str, sympy.Expr]) -> Self:
         return type(self)({label: parameters.substituted(mass, values) for label, mass in self.atoms.items()})

@@ -13,6 +13,7 @@ from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattices.box import column_product
@@ -55,7 +56,9 @@ class GibbsPrior(Prior):
         if type(self).gibbs_weights is GibbsPrior.gibbs_weights:
             raise ExactFilterError(f"{type(self).__name__} must define weight(self, size, groups), its V(n, k)")
         one = range(groups, groups + 1)
-        return Calculator(self.inputs(), None).value(lambda arithmetic: self.gibbs_weights(arithmetic, size, one)[0])
+        return Calculator(self.inputs(), None, self.valid_ranges()).value(
+            lambda arithmetic: self.gibbs_weights(arithmetic, size, one)[0]
+        )
 
     def partition_probability(self, blocks: Blocks) -> sympy.Expr:
         """The EPPF from `weight`."""
@@ -182,6 +185,11 @@ class PitmanYor(GibbsPrior):
                 f"Pitman-Yor needs sigma < 1 and theta > -sigma, not theta = {shown(theta)}, sigma = {shown(sigma)}"
             )
         self.base = BaseMeasure(base)
+
+    def valid_ranges(self, *times: sympy.Expr) -> Ranges:
+        """Here theta may be negative."""
+        least = each(Kind.NONNEGATIVE, self.sigma, self.theta + self.sigma)
+        return least | each(Kind.POSITIVE, 1 - self.sigma) | self.base.valid_ranges(*times)
 
     @functools.cached_property
     def dirichlet(self) -> "Dirichlet | None":

@@ -71,7 +71,7 @@ class NormalizedMeasure(Prior, abc.ABC):
             product = math.prod(map(arithmetic.number, factors), start=arithmetic.one)
             return product / arithmetic.factorials(sum(blocks) - 1)[-1] / prior.partition(arithmetic, blocks)
 
-        return Calculator([*prior.inputs(), point], digits).value(density)
+        return Calculator([*prior.inputs(), point], digits, prior.valid_ranges(point)).value(density)
 
     def _projection(self, cells: list[tuple[sympy.Expr, sympy.Expr]]) -> sympy.Expr:
         raise ExactFilterError("projections have explicit densities for the Dirichlet, inverse Gaussian and 1/2-stable")
@@ -89,7 +89,7 @@ class NormalizedMeasure(Prior, abc.ABC):
         if len(sides[0]) != len(sides[1]) or len(sides[0]) < 2:
             raise ExactFilterError("the masses and the point must describe the same two or more cells")
         density = self._projection(list(zip(*sides, strict=True)))
-        return Calculator(density.free_symbols, digits).expression(density)
+        return Calculator(density.free_symbols, digits, self.valid_ranges()).expression(density)
 
 
 def _completed(shares: Iterable[Parameter], name: str) -> list[sympy.Expr]:

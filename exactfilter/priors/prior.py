@@ -188,7 +188,9 @@ class Prior(Parametric):
         It describes the jumps of the measure, so it does not depend on the base.
         """
         blocks, prior = group_sizes(counts), self.with_base(None)
-        return Calculator(prior.inputs(), digits).value(lambda arithmetic: prior.partition(arithmetic, blocks))
+        return Calculator(prior.inputs(), digits, prior.valid_ranges()).value(
+            lambda arithmetic: prior.partition(arithmetic, blocks)
+        )
 
     def partition(self, arithmetic: Arithmetic, blocks: Blocks) -> Value:
         """The EPPF, for a prior without atoms."""
@@ -198,7 +200,7 @@ class Prior(Parametric):
     def tie_probability(self, digits: int | None = None) -> sympy.Expr:
         """The probability that two observations come from the same jump: the integral of Proposition 3."""
         prior = self.with_base(None)
-        return Calculator(prior.inputs(), digits).value(prior.tie)
+        return Calculator(prior.inputs(), digits, prior.valid_ranges()).value(prior.tie)
 
     def tie(self, arithmetic: Arithmetic) -> Value:
         """The EPPF at one pair, for a prior without atoms."""
@@ -212,12 +214,12 @@ class Prior(Parametric):
             before = prior.partition(arithmetic, blocks)
             return [prior.partition(arithmetic, after) / before for after in _grown(blocks)]
 
-        return Calculator(prior.inputs(), digits).values(weights)
+        return Calculator(prior.inputs(), digits, prior.valid_ranges()).values(weights)
 
     def distinct_values(self, size: int, digits: int | None = None) -> Results:
         """The law of the number of distinct jumps in a sample: entry k is P(K_size = k), for k from 0 to `size`."""
         total, prior = parameters.count(size, "the sample size"), self.with_base(None)
-        return Calculator(prior.inputs(), digits).values(
+        return Calculator(prior.inputs(), digits, prior.valid_ranges()).values(
             lambda arithmetic: prior._distinct_values(arithmetic, total) if total else [arithmetic.one]
         )
 

@@ -12,16 +12,18 @@ import gmpy2
 import sympy
 from mpmath.libmp import prec_to_dps
 
-from exactfilter.arithmetic.calculator import evaluate
+from exactfilter.arithmetic.derivatives import ExpintDerivative
 from exactfilter.arithmetic.forms import ExactNumber, protected
+from exactfilter.arithmetic.tails import WithTail
 from exactfilter.arithmetic.trees import HeldPower, unevaluated
 from exactfilter.display.tables import Cell
 from exactfilter.display.writing import check_writable, replacing
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.formulas.evaluation import evaluate
 from exactfilter.priors.nrmi import SampleIntegral
 
 FORMAT = 1
-_OWN_TYPES = {kind.__name__: kind for kind in (ExactNumber, HeldPower, SampleIntegral)}
+_OWN_TYPES = {kind.__name__: kind for kind in (ExactNumber, ExpintDerivative, HeldPower, SampleIntegral, WithTail)}
 _COMPARED_DIGITS = 50
 
 Tree: TypeAlias = "list[Tree] | dict[str, bool] | str | bool | None"

@@ -146,7 +146,7 @@ def test_the_dropped_weight_alone_is_no_bound(monkeypatch, cut_at, name):
 
 def test_a_band_misses_without_the_levels_below_it(monkeypatch):
     """The second sample favours the lowest levels."""
-    model, history = ef.FlemingViot(2, ef.uniform("a b".split())), [("1", {"a": 60}), ("1/50", {"b": 60})]
+    model, history = ef.FlemingViot(2, ef.uniform(["a", "b"])), [("1", {"a": 60}), ("1/50", {"b": 60})]
     monkeypatch.setattr(one_level, "band_of", lambda bounds, bits: range(30, len(bounds)))
     assert not misses(model, history, "one level")
     monkeypatch.setattr(one_level, "widening", lambda: arb(0))

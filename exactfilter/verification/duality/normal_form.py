@@ -7,23 +7,15 @@ So what cancels in this form is identically zero.
 import functools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import sympy
 
 from exactfilter.arithmetic.rational_functions import FunctionField, RationalFunction, generators_of
+from exactfilter.arithmetic.tails import AS_GAMMAS
 from exactfilter.errors import TooLargeError
 from exactfilter.verification.duality.hypergeometric import in_contiguous_basis
 
-AS_GAMMAS: dict[type, Callable[..., list[tuple[sympy.Expr, int]]]] = {
-    sympy.factorial: lambda n: [(n + 1, 1)],
-    sympy.RisingFactorial: lambda start, length: [(start + length, 1), (start, -1)],
-    sympy.FallingFactorial: lambda start, length: [(start + 1, 1), (start - length + 1, -1)],
-    sympy.binomial: lambda n, k: [(n + 1, 1), (k + 1, -1), (n - k + 1, -1)],
-    sympy.beta: lambda a, b: [(a, 1), (b, 1), (a + b, -1)],
-    sympy.catalan: lambda n: [(2 * n + 1, 1), (n + 1, -1), (n + 2, -1)],  # SymPy writes beta(n, n + 1) with it
-    sympy.gamma: lambda z: [(z, 1)],
-}
 # A call of FLINT cannot be interrupted, so each is kept short.
 _MAX_PRODUCTS = 10_000_000  # of terms
 _MAX_POWER = 20_000

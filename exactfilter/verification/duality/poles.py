@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import sympy
 from sympy.functions.special.polynomials import OrthogonalPolynomial
 
+from exactfilter.arithmetic.tails import AS_GAMMAS
 from exactfilter.verification.duality.formulas import Place
 from exactfilter.verification.duality.hypergeometric import Series
-from exactfilter.verification.duality.normal_form import AS_GAMMAS
 
 _POLYNOMIALS = (sympy.RisingFactorial, sympy.FallingFactorial, sympy.binomial)  # if the length is a count
 

@@ -1,0 +1,129 @@
+"""Removes a singularity such as 0/0 from a formula, by proof and never by a nearby value."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+
+import sympy
+from flint import arb, fmpq
+
+from exactfilter.arithmetic import sums, trees
+from exactfilter.arithmetic.balls import compiled, enclose
+from exactfilter.arithmetic.exact import Exact
+from exactfilter.arithmetic.numbers import is_finite_and_real, sign
+from exactfilter.arithmetic.precision import at_precision
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.formulas.laurent import Expansion, NoExpansion, TooShort
+
+Values = Mapping[sympy.Symbol, sympy.Expr]
+
+_PRECISIONS = (128, 2048, 1 << 14)  # a divisor that cancels looks like zero at first
+_LENGTHS = (2, 4, 8, 16, 32)
+_FIRST_TERMS = 3  # of an infinite series, which may be singular
+
+
+class Undefined(ExactFilterError):
+    """The formula has no value at the point, and no limit was proven."""
+
+
+def ball_at(program: sums.Program, point: Values, precision: int) -> arb:
+    """The program's enclosure at exact numbers."""
+
+    def run() -> arb:
+        return program({x: fmpq(v.p, v.q) if v.is_Rational else enclose(v) for x, v in point.items()})
+
+    return at_precision(precision, run)
+
+
+def counts_in(expression: sympy.Expr) -> set[sympy.Symbol]:
+    """The symbols that count something or choose a case. No limit is taken in them."""
+    found = {symbol for symbol in expression.free_symbols if symbol.is_integer}
+    for node in trees.parts(expression):
+        if isinstance(node, sympy.Sum | sympy.Product):
+            found |= sympy.Tuple(*node.limits).free_symbols
+        elif isinstance(node, sympy.rf | sympy.ff | sympy.binomial | sympy.factorial):
+            found |= node.args[-1].free_symbols
+        elif isinstance(node, sympy.KroneckerDelta | sympy.core.relational.Relational):
+            found |= node.free_symbols
+    return found & set(expression.free_symbols)
+
+
+def continued(expression: sympy.Expr, point: Values) -> sympy.Expr:
+    """An expression that is finite at the point, and there equals `expression` or its limit."""
+    counts = {symbol: point[symbol] for symbol in counts_in(expression)}
+    written = sums.unrolled(trees.rewritten(expression, _with_first_terms), counts, compiled)
+    try:
+        if not is_finite_and_real(written):
+            raise NoExpansion
+        return written if _is_regular(written, point) else _removed(written, point)
+    except NoExpansion:
+        where = ", ".join(sorted(f"{symbol} = {shown(value)}" for symbol, value in point.items()))
+        there = f" at {shown(where)}, and no limit could be proven there" if point else ""
+        raise Undefined(f"{shown(expression)} is not a finite real number{there}") from None
+
+
+def _with_first_terms(node: sympy.Expr) -> sympy.Expr | None:
+    if not isinstance(node, sympy.Sum) or node.limits[-1][2] is not sympy.oo:
+        return None
+    term, index, first, last = sums.outermost(node)
+    rest = first + _FIRST_TERMS
+    return sympy.Sum(term, (index, first, rest - 1)) + sympy.Sum(term, (index, rest, last))
+
+
+def _is_regular(node: sympy.Expr, point: Values) -> bool:
+    program = compiled(node)
+    is_finite = (ball_at(program, point, precision).is_finite() for precision in _PRECISIONS)
+    if node.is_Add or node.is_Mul:  # only the parts that need it get more precision
+        return next(is_finite) or all(_is_regular(part, point) for part in node.args)
+    return any(is_finite)
+
+
+def _removed(node: sympy.Expr, point: Values) -> sympy.Expr:
+    """The singular parts are expanded one by one, and together only if that fails."""
+    if node.is_Add or node.is_Mul:
+        regular, singular = sympy.sift(node.args, lambda part: _is_regular(part, point), binary=True)
+        with contextlib.suppress(NoExpansion):
+            return node.func(*regular, *(_removed(part, point) for part in singular))
+        if node.is_Add and regular:
+            return sympy.Add(*regular, _limit(sympy.Add(*singular), point))
+    with contextlib.suppress(NoExpansion):
+        return _limit(node, point)
+    if not node.is_Function and not node.is_Pow:
+        raise NoExpansion
+    arguments = (part if _is_regular(part, point) else _removed(part, point) for part in node.args)
+    result = trees.applied(node.func, *arguments)
+    is_continuous = not isinstance(node, sympy.floor | sympy.ceiling | sympy.rf | sympy.ff | sympy.binomial)
+    if not (is_continuous and is_finite_and_real(result) and _is_regular(result, point)):
+        raise NoExpansion
+    return result
+
+
+def _limit(node: sympy.Expr, point: Values) -> sympy.Expr:
+    def sign_at(expression: sympy.Expr) -> int | None:
+        if not is_finite_and_real(expression) or not _is_regular(expression, point):
+            return None
+        return sign(sums.unrolled(expression, point, compiled))
+
+    for variable, centre in _centres(node, point):
+        exact = Exact(node.free_symbols - {variable})
+        for length in _LENGTHS:
+            try:
+                value = Expansion(exact, variable, centre, length, sign_at).limit(node)
+            except TooShort:
+                continue
+            except (NoExpansion, ZeroDivisionError):
+                break
+            if is_finite_and_real(value) and _is_regular(value, point):
+                return value
+            break
+    raise NoExpansion
+
+
+def _centres(node: sympy.Expr, point: Values) -> Iterator[tuple[sympy.Symbol, sympy.Expr]]:
+    """Planes through the point on which the singularity may lie: x = 0 first, and last those such as x = y."""
+    symbols = sorted(node.free_symbols, key=lambda x: (point[x] != 0, not point[x].is_Integer, x.name))
+    yield from ((symbol, point[symbol]) for symbol in symbols)
+    for part in sorted(node.atoms(sympy.Add), key=sympy.count_ops):
+        slopes = part.as_coefficients_dict()
+        if all(x.is_Symbol or x == 1 for x in slopes) and len(part.free_symbols) > 1 and part.xreplace(point) == 0:
+            symbol = min(part.free_symbols, key=str)
+            yield symbol, symbol - part / slopes[symbol]

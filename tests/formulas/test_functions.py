@@ -1,0 +1,136 @@
+import pickle
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import pytest
+import sympy
+from flint import arb
+from formula_cases import LINEAGES, agrees, t, theta, transition, x
+
+import exactfilter as ef
+from exactfilter.arithmetic.precision import working
+from exactfilter.formulas import rounding
+from exactfilter.formulas.evaluation import Formula
+from exactfilter.formulas.functions import _Arrays
+
+FORM = ef.FlemingViot("theta").transition([40], [20], "t")
+TIMES = np.geomspace(1e-4, 5, 40)
+
+
+def assert_right(values, truths, digits=15):
+    np.testing.assert_allclose(values, [float(truth) for truth in truths], rtol=1.2 * 10.0**-digits, atol=0)
+
+
+@pytest.mark.parametrize("digits", [15, 8])
+@pytest.mark.parametrize(("form", "counts"), [(FORM, {}), (transition(), {"m": 40, "n": 20})])
+def test_doubles_are_right(form, counts, digits):
+    values = ef.lambdify(form, digits)(theta=1.5, t=TIMES, **counts)
+    assert_right(values, [ef.FlemingViot(1.5).transition(40, 20, time, 25) for time in TIMES], digits)
+
+
+def test_counts_as_arrays():
+    starts, ends = np.arange(8)[:, None], np.arange(8)
+    values = ef.lambdify(transition())(starts, ends, 0.3, 1)
+    assert values.shape == (8, 8)
+    assert_right(values.ravel(), [ef.FlemingViot(1).transition(a, b, 0.3, 25) for a in range(8) for b in range(8)])
+
+
+def test_balls_are_needed_only_where_it_cancels(monkeypatch):
+    function, ball, points = ef.lambdify(FORM, 10), Formula.ball, []
+    monkeypatch.setattr(Formula, "ball", lambda self, at, bits: points.append(at.get("t")) or ball(self, at, bits))
+    function(theta=1, t=[1e-3, *np.linspace(0.5, 2, 100)])
+    assert list(filter(None, points)) == [sympy.Rational(1, 1000)]
+
+
+def test_a_float_is_its_shortest_decimal():
+    function = ef.lambdify("x - 1/10")
+    for kind in (np.float64, np.float32):
+        assert_right(function(np.array([0.1, 0.1001] * 20, kind)), [0, 1e-4] * 20)
+    assert function([Fraction(1, 10), "1/5", 0.3]).tolist() == [0, 0.1, 0.2]
+
+
+def test_digits_series_and_special_functions():
+    assert agrees(ef.lambdify(FORM, 40)(theta=1, t=[0.01])[0], ef.FlemingViot(1).transition(40, 20, 0.01, 45), 40)
+    assert pickle.loads(pickle.dumps(ef.lambdify(FORM)))(theta=1, t=1, digits=30) == ef.evaluate(FORM, 30, theta=1, t=1)
+    times = np.linspace(0.5, 2, 20)
+    assert_right(ef.lambdify(LINEAGES)(n=2, theta=2, t=times), [ef.FlemingViot(2).lineages(2, v, 25) for v in times])
+    tie = ef.lambdify(ef.InverseGaussian("theta").tie_probability())
+    assert_right(tie(times), [ef.InverseGaussian(v).tie_probability(25) for v in times])
+    assert ef.lambdify("(exp(x) - 1)/x")(np.zeros(20)).tolist() == [1] * 20
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"theta": 1, "t": np.linspace(-0.001, 9, 50)}, "must not be negative"),
+        ({"theta": -0.5, "t": TIMES}, "must not be negative"),
+        ({"theta": 1, "t": [np.nan] * 30}, "finite"),
+        ({"theta": [1, 2], "t": TIMES}, "broadcast"),
+        ({"theta": 1}, "give a number"),
+        ({"theta": 1, "t": "s"}, "give a number"),
+    ],
+)
+def test_refusals(values, message):
+    with pytest.raises(ef.ExactFilterError, match=message):
+        ef.lambdify(FORM)(**values)
+
+
+@pytest.mark.parametrize("modules", [None, "numpy", "math", "mpmath"])
+def test_sympys_lambdify_is_right(modules):
+    truth = 4.393127895118852672e-8
+    assert_right([float(sympy.lambdify([theta, t], FORM, modules)(1, 0.01))], [truth])
+    assert_right([float(sympy.lambdify([t, theta, x], [x * FORM], modules, dummify=True)(0.01, 1, 2)[0])], [2 * truth])
+
+
+def test_sympys_lambdify_follows_mpmaths_precision():
+    with mpmath.workdps(40):
+        value = sympy.Float(sympy.lambdify([theta, t], FORM, "mpmath")(1, 0.5), 40)
+    assert agrees(value, ef.FlemingViot(1).transition(40, 20, 0.5, 45), 38)
+    assert "exactfilter" not in sympy.pycode(FORM)
+
+
+class Coarse(_Arrays):
+    """Single precision, in which rounding, overflow and underflow are all common."""
+
+    def call(self, function, *arguments):
+        special = {"tgamma": mpmath.gamma, "erf": mpmath.erf, "erfc": mpmath.erfc}.get(function)
+        if special:
+            return np.array([float(special(float(value))) for value in arguments[0]], self.kind)
+        return super().call(function, *arguments)
+
+
+RULES = {
+    "add": lambda a, b: a + b,
+    "multiply": lambda a, b: a * b,
+    "divide": lambda a, b: a / b,
+    "power": lambda a, b: a**b,
+    "larger": lambda a, b: a.max(b),
+    "absolute": lambda a: abs(a),
+    "positive": lambda a: arb(int(a > 0)),
+    **{
+        name: lambda a, name=name: getattr(a, name)()
+        for name in ["exp", "log", "gamma", "sin", "cos", "atan", "tanh", "erf", "erfc", "floor"]
+    },
+}
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_each_rule_bounds_its_error(name):
+    random, size, inputs, truths = np.random.default_rng(1), 1500, [], []
+    with working(400), np.errstate(all="ignore"):
+        for _ in range(RULES[name].__code__.co_argcount - len(RULES[name].__defaults__ or ())):
+            scale = 10.0 ** (random.uniform(-1, 1, size) * random.choice([1, 2, 30], size))
+            value = (random.choice([-1, 1, 1], size) * scale).astype(np.float32)
+            error = (abs(value) * random.choice([0, 1e-4, 0.3, 3], size)).astype(np.float32)
+            inputs.append(rounding.Bounded(value, error))
+            sides = random.choice([-1, 1], size).tolist()
+            truths.append([arb(v) + s * arb(e) for v, e, s in zip(value.tolist(), error.tolist(), sides, strict=True)])
+        result = getattr(rounding, name)(Coarse(np.float32, {}), *inputs)
+        usable = np.flatnonzero(np.isfinite(result.error) & np.isfinite(result.value))
+        assert (result.error[usable] <= 1e-3 * abs(result.value[usable])).sum() > size / 30
+        for i in usable:
+            truth = RULES[name](*(column[i] for column in truths))
+            assert abs(truth - float(result.value[i])) <= 1.01 * float(result.error[i]), [
+                pair.value[i] for pair in inputs
+            ]
