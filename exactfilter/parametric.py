@@ -13,7 +13,7 @@ from exactfilter.errors import ExactFilterError, shown
 
 
 class Parametric:
-    """Immutable. Compares, hashes, prints and pickles by the attributes that are named as its constructor's arguments."""
+    """Immutable. Compares, hashes, prints and pickles by the attributes named as its constructor's arguments."""
 
     _arguments: tuple[str, ...] = ()
     _variable: str | None = None  # a symbol in the arguments that is not a parameter

@@ -201,7 +201,7 @@ def _gathered(entries: Objects, links: Links, zero: object) -> Objects:
 
 
 def _added(sums: Objects, begun: Mask, entries: Objects, links: Links) -> Objects:
-    """Add the product of `links` with `entries` to `sums`, in place. A sum that has not `begun` takes its first term."""
+    """Add the product of `links` with `entries` to `sums`, in place. One that has not `begun` takes its first term."""
     for k, sources in enumerate(links.sources):
         (present,) = (sources < len(entries)).nonzero()
         terms = entries[sources[present]]

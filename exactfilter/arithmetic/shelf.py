@@ -52,4 +52,6 @@ class Shelf(Generic[Key, Item]):
         self._store.add((self, key), item, nbytes + _OVERHEAD_BYTES)
 
     def get(self, key: Key) -> Item | None:
-        return self[key] if key in self else None
+        if key in self:
+            return self[key]
+        return None

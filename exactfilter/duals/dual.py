@@ -64,7 +64,7 @@ class Dual(Parametric, abc.ABC):
         return False
 
     def is_known_to_suit(self, prior: Prior) -> bool:
-        """Whether it is a theorem that this dual and `prior` are a model. Other pairs are checked before they filter."""
+        """Whether this dual and `prior` are known to be a model. Other pairs are checked before they filter."""
         return self.frozen
 
     def rate_at(self, total: int | sympy.Expr) -> sympy.Expr | None:

@@ -104,9 +104,9 @@ HARD = [
 def test_a_coarse_cut_still_holds_the_truth(kind, thinning, cut_at, base, bits):
     model = ef.FlemingViot("1/2", base)
     cut_at(bits)
-    for given in HARD:
-        truth = truth_of(model, given, TWICE)
-        for name, ball in by_each_route(kind, model, given, TWICE):
+    for point in HARD:
+        truth = truth_of(model, point, TWICE)
+        for name, ball in by_each_route(kind, model, point, TWICE):
             assert ball.contains(truth), name
             assert ball.is_finite(), name
             assert name == "by types" or ball.rel_accuracy_bits() < 80, f"the cut did not bite on {name}"

@@ -6,10 +6,11 @@ So what cancels in this form is identically zero.
 
 import functools
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 
 import sympy
+from flint import fmpq
 
 from exactfilter.arithmetic.rational_functions import FunctionField, RationalFunction, generators_of
 from exactfilter.arithmetic.tails import AS_GAMMAS
@@ -33,7 +34,7 @@ def cancels(expression: sympy.Expr) -> bool:
     except ZeroDivisionError:
         return False
     is_sign = [name in parts.signs for name in field.generators]
-    terms: Counter[tuple[int, ...]] = Counter()
+    terms: dict[tuple[int, ...], fmpq] = defaultdict(fmpq)
     for powers, coefficient in value.numerator.terms():
         terms[tuple(p % 2 if sign else p for p, sign in zip(powers, is_sign, strict=True))] += coefficient
     return not any(terms.values())
