@@ -177,12 +177,21 @@ class ObjectVectors(Vectors):
         return self._arithmetic.array(map(operator.getitem, self._entries.tolist(), slots.tolist()))
 
     def descend(self, links: Links, sources: Array, factors: Array) -> Vectors:
-        arithmetic, width = self._arithmetic, len(factors)
+        arithmetic, width, nothing = self._arithmetic, len(factors), self._arithmetic.vector([])
         for vector in self._entries.tolist():
             vector[width] = arithmetic.zero  # shortens it in place, which is cheaper than a copy
-        sums, begun = _objects([arithmetic.vector([])]).repeat(len(sources)), sources.nonzero()
-        sums[begun] = _objects(map(arithmetic.vector(factors).__mul__, sources[begun]))
-        return ObjectVectors(arithmetic, _added(sums, begun, self._entries, links))
+        parents = (self._entries if links.weights is None else _gathered(self._entries, links, nothing)).tolist()
+        places = links.sources.T if links.weights is None else np.arange(len(sources))[:, None]
+        # One point at a time, so that its partial sums stay in the cache.
+        row, count = arithmetic.vector(factors), len(parents)
+        sums = []
+        for source, own in zip(sources, places.tolist(), strict=True):
+            total = None if source.is_zero() else row * source
+            for parent in own:
+                if parent < count:
+                    total = parents[parent] if total is None else total + parents[parent]
+            sums.append(nothing if total is None else total)
+        return ObjectVectors(arithmetic, _objects(sums))
 
 
 def _objects(values: Iterable[object]) -> Objects:
@@ -196,12 +205,8 @@ def _entries(operand: Array | Value | int) -> Objects:
 
 
 def _gathered(entries: Objects, links: Links, zero: object) -> Objects:
-    length = links.sources.shape[1]
-    return _added(_objects([zero]).repeat(length), np.zeros(length, bool), entries, links)
-
-
-def _added(sums: Objects, begun: Mask, entries: Objects, links: Links) -> Objects:
-    """Add the product of `links` with `entries` to `sums`, in place. One that has not `begun` takes its first term."""
+    """The product of `links` with `entries`. A sum begins with its first term, not with `zero`."""
+    sums, begun = _objects([zero]).repeat(links.sources.shape[1]), np.zeros(links.sources.shape[1], bool)
     for k, sources in enumerate(links.sources):
         (present,) = (sources < len(entries)).nonzero()
         terms = entries[sources[present]]
