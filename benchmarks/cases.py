@@ -108,6 +108,7 @@ def ours(digits):
 GROUPS = [600, 250, 100, 25, 12, 6, 3, 2, 1, 1]
 UNIT = Baseline("machine unit", timed(baselines.machine_unit))
 SYMBOLIC = {0: {"a": 2, "b": 1}, "s": {"a": 1, "b": 1}, "s + t": {"a": 1, "b": 1}}
+LONG_SYMBOLIC = {0: {"a": 7, "b": 5}, "s": {"a": 5, "b": 5}, "s + t": {"a": 1, "b": 1}}
 
 CASES = [
     Case(
@@ -140,6 +141,12 @@ CASES = [
         "The same at a million times from 0.5, where doubles suffice, 10 digits",
         on_times(ours(10), 0.5, 10**6),
         Baseline("SymPy's lambdify, NumPy", on_times(baselines.in_numpy, 0.5, 10**6)),
+    ),
+    Case(
+        "closed",
+        "Closed-form weights of 24 observations at three times: 11,795 terms",
+        timed(lambda: list(ef.FlemingViot("theta", ef.uniform(["a", "b"])).filter(LONG_SYMBOLIC)[-1].items())),
+        UNIT,
     ),
     Case(
         "eppf",

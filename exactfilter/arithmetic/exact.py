@@ -8,7 +8,7 @@ Without opaque factors or irrational parameters the converse holds too (Lindeman
 import functools
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import cast
 
 import sympy
@@ -17,8 +17,9 @@ from sympy.core.add import _unevaluated_Add
 from exactfilter.arithmetic import prices, trees
 from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.base import remembered
+from exactfilter.arithmetic.coefficients import Coefficient
 from exactfilter.arithmetic.objects import ObjectArithmetic
-from exactfilter.arithmetic.rational_functions import Coefficient, field_of
+from exactfilter.arithmetic.rational_functions import field_of
 from exactfilter.errors import TooLargeError
 from exactfilter.resources import check_deadline
 
@@ -50,10 +51,11 @@ class ExponentialSum:
             return NotImplemented
         short, long = sorted((self.terms, self._lifted(other).terms), key=len)
         product: Terms = {}
+        plus = self.arithmetic.field.exponent_sum
         for (exponent, factors), coefficient in short.items():
             check_deadline()
             if exponent or factors:
-                part = {(e + exponent, _merged(f, factors)): c * coefficient for (e, f), c in long.items()}
+                part = {(plus(e, exponent), _merged(f, factors)): c * coefficient for (e, f), c in long.items()}
             else:
                 part = {key: c * coefficient for key, c in long.items()}
             product = _added(product, part) if product else part
@@ -251,7 +253,8 @@ class Exact(ObjectArithmetic):
         groups = defaultdict(list)
         for (exponent, factors), coefficient in _terms(value).items():
             groups[factors].append(self._term(coefficient, exponent))
-        total = sympy.Add if self.field.generators else _unevaluated_Add  # numerical terms need only be sorted
+        # Distinct exponentials need only be sorted, unless an irrational parameter may make two of them alike.
+        total = _unevaluated_Add if all(name.is_Symbol for name in self.field.generators) else sympy.Add
         return sympy.Add(*(
             sympy.Mul(total(*terms), *(_raised(self._written(index), power) for index, power in factors))
             for factors, terms in groups.items()
@@ -259,26 +262,17 @@ class Exact(ObjectArithmetic):
 
     def _term(self, coefficient: Coefficient, exponent: Coefficient) -> sympy.Expr:
         factors = self.field.factors(coefficient)
-        if not exponent:
-            return _product(factors)
-        decay = self._exponential(exponent)
-        if len(factors) == 1 and factors[0] != 1:  # a rational: the product is already in SymPy's order
-            return sympy.Mul(*factors, decay, evaluate=False)
-        return sympy.Mul(*factors, decay)
+        return self.field.product([*factors, self._exponential(exponent)] if exponent else factors)
 
     @remembered
     def _exponential(self, exponent: Coefficient) -> sympy.Expr:
-        argument = _product(self.field.factors(exponent))
+        argument = self.field.product(self.field.factors(exponent))
         return sympy.exp(argument, evaluate=argument == 1)
 
     @remembered
     def _written(self, index: int) -> sympy.Expr:
         content = self._opaque[index]
         return self.to_sympy(content) if isinstance(content, ExponentialSum) else content
-
-
-def _product(factors: Sequence[sympy.Expr]) -> sympy.Expr:
-    return factors[0] if len(factors) == 1 else sympy.Mul(*factors)
 
 
 def _raised(base: sympy.Expr, power: int) -> sympy.Expr:

@@ -1,13 +1,11 @@
-"""Rational functions of the parameters, in lowest terms: the coefficients of symbolic results."""
+"""Rational functions of the parameters, as a numerator and a denominator in lowest terms."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
-import gmpy2
 import sympy
-from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
+from flint import fmpq, fmpq_mpoly
 
-Coefficient: TypeAlias = "gmpy2.mpq | RationalFunction"
+from exactfilter.arithmetic.coefficients import Factored, FactoredField, Rationals
 
 
 class RationalFunction:
@@ -65,65 +63,23 @@ def _reduced(numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> tuple[fmpq_mpoly
     return numerator / common, denominator / common
 
 
-class Rationals:
-    """The field of coefficients when every parameter is rational."""
-
-    generators: dict[sympy.Expr, RationalFunction] = {}  # noqa: RUF012 - never changed
-
-    def constant(self, numerator: int, denominator: int = 1) -> Coefficient:
-        """A rational number as an element."""
-        return gmpy2.mpq(numerator, denominator)
-
-    def factors(self, element: gmpy2.mpq) -> list[sympy.Expr]:
-        """SymPy expressions whose product is `element`."""
-        return [sympy.Rational.from_coprime_ints(int(element.numerator), int(element.denominator))]
-
-    def rank(self, element: gmpy2.mpq) -> gmpy2.mpq:
-        """A number by which to order exponents."""
-        return element
-
-
-class FunctionField(Rationals):
+class FunctionField:
     """Rational functions of the symbols, and of irrational parts such as sqrt(2), in the given expressions."""
 
     def __init__(self, generators: Iterable[sympy.Expr]) -> None:
-        self._names = sorted(generators, key=sympy.default_sort_key)
-        self._ring = fmpq_mpoly_ctx.get(("x", len(self._names)), "lex")
+        self._factored = FactoredField(generators)
+        self._ring = self._factored.ring
         self._one = self._ring.constant(1)
-        self._written: dict[str, sympy.Expr] = {}
-        self.generators = {
-            name: RationalFunction(generator, self._one)
-            for name, generator in zip(self._names, self._ring.gens(), strict=True)
-        }
+        self.generators = {name: RationalFunction(*value.lowest) for name, value in self._factored.generators.items()}
 
     def constant(self, numerator: int, denominator: int = 1) -> RationalFunction:
+        """A rational number as an element."""
         return RationalFunction(self._ring.constant(fmpq(numerator, denominator)), self._one)
 
     def factors(self, element: RationalFunction) -> list[sympy.Expr]:
-        (top, above), (bottom, below) = element.numerator.factor(), element.denominator.factor()
-        constant, powers = top / bottom, []
-        for factor, power in (*above, *((factor, -power) for factor, power in below)):
-            has_negative_constant = factor.coeffs()[-1] < 0 and not any(factor.monoms()[-1])
-            if len(factor) == 2 and has_negative_constant:  # 1 - sigma, not -(sigma - 1)
-                factor, constant = -factor, constant * (-1) ** (int(power) % 2)
-            powers.append((factor, power))
-        return [
-            sympy.Rational(int(constant.p), int(constant.q)),
-            *(self._expression(factor) ** int(power) for factor, power in powers),
-        ]
-
-    def rank(self, element: RationalFunction) -> fmpq:
-        return sum(element.numerator.coeffs(), fmpq(0))
-
-    def _expression(self, polynomial: fmpq_mpoly) -> sympy.Expr:
-        key = str(polynomial)
-        if key not in self._written:
-            self._written[key] = sympy.Add(*(self._term(*term) for term in polynomial.terms()))
-        return self._written[key]
-
-    def _term(self, powers: tuple[int, ...], coefficient: fmpq) -> sympy.Expr:
-        monomial = (name ** int(power) for name, power in zip(self._names, powers, strict=True))
-        return sympy.Mul(sympy.Rational(int(coefficient.p), int(coefficient.q)), *monomial)
+        """A rational, and powers of irreducible polynomials, whose product is `element`."""
+        top, bottom = (Factored(self._factored, side, {}) for side in (element.numerator, element.denominator))
+        return self._factored.factors(top / bottom)
 
 
 def generators_of(expression: sympy.Expr) -> Iterator[sympy.Expr]:
@@ -140,4 +96,4 @@ def generators_of(expression: sympy.Expr) -> Iterator[sympy.Expr]:
 def field_of(expressions: Iterable[sympy.Expr]) -> Rationals:
     """The smallest field of coefficients that holds `expressions`."""
     generators = {generator for expression in expressions for generator in generators_of(expression)}
-    return FunctionField(generators) if generators else Rationals()
+    return FactoredField(generators) if generators else Rationals()
