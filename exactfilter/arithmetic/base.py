@@ -88,6 +88,10 @@ class Arithmetic(abc.ABC):
         """The same value, to be kept as one factor in closed forms and not multiplied out."""
         return value
 
+    def proves_zero(self, value: Value) -> bool:
+        """Whether it can be shown to be exactly zero."""
+        return value.is_zero()
+
     def total(self, values: Iterable[Value]) -> Value:
         """The sum of single values. An array has its own `total`."""
         return sum(values, self.zero)

@@ -41,7 +41,7 @@ class Prices:
 
 def of_exact(symbols: int) -> Prices:
     """For sums of exponentials whose coefficients are rational functions of so many symbols."""
-    heaviness = 1 + 12 * symbols
+    heaviness = 1 + 6 * symbols
     seconds = 1.5e-6 * heaviness
     return Prices(seconds, seconds, 1e-6, seconds, 300 * heaviness, by_term=True)
 

@@ -8,7 +8,7 @@ from importlib import metadata
 
 import cyclopts
 
-from exactfilter.cli import checking, filtering, formula_check, formulas, tabulating
+from exactfilter.cli import checking, filtering, formula_check, formulas, species, tabulating
 from exactfilter.display.tables import printable
 from exactfilter.errors import ExactFilterError
 
@@ -26,6 +26,8 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     filtering.filter_,
     filtering.smooth,
     filtering.likelihood,
+    species.species,
+    species.distance,
     formulas.transition,
     formulas.correlation,
     filtering.fit,

@@ -23,8 +23,12 @@ from exactfilter.families.gamma_cells import GammaProcess, KeepEach, Outlook, Po
 from exactfilter.filtering.filter import filtered
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Join, Keep, Observe, Start, Step, Wait, labels_of
+from exactfilter.models.distances import Joint
 from exactfilter.models.posterior import Posterior
 from exactfilter.models.validation import check_labels
+from exactfilter.priors import species
+from exactfilter.priors.base_measure import Share
+from exactfilter.priors.densities import Density
 from exactfilter.priors.gamma_mixture import GammaMixture
 from exactfilter.resources import magnitude, roughly
 from exactfilter.sampling.measures import Measure, measures
@@ -196,6 +200,37 @@ class GammaLaw(Posterior):
         shape = sympy.Add(*map(self._process.alpha, labels), total.lowest)
         rate, top = self._rate(arithmetic), self._given.history.size
         return GammaMixture(arithmetic, shape, rate, total.coefficients, total.error(arithmetic), top)
+
+    def _total(self, arithmetic: Arithmetic, labels: Iterable[Label]) -> tuple[Integers, Array]:
+        """The total counts of `labels` in the components, and their weights, with none cut."""
+        mixtures = self._mixtures(arithmetic, labels, trim=False)
+        one = arithmetic.array([arithmetic.one])
+        weights = functools.reduce(arithmetic.convolve, (mixture.coefficients for mixture in mixtures), one)
+        return np.arange(len(weights)) + sum(mixture.lowest for mixture in mixtures), weights
+
+    def _urns(self, arithmetic: Arithmetic) -> list[species.Urn]:
+        """The cells share their rate, so the next observations follow the urn of a Dirichlet mixture."""
+        totals, weights = self._total(arithmetic, self.labels)
+        return [species.Urn(size, 0, weight) for size, weight in zip(totals.tolist(), weights, strict=True)]
+
+    def _new_values(self, arithmetic: Arithmetic, further: int) -> Array:
+        return species.new_values(arithmetic, self._process.shape, self._urns(arithmetic), further)
+
+    def _expected_new_values(self, arithmetic: Arithmetic, further: int) -> Value:
+        jumps = species.expected_jumps(arithmetic, self._process.shape, self._urns(arithmetic), further)
+        return jumps * arithmetic.number(self._base.diffuse)
+
+    def _joint(self, cells: Sequence[tuple[Label, ...]], with_rest: bool, arithmetic: Arithmetic) -> Joint:
+        joint = []
+        for number, cell in enumerate([*cells, (Share(sympy.S.One),)] if with_rest else cells):
+            totals, weights = self._total(arithmetic, filter(self._given.history.has_seen, cell))
+            shape = sympy.Add(*map(self._process.alpha, cell))
+            joint.append([Density.of([shape], totals[None], weights, self._rate(arithmetic), number)])
+        return joint
+
+    @property
+    def _model(self) -> object:
+        return self._process
 
     def update(self, sample: SampleLike) -> Self:
         """The law given one more set of Poisson counts at this time. Types that it leaves out were seen 0 times."""

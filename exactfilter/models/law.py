@@ -15,8 +15,11 @@ from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Keep, Step, Wait
 from exactfilter.mixture import Slot
+from exactfilter.models import species
+from exactfilter.models.distances import Joint
 from exactfilter.models.posterior import Posterior
 from exactfilter.models.validation import check_steps
+from exactfilter.priors import densities
 from exactfilter.priors.base_measure import Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.routes.inference import Inference
@@ -84,6 +87,20 @@ class Law(Posterior):
 
     def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> Marginal:
         return _marginal(arithmetic, self._inference, labels)
+
+    def _new_values(self, arithmetic: Arithmetic, further: int) -> Array:
+        return species.law(arithmetic, self._inference, further)
+
+    def _expected_new_values(self, arithmetic: Arithmetic, further: int) -> Value:
+        return species.mean(arithmetic, self._inference, further)
+
+    def _joint(self, cells: Sequence[tuple[Label, ...]], with_rest: bool, arithmetic: Arithmetic) -> Joint:
+        prior, mixture = self._inference.marginal(arithmetic, frozenset(label for cell in cells for label in cell))
+        return [densities.of_cells(arithmetic, prior, mixture, cells, with_rest)]
+
+    @property
+    def _model(self) -> object:
+        return self.prior, self._inference.dual
 
     def _certain(self, labels: tuple[Label, ...]) -> sympy.Expr | None:
         diffuse = self._base.diffuse == 0 or Share(sympy.S.One) in labels

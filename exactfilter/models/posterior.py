@@ -9,18 +9,22 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Self, TypeAlias, cast
 
+import numpy as np
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.results import Results
 from exactfilter.data.calendar import Calendar, as_gap
 from exactfilter.data.samples import Label, Sample, SampleLike, as_label, as_sample, tally
-from exactfilter.errors import ExactFilterError, NotExplicitError, TooLargeError
-from exactfilter.filtering.history import Observe, Step, Wait
+from exactfilter.errors import ExactFilterError, NotExplicitError, TooLargeError, shown
+from exactfilter.filtering.history import History, Join, Observe, Step, Wait
 from exactfilter.models.components import Components
+from exactfilter.models.distances import Joint, Pair
 from exactfilter.priors.base_measure import Pool, Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.resources import Cost, magnitude
@@ -66,6 +70,23 @@ class Posterior(Components):
     @abc.abstractmethod
     def _followed_by(self, step: Step) -> "Posterior":
         """The law after one more sample or gap."""
+
+    @abc.abstractmethod
+    def _new_values(self, arithmetic: Arithmetic, further: int) -> Array:
+        """The law of the number of new values, if there are draws and the base has a non-atomic part."""
+
+    @abc.abstractmethod
+    def _expected_new_values(self, arithmetic: Arithmetic, further: int) -> Value:
+        """Its mean."""
+
+    @abc.abstractmethod
+    def _joint(self, cells: Sequence[tuple[Label, ...]], with_rest: bool, arithmetic: Arithmetic) -> Joint:
+        """The joint density of the masses of `cells`, and perhaps of the rest."""
+
+    @property
+    @abc.abstractmethod
+    def _model(self) -> object:
+        """With its steps, this decides the law."""
 
     def _dated(self, calendar: Calendar) -> Self:
         self._calendar = calendar
@@ -214,6 +235,73 @@ class Posterior(Components):
         """The credible interval with equal tails."""
         tail = (1 - parameters.proportion(level, "the level", strict=True)) / 2
         return self.quantile(cell, tail, share), self.quantile(cell, 1 - tail, share)
+
+    def new_values(self, further: int) -> Results:
+        """Entry j is the probability that the next `further` observations at this time show j new values.
+
+        A value is new if it is neither an atom of the base nor in the data.
+
+        >>> import exactfilter as ef
+        >>> ef.FlemingViot(1).start().update(["a"]).new_values(2)
+        [1/3, 1/2, 1/6]
+        """
+        draws = parameters.count(further, "the number of further draws")
+
+        def law(arithmetic: Arithmetic) -> Array:
+            if draws and self._base.diffuse != 0:
+                return self._new_values(arithmetic, draws)
+            Cost(0, 16 * draws).require("This law", "Ask about fewer draws")
+            return arithmetic.full(draws + 1, arithmetic.zero).plus_at(np.arange(1), arithmetic.full(1, arithmetic.one))
+
+        return self._calculator.values(law)
+
+    def expected_new_values(self, further: int) -> sympy.Expr:
+        """The mean of `new_values`. Under the Dirichlet and Pitman-Yor priors, `further` may be in the millions."""
+        draws = parameters.count(further, "the number of further draws")
+        if not draws or self._base.diffuse == 0:
+            return sympy.S.Zero
+        return self._calculator.value(lambda arithmetic: self._expected_new_values(arithmetic, draws))
+
+    def distance(self, other: "Posterior", cell: Cell | None = None, share: Parameter = 0) -> sympy.Expr:
+        """The L2 distance between the two laws' densities: of the mass of `cell`, or by default of all the masses.
+
+        Those are the masses of each atom, of each value in the data, and of the rest. The result has the fewer of the
+        two laws' digits. It is refused if it is infinite, or if a law has no density.
+
+        >>> import exactfilter as ef
+        >>> prior = ef.FlemingViot(2, ef.uniform(["a", "b"])).start()
+        >>> prior.distance(prior.update(["a"]))
+        sqrt(3)/3
+        """
+        if not isinstance(other, Posterior) or other.quantity != self.quantity:
+            raise ExactFilterError(f"a distance is between two laws of the {self.quantity}; the other is not one")
+        if cell is None and parameters.proportion(share, "the share") != 0:
+            raise ExactFilterError("a share goes with a cell; give cell=[] for the share alone")
+        laws = self, other
+        if cell is None:
+            labels = list(dict.fromkeys(label for law in laws for label in (*law._base.atoms, *law.labels)))
+            cells = [[(label,) * (label in law._known) for label in labels] for law in laws]
+            names, with_rest = list(map(shown, labels)), any(law._base.diffuse != 0 for law in laws)
+        else:
+            members = self._members(cell)
+            cells, names, with_rest = [[law._cell(members, share)] for law in laws], ["the cell"], False
+        if self._model == other._model and _outline(self._given.history) == _outline(other._given.history):
+            return sympy.S.Zero
+        if self.quantity == "frequency" and len(names) < 2:  # one frequency has a density together with the rest
+            if not names:
+                raise ExactFilterError("the distance is undefined: there is no type to compare. Give cell=[], share=")
+            with_rest = True
+        first, second = (functools.partial(law._joint, own, with_rest) for law, own in zip(laws, cells, strict=True))
+        fraction, theirs = parameters.parameter(share, "the share"), other._calculator
+        ours = self._calculator.including(fraction, *theirs.inputs)
+        if (digits := min(filter(None, (self.digits, other.digits)), default=None)) != self.digits:
+            ours = Calculator(ours.inputs, digits)
+        return Pair(first, second, [*names, "the rest"] if with_rest else names).distance(ours)
+
+
+def _outline(history: History) -> list[object]:
+    """Its steps, in a form that compares by value."""
+    return [_outline(step.future) if isinstance(step, Join) else step for step in history.steps]
 
 
 def _monomials(cells: _Product) -> int:

@@ -51,6 +51,11 @@ class GibbsPrior(Prior):
 
     sigma: sympy.Expr
 
+    @property
+    def gibbs(self) -> "GibbsPrior":
+        """Itself."""
+        return self
+
     def weight(self, size: int, groups: int) -> Parameter:
         """V(size, groups), for 1 <= groups <= size, as an exact number or a SymPy expression in the parameters."""
         if type(self).gibbs_weights is GibbsPrior.gibbs_weights:

@@ -24,13 +24,14 @@ from exactfilter.errors import ExactFilterError, NotExplicitError, shown
 from exactfilter.judge import Equation, Judge
 from exactfilter.mixture import Mixture
 from exactfilter.parametric import Parametric
+from exactfilter.priors import species
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.marginals import Marginal
 from exactfilter.resources import Cost, check_deadline
 
 if TYPE_CHECKING:
     from exactfilter.priors.dirichlet import Dirichlet
-    from exactfilter.priors.gibbs import Tilt
+    from exactfilter.priors.gibbs import GibbsPrior, Tilt
 
 Blocks = tuple[int, ...]  # the sizes of the groups of equal values in a sample
 Atoms = tuple[tuple[sympy.Expr, int], ...]  # the mass and the count of each atom in a sample
@@ -70,6 +71,11 @@ class Prior(Parametric):
     @functools.cached_property
     def dirichlet_mass(self) -> sympy.Expr | None:
         """The total mass theta if the measure has a Dirichlet law, however it is written."""
+        return None
+
+    @property
+    def gibbs(self) -> "GibbsPrior | None":
+        """This prior as one of Gibbs type, if it is. Further draws then depend on the data by two numbers alone."""
         return None
 
     @property
@@ -222,6 +228,21 @@ class Prior(Parametric):
         return Calculator(prior.inputs(), digits, prior.valid_ranges()).values(
             lambda arithmetic: prior._distinct_values(arithmetic, total) if total else [arithmetic.one]
         )
+
+    def expected_distinct(self, size: Parameter, digits: int | None = None) -> sympy.Expr:
+        """The mean of `distinct_values`. Under the Dirichlet and Pitman-Yor priors it is a closed form in `size`."""
+        total, prior = parameters.count(size, "the sample size"), self.with_base(None)
+        if total < 2:
+            return sympy.Integer(total)
+        return Calculator(prior.inputs(), digits).value(lambda arithmetic: prior._expected_distinct(arithmetic, total))
+
+    def _expected_distinct(self, arithmetic: Arithmetic, size: int) -> Value:
+        if self.gibbs:
+            return species.expected_jumps(arithmetic, self.gibbs, [species.Urn(0, 0, arithmetic.one)], size)
+        each = Cost(_FORMULA_SECONDS) + self.evaluation_cost(arithmetic, 1, size)
+        Cost(each.seconds * size * (1 + size / 10)).require("This mean", "Use a smaller sample, or a named prior")
+        ties = [self.partition(arithmetic, (count,)) for count in range(size, 0, -1)]
+        return species.mean_from_ties(arithmetic, ties[::-1])
 
     def _distinct_values(self, arithmetic: Arithmetic, size: int) -> Array:
         each = Cost(_FORMULA_SECONDS) + self.evaluation_cost(arithmetic, 1, size)

@@ -17,7 +17,7 @@ from exactfilter.filtering.plan import Needs
 from exactfilter.mixture import Mixture
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, roughly
-from exactfilter.routes.by_filter import family_of, on_lattice, on_one_level
+from exactfilter.routes.by_filter import ByFilter, family_of, on_lattice, on_one_level
 from exactfilter.routes.by_tags import by_tags
 from exactfilter.routes.by_types import by_types
 from exactfilter.routes.route import LOW_POWER, Counted, Question, Route
@@ -69,11 +69,18 @@ class Inference:
         If `steady`, the route does not depend on the arithmetic's speed or on what it has cached.
         """
         _prepare(arithmetic, self.prior, self.given.history.size)
-        question = Question(arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels)
         self.given.series.asked.update(labels)
-        routes = (dataclasses.replace(route, for_mixture=True) for offer in MIXTURE_ROUTES for route in offer(question))
+        routes = self._mixture_routes(arithmetic, labels)
         best = min(routes, key=lambda route: outline(route.family, route.plan).sizes.size) if steady else _best(routes)
         return best.family.prior, _possible(self._accepted(arithmetic, best).mixture(labels))
+
+    def _mixture_routes(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Iterable[ByFilter]:
+        question = Question(arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels)
+        return (dataclasses.replace(route, for_mixture=True) for offer in MIXTURE_ROUTES for route in offer(question))
+
+    def marginal_cost(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Cost:
+        """The cost of `marginal`."""
+        return _best(self._mixture_routes(arithmetic, labels)).cost()
 
     def _accepted(self, arithmetic: Arithmetic, route: R) -> R:
         cost = route.cost()

@@ -1,0 +1,22 @@
+import json
+
+import exactfilter as ef
+
+
+def test_species(run):
+    data = ef.read_data("samples.csv")
+    forecast = ef.FlemingViot(1).filter(data, 15)[-1].predict("3/2")
+    assert run("species samples.csv --theta 1 --further 5 --at 2").out.strip() == str(forecast.expected_new_values(5))
+    rows = json.loads(run("species samples.csv --theta 1 --further 5 --at 2 --law --format json").out)["rows"]
+    assert [row["probability"] for row in rows] == list(map(ef.text, forecast.new_values(5)))
+    assert run("species --theta 1 --further 3 --exact").out == "11/6\n"
+    assert "needs a data file" in run("species --theta 1 --further 3 --at 1").err
+
+
+def test_distance(run):
+    first, second = ef.FlemingViot(3, ef.uniform(["a", "b", "c"])).smooth(ef.read_data("samples.csv"), digits=15)
+    command = "distance samples.csv --theta 3 --base uniform"
+    assert run(f"{command} --at 0,1/2").out.strip() == ef.text(first.distance(second))
+    assert run(f"{command} --at 0,1/2 --cell a,b").out.strip() == ef.text(first.distance(second, ["a", "b"]))
+    assert run("distance samples.csv samples.csv --theta 1").out == "0\n"
+    assert "two times" in run(command).err
