@@ -14,6 +14,7 @@ from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.numbers import sign
+from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.priors.densities import Density, inner_product, is_surely_positive
 
@@ -82,7 +83,7 @@ class Pair:
     def _gap_at_face(self, cell: int, shape: sympy.Expr, arithmetic: Arithmetic) -> Value:
         """The difference of the leading terms, at a point where the cell is empty and no two others are alike."""
         others = [other for other in range(len(self.names)) if other != cell]
-        point = {other: sympy.Rational(other + 1, sum(others) + len(others)) for other in others}
+        point: dict[Label, sympy.Expr] = {j: sympy.Rational(j + 1, sum(others) + len(others)) for j in others}
         first, second = (
             math.prod(
                 (arithmetic.total(part.near_face(arithmetic, point, shape) for part in group) for group in joint),

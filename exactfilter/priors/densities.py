@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -59,7 +59,7 @@ class Density(NamedTuple):
         """What multiplies the product of x^(shape - 1), and of exp(-rate x), to give the density."""
         return self.mixture.with_values(self.mixture.values * self.constants(arithmetic))
 
-    def near_face(self, arithmetic: Arithmetic, point: dict[Label, sympy.Expr], shape: sympy.Expr) -> Value:
+    def near_face(self, arithmetic: Arithmetic, point: Mapping[Label, sympy.Expr], shape: sympy.Expr) -> Value:
         """The density at `point`. A cell that it leaves out tends to 0, and the density is over its x^(shape - 1)."""
         terms = self.polynomial(arithmetic)
         values = terms.values
