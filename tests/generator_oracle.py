@@ -37,7 +37,7 @@ class Oracle:
     def evolved(self, function, time):
         result = defaultdict(lambda: self.ring.zero)
         for exponent, f in function.items():
-            rates = [d * (d - 1 + self.theta) / 2 for d in range(max(map(sum, f.monoms()), default=0) + 1)]
+            rates = {d * (d - 1 + self.theta) / 2 for d in range(max(map(sum, f.monoms()), default=0) + 1)}
             for rate in rates:
                 others = (other for other in rates if other != rate)
                 part = functools.reduce(lambda g, r, rate=rate: (self.generator(g) + r * g) / (r - rate), others, f)

@@ -20,6 +20,7 @@ from exactfilter.arithmetic.precision import refine
 from exactfilter.arithmetic.rational_functions import generators_of
 from exactfilter.data.calendar import as_gap
 from exactfilter.duals import forward
+from exactfilter.duals.speeds import Speeds
 from exactfilter.duals.transition_table import TransitionTable
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattice import Counts, Lattice
@@ -53,10 +54,16 @@ class Dual(Parametric, abc.ABC):
     tail: Tail | None = None
     reaches_every_total = False  # whether p(m, n) > 0 for all n <= m, so that the components fill a box
     forgets_at_once = False  # whether every jump goes to zero, so that there is one component for each time
+    speeds: Speeds | None = None  # if its speed changes with time
 
     @abc.abstractmethod
     def jump_rates(self, total: int) -> Mapping[int, Parameter]:
         """The rate of jumping from `total` >= 1 to each lower total. Those left out are zero."""
+
+    @property
+    def steady(self) -> "Dual":
+        """The dual that runs on the gaps of a history. It is this one, unless the speed changes."""
+        return self
 
     @property
     def frozen(self) -> bool:

@@ -30,11 +30,11 @@ class Kingman(DeathProcess):
 
     _variable = None
     tail: KingmanTail
-    reaches_every_total = True
 
     def __init__(self, theta: Parameter, speed: Parameter = 1) -> None:
-        self.theta, self.speed = parameters.positive(theta, "theta"), parameters.nonnegative(speed, "the speed")
+        self.theta, self.speed = parameters.nonnegative(theta, "theta"), parameters.nonnegative(speed, "the speed")
         self.tail = KingmanTail(self.theta, self.speed)
+        self.reaches_every_total = bool(self.theta != 0)  # without mutation the last lineage stays
 
     def rate_at(self, total: int | sympy.Expr) -> sympy.Expr:
         return self.speed * total * (total - 1 + self.theta) / 2
@@ -63,6 +63,11 @@ class Kingman(DeathProcess):
         return total - int((rng.exponential(size=total) / rates).cumsum().searchsorted(gap))
 
     def row(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Array:
+        if self.theta == 0 and start and not ends.start:
+            rest = [self.row(arithmetic, start, gap, ends[1:])] if len(ends) > 1 else []
+            return arithmetic.concatenate([arithmetic.array([arithmetic.zero]), *rest])
+        if self.theta == 0 and start == 1:
+            return arithmetic.array([arithmetic.one])
         by_series = self.series_cost(arithmetic, start, gap, ends)
         if arithmetic.balls and self.row_cost(arithmetic, start, gap, ends).seconds < by_series.seconds:
             rates, time = self.scaled_rates(arithmetic, start)[ends.start :], self._time(arithmetic, gap) / 2
@@ -79,7 +84,7 @@ class Kingman(DeathProcess):
     def likely_row(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, cap: int, bits: int) -> Array:
         ends = range(cap + 1)
         by_row = self.row_cost(arithmetic, start, gap, ends)
-        if self.likely_row_cost(arithmetic, start, gap, cap, bits).seconds < by_row.seconds:
+        if start > 1 and self.likely_row_cost(arithmetic, start, gap, cap, bits).seconds < by_row.seconds:
             rates, time = self.scaled_rates(arithmetic, start), self._time(arithmetic, gap) / 2
             return uniformization.row(arithmetic, rates, time, bits, relative=False)
         bounded = [self.tail.ceilings(arithmetic, start, gap, cap + 1) * arb(0, 1)] if cap < start else []
@@ -99,6 +104,8 @@ class Kingman(DeathProcess):
 
     def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
         """p(N, l) is the sum over k >= l of T(l, k), and T(l + 1, k) = -T(l, k) (rate k - rate l) / rate (l + 1)."""
+        if self.theta == 0 and start and not ends.start:
+            return [arithmetic.zero, *(self.series(arithmetic, start, gap, ends[1:]) if len(ends) > 1 else [])]
         last = self._last_term(arithmetic.balls, start, gap, ends[-1]) if arithmetic.balls else start
         first_terms = self._terms(arithmetic, start, gap, ends.start, last)
         if last < start:

@@ -10,8 +10,9 @@ from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.dual import Dual
 from exactfilter.families.bounds import Bounds
+from exactfilter.families.descent import Descent
 from exactfilter.filtering.filter import Family, cost_of, filtered, outline
-from exactfilter.filtering.history import History, Join, Keep, Lump, Observe, Start, Step, Wait
+from exactfilter.filtering.history import Descend, History, Join, Keep, Lump, Observe, Start, Step, Wait
 from exactfilter.filtering.plan import Needs, Planner
 from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.prior import Prior
@@ -38,6 +39,12 @@ class LabelledCounts(Family[Mixture, Bounds]):
 
     def start(self, step: Start) -> Mixture:
         return Mixture.single(self.arithmetic)
+
+    def descend(self, step: Descend) -> Mixture:
+        return Descent.of(self.arithmetic, self.prior, self.dual, step).on_lattice()
+
+    def _price_of_descending(self, step: Descend) -> tuple[Bounds, Cost]:
+        return Descent.of(self.arithmetic, self.prior, self.dual, step).price_on_lattice()
 
     def repeats(self, labels: Container[Label], sample: Sample) -> list[Label]:
         """The values of a sample that a component must have: a non-atomic base never gives the same value again."""
@@ -100,6 +107,8 @@ class LabelledCounts(Family[Mixture, Bounds]):
     def price(self, before: Bounds | None, step: Step) -> tuple[Bounds, Cost]:
         before = after = before or Bounds()
         match step:
+            case Descend():
+                return self._price_of_descending(step)
             case Wait():
                 return self._price_of_waiting(before, step)
             case Join(future):

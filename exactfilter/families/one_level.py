@@ -20,8 +20,9 @@ from exactfilter.data.samples import Label
 from exactfilter.duals.dual import Dual
 from exactfilter.families.bounds import Bounds, Side
 from exactfilter.families.certificate import Certificate, cut_bits, widening
+from exactfilter.families.descent import Descent
 from exactfilter.families.labelled import LabelledCounts
-from exactfilter.filtering.history import Start, Wait
+from exactfilter.filtering.history import Descend, Start, Wait
 from exactfilter.lattices.box import Box, column_product
 from exactfilter.mixture import Mixture
 from exactfilter.priors.dirichlet import Dirichlet
@@ -70,6 +71,12 @@ class OneLevel(LabelledCounts):
 
     def start(self, step: Start) -> Mixture:
         return Mixture.single(self.arithmetic, dict.fromkeys(self._cells, 0).items())
+
+    def descend(self, step: Descend) -> Mixture:
+        return Descent.of(self.arithmetic, self.prior, self.dual, step).on_one_level(self._cells)
+
+    def _price_of_descending(self, step: Descend) -> tuple[Bounds, Cost]:
+        return Descent.of(self.arithmetic, self.prior, self.dual, step).price_on_one_level(self._cells)
 
     def predict(self, state: Mixture, step: Wait) -> Mixture:
         arithmetic, top = self.arithmetic, int(state.levels[0])

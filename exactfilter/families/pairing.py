@@ -67,7 +67,7 @@ def _summed(
         factors = (
             prior.factors(arithmetic, shared[axis], largest)
             if axis < len(shared)
-            else 1 / arithmetic.rising(prior.theta, largest)
+            else prior.level_factors(arithmetic, np.arange(largest + 1))
         )
         before, after = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         outer, own, inner = np.indices((before, len(m), after), np.int32).reshape(3, -1)

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.shelf import Shelf
-from exactfilter.filtering.history import History, Join, Keep, Lump, Observe, Start, Step, Wait
+from exactfilter.filtering.history import Descend, History, Join, Keep, Lump, Observe, Start, Step, Wait
 from exactfilter.resources import Cost, track
 
 State = TypeVar("State")
@@ -32,6 +32,10 @@ class Family(abc.ABC, Generic[State, Sizes]):
     @abc.abstractmethod
     def start(self, step: Start) -> State:
         """The law before any data."""
+
+    def descend(self, step: Descend) -> State:
+        """The law some time after a known start."""
+        raise NotImplementedError(f"{type(self).__name__} takes no known start")
 
     @abc.abstractmethod
     def update(self, state: State, step: Observe) -> State:
@@ -73,6 +77,8 @@ def filtered(family: Family[State, Sizes], history: History) -> State:
         match step := point.step:
             case Start():
                 state = family.start(step)
+            case Descend():
+                state = family.descend(step)
             case Observe():
                 state = family.update(state, step)
             case Wait():

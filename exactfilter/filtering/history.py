@@ -9,11 +9,23 @@ from typing import TypeAlias
 import sympy
 
 from exactfilter.data.samples import Label, Sample
+from exactfilter.priors.origin import Origin
 
 
 @dataclasses.dataclass(frozen=True)
 class Start:
     """The signal follows the prior."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Descend:
+    """In place of `Start`: the signal has a known law, a sample is `seen` of it, and then time passes."""
+
+    origin: Origin
+    seen: Sample = ()
+    gap: sympy.Expr = sympy.S.Zero
+    labels: frozenset[Label] | None = None  # in a plan, those that are not lumped; None stands for all
+    survivors: frozenset[Label] = frozenset()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +67,7 @@ class Join:
     shared: frozenset[Label]  # the labels seen on both sides
 
 
-Step: TypeAlias = Start | Observe | Wait | Lump | Keep | Join
+Step: TypeAlias = Start | Descend | Observe | Wait | Lump | Keep | Join
 
 
 class History:
@@ -68,6 +80,7 @@ class History:
 
     def __init__(self, previous: "History | None", step: Step) -> None:
         self.previous, self.step = previous, step
+        self.first: Step = previous.first if previous else step
         self.length: int = 1 + (previous.length if previous else 0)
         self.size: int = _size_after(previous.size if previous else 0, step)  # bounds the level
         self.pruned: bool = isinstance(step, Keep) or bool(previous and previous.pruned)
@@ -82,7 +95,7 @@ class History:
 
     @classmethod
     def of(cls, steps: Iterable[Step]) -> "History":
-        """The history of these steps, of which the first is a `Start`."""
+        """The history of these steps, of which the first is a `Start` or a `Descend`."""
         first, *others = steps
         return functools.reduce(cls, others, cls(None, first))
 
@@ -118,12 +131,14 @@ def labels_of(step: Step) -> list[Label]:
                 break
             found |= dict.fromkeys(labels_of(later.step))
         return list(found)
+    if isinstance(step, Descend):
+        return list(step.origin.labels)
     return [label for label, _ in step.sample] if isinstance(step, Observe) else []
 
 
 def _size_after(size: int, step: Step) -> int:
     match step:
-        case Observe(sample):
+        case Observe(sample) | Descend(seen=sample):
             return size + sum(count for _, count in sample)
         case Keep(rows=rows):
             return max(map(sum, rows))

@@ -1,10 +1,11 @@
 """A plan is a history whose steps say what may be left out. That follows from what is needed at its end."""
 
+import dataclasses
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from exactfilter.data.samples import Label
-from exactfilter.filtering.history import History, Join, Keep, Lump, Observe, Step, Wait, labels_of
+from exactfilter.filtering.history import Descend, History, Join, Keep, Lump, Observe, Step, Wait, labels_of
 
 
 class Needs(NamedTuple):
@@ -48,6 +49,8 @@ class Planner:
     def _translated(self, point: History, needs: Needs) -> tuple[list[Step], Needs]:
         """The steps that stand for the last of a history, and the needs before it."""
         match step := point.step:
+            case Descend():
+                return [dataclasses.replace(step, labels=needs.labels, survivors=needs.survivors)], needs
             case Observe():
                 labels = labels_of(step)
                 return [step, *_lumping(labels, needs)], _within(point.previous, self._before(labels, needs))

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 
+import sympy
+
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Data
+from exactfilter.duals.speeds import SpeedLike, Speeds, as_speed
 from exactfilter.families.gamma_cells import GammaProcess
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Wait
 from exactfilter.models.dawson_watanabe_law import Extremes, GammaLaw
 from exactfilter.models.fitting import Range
 from exactfilter.models.hidden_markov import HiddenMarkovModel
+from exactfilter.models.orderings import Orderings, alike
 from exactfilter.models.validation import check_labels
 from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.dirichlet import Dirichlet
@@ -33,23 +37,29 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
 
     checked_by = "exactfilter.verification.of_gamma_measure:GammaChecks"
 
-    def __init__(self, theta: Parameter, beta: Parameter, base: BaseLike = None, speed: Parameter = 1) -> None:
+    def __init__(self, theta: Parameter, beta: Parameter, base: BaseLike = None, speed: SpeedLike = 1) -> None:
         self._shape = Dirichlet(theta, base)
         self.theta, self.base = self._shape.theta, self._shape.base
-        self.beta, self.speed = parameters.positive(beta, "beta"), parameters.nonnegative(speed, "the speed")
+        self.beta, self.speed = parameters.positive(beta, "beta"), as_speed(speed)
+        self._speeds = self.speed if isinstance(self.speed, Speeds) else None
+        self._steady_speed = sympy.S.One if isinstance(self.speed, Speeds) else self.speed
 
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[GammaLaw]:
-        process, steps = GammaProcess(self._shape, self.beta, self.speed), history.steps
+        process, steps = GammaProcess(self._shape, self.beta, self._steady_speed), history.steps
         check_labels(self.base, steps, history.size)
         gaps = {step.gap for step in steps if isinstance(step, Wait)}
         calculator = Calculator([*self.inputs(), *gaps, *map(process.growth, gaps)], digits, self.valid_ranges(*gaps))
         extremes = Extremes().including(steps)
         return [GammaLaw(process, given, extremes, calculator) for given in givens]
 
+    def _orderings(self, data: Data) -> Orderings:
+        """Poisson counts have no order. Only the renamings of non-atomic values are left to count once."""
+        return Orderings((), alike(data.values(), self.base.atoms.__contains__))
+
     def _ranges(self, typical_gap: float) -> dict[str, Range]:
         return Range.defaults(self.speed, typical_gap, self.base.atoms.values())
 
     def simulate(self, times: Iterable[Parameter], *, seed: Seed = None) -> Data:
         """Poisson counts at increasing `times`, from the stationary signal. New values are called v1, v2, ..."""
-        gaps = signals.schedule(times, self.inputs())
-        return signals.simulate_counts(generator(seed), self._shape, self.beta, self.speed, gaps)
+        gaps = signals.schedule(times, self.inputs(), self._speeds)
+        return signals.simulate_counts(generator(seed), self._shape, self.beta, self._steady_speed, gaps)

@@ -324,7 +324,7 @@ class GammaLaw(Posterior):
             self._process, Given.all_of(History(self._given.history, step)), self._extremes, self._calculator
         )
         law.dropped = self._calculator.value(dropped)
-        return law._dated(self._calendar)
+        return law._after(self)
 
 
 class PrunedGammaLaw(GammaLaw):

@@ -16,6 +16,7 @@ from exactfilter.arithmetic.precision import checked_digits
 from exactfilter.data.samples import Data
 from exactfilter.display import plots
 from exactfilter.display.tables import Table
+from exactfilter.duals.speeds import Speeds
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError, shown
 from exactfilter.resources import track
 
@@ -67,7 +68,8 @@ class Range:
         """A speed or rate starts on the data's time scale. Base masses and sigma lie between 0 and 1."""
         masses = list(masses)
         ranges = {mass.name: cls(0, 1, 1 / (len(masses) + 1)) for mass in masses if mass.is_Symbol}
-        ranges |= {pace.name: cls(start=0.3 / typical_gap)} if isinstance(pace, sympy.Symbol) else {}
+        paces = pace.speeds if isinstance(pace, Speeds) else [pace]
+        ranges |= {one.name: cls(start=0.3 / typical_gap) for one in paces if isinstance(one, sympy.Symbol)}
         return ranges | ({sigma.name: cls(0, 1, 0.5)} if isinstance(sigma, sympy.Symbol) else {})
 
     def coordinate(self, value: float) -> float:
@@ -107,7 +109,7 @@ class Fit:
     status: dict[str, Status]
     log_likelihood: sympy.Expr
     model: Any
-    _problem: tuple[Any, Data, dict[str, Range], int]
+    _problem: tuple[Any, Data, dict[str, Range], int, bool]
     _profiles: dict[Any, Table] = dataclasses.field(default_factory=dict, compare=False)
 
     def table(self) -> Table:
@@ -141,7 +143,7 @@ class Fit:
         return [known.rounded(centre + spacing * step, 4, spacing / 10) for step in range(-5, 6)]
 
     def _profile(self, name: str, values: Sequence[sympy.Expr]) -> Table:
-        model, data, ranges, digits = self._problem
+        model, data, ranges, digits, ordered = self._problem
         others = {
             key: dataclasses.replace(known, start=float(self.estimates[key])) if self.standard_errors[key] else known
             for key, known in ranges.items()
@@ -149,7 +151,7 @@ class Fit:
         }
         rows = []
         for value in track(values, f"Profiling {name}"):
-            inner = fit(model.subs(**{name: value}), data, others, digits)
+            inner = fit(model.subs(**{name: value}), data, others, digits, ordered)
             shorter = (sympy.Float(x, ESTIMATE_DIGITS) for x in (value, *inner.estimates.values()))
             rows.append([*shorter, inner.log_likelihood])
         return Table([name, *others, "log-likelihood"], rows, f"Profile likelihood of {name}")
@@ -223,7 +225,7 @@ class _Surface:
         return "falls" if lowest < -_LEVEL else "level"
 
 
-def fit(model: Any, data: Data, ranges: dict[str, Range], digits: int) -> Fit:
+def fit(model: Any, data: Data, ranges: dict[str, Range], digits: int, ordered: bool) -> Fit:
     checked_digits(digits)
     surface = _Surface(model, data, ranges)
     errors, status = _maximize(surface) if ranges else ([], [])
@@ -232,7 +234,8 @@ def fit(model: Any, data: Data, ranges: dict[str, Range], digits: int) -> Fit:
     slopes = map(Range.slope, ranges.values(), surface.point)
     scaled = {name: error and error * slope for name, error, slope in zip(ranges, errors, slopes, strict=True)}
     by_name = dict(zip(ranges, status, strict=True))
-    return Fit(estimates, scaled, by_name, fitted.log_likelihood(data, digits), fitted, (model, data, ranges, digits))
+    height = fitted.log_likelihood(data, digits, ordered=ordered)
+    return Fit(estimates, scaled, by_name, height, fitted, (model, data, ranges, digits, ordered))
 
 
 def _maximize(surface: _Surface) -> tuple[list[float | None], list[Status]]:

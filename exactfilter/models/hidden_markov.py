@@ -3,21 +3,29 @@
 import abc
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Generic, TypeAlias, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar, cast, overload
 
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.numbers import sign
+from exactfilter.arithmetic.calculator import Calculator, Formula
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.calendar import as_gap, read_time
 from exactfilter.data.samples import Data
+from exactfilter.duals.speeds import Speeds, precedes
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import History, Observe, Start, Step, Wait
 from exactfilter.models import fitting
+from exactfilter.models.orderings import Orderings, is_ordered
 from exactfilter.models.run import L, Run
 from exactfilter.parametric import Parametric
+from exactfilter.priors.base_measure import Masses
+from exactfilter.priors.prior import Prior
 from exactfilter.reading.readers import as_data
+
+if TYPE_CHECKING:
+    from exactfilter.models.started import Started
 
 T = TypeVar("T")
 DataLike: TypeAlias = object  # see `as_data`
@@ -30,6 +38,7 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
     """
 
     checked_by = ""  # names the function from (model, size, cells) to its checks, which `verify` imports
+    _speeds: Speeds | None = None  # if the speed changes; a history's gaps are then its integrals
 
     @abc.abstractmethod
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[L]:
@@ -39,61 +48,119 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
     def _ranges(self, typical_gap: float) -> dict[str, fitting.Range]:
         """For symbols that are not just positive numbers near 1, where a fit should look."""
 
-    def start(self, digits: int | None = None) -> L:
-        """The prior, as a law to `update` and `predict` one step at a time."""
-        return self._last(History.of([Start()]), digits)
+    @abc.abstractmethod
+    def _orderings(self, data: Data) -> Orderings:
+        """What `ordered=False` multiplies the likelihood by."""
+
+    def _counted(self, data: Data, ordered: bool) -> Orderings:
+        return Orderings() if is_ordered(ordered) else self._orderings(data)
+
+    def _series(self, data: Data, times: Iterable[sympy.Expr] = ()) -> tuple[Series, dict[sympy.Expr, int]]:
+        """The data's steps with gaps split at `times`, and for every time the number of steps up to it."""
+        if self._speeds:
+            self._speeds.check(data)
+        samples = {time: tuple(pair for pair in counts.items() if pair[1]) for time, counts in data.items()}
+        stops = list(samples)
+        for time in dict.fromkeys(times):
+            if time not in samples:
+                stops.insert(next((i for i, stop in enumerate(stops) if precedes(time, stop)), len(stops)), time)
+        steps: list[Step] = []
+        positions = {}
+        for index, time in enumerate(stops):
+            if index:
+                steps.append(Wait(self._elapsed(stops[index - 1], time)))
+            if time in samples:
+                steps.append(Observe(samples[time]))
+            positions[time] = len(steps)
+        return Series(History.of([Start(), *steps])), positions
+
+    def _elapsed(self, start: sympy.Expr, end: sympy.Expr) -> sympy.Expr:
+        """The gap between two times, as a history holds it."""
+        return self._speeds.elapsed(start, end) if self._speeds else end - start
+
+    def _gap(self, time: Parameter, at: object, name: str = "the time") -> sympy.Expr:
+        """The same for a user's span of `time`, which begins `at` a time that matters only if the speed changes."""
+        if not self._speeds:
+            return as_gap(time, name)
+        if at is None:
+            raise ExactFilterError(f"the speed changes with time, so say when {name} begins, with at=")
+        start, calendar = self._speeds.time_of(at), self._speeds.calendar
+        return self._speeds.elapsed(start, start + as_gap(time, name, calendar))
+
+    def start(self, digits: int | None = None, at: object = None) -> L:
+        """The prior, as a law to `update` and `predict` one step at a time. A changing speed needs its time, `at`."""
+        law = self._last(History.of([Start()]), digits)
+        if at is None:
+            return law._placed(self._speeds, None)
+        time, calendar = read_time(at, among_fractions=True)
+        if self._speeds:
+            time, calendar = self._speeds.time_of(at), self._speeds.calendar
+        return law._placed(self._speeds, time)._dated(calendar)
+
+    def starting_from(self, start: Masses | Prior, at: object = 0) -> "Started":
+        """The same model with a known start. Only `FlemingViot` takes one."""
+        raise ExactFilterError(f"a known start needs ef.FlemingViot, not {type(self).__name__}")
 
     def _last(self, history: History, digits: int | None) -> L:
         return self._laws(history, [Given.all_of(history)], digits)[0]
 
-    def filter(self, data: DataLike, digits: int | None = None) -> Run[L]:
+    def filter(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> Run[L]:
         """The law at each sample time, given the samples up to it (Theorem 2)."""
         samples = _nonempty(data)
-        series, positions = _series(samples)
+        series, positions = self._series(samples)
         laws = self._laws(series.history, [Given(series, position) for position in positions.values()], digits)
-        return Run(samples, samples.times, laws, laws[-1], self._path, smoothed=False)
+        laws = [law._placed(self._speeds, time) for law, time in zip(laws, positions, strict=True)]
+        return Run(samples, samples.times, laws, laws[-1], self._path, self._counted(samples, ordered), smoothed=False)
 
     @overload
-    def smooth(self, data: DataLike, at: None = None, digits: int | None = None) -> Run[L]: ...
+    def smooth(self, data: DataLike, at: None = None, digits: int | None = None, ordered: bool = True) -> Run[L]: ...
     @overload
-    def smooth(self, data: DataLike, at: Parameter, digits: int | None = None) -> L: ...
+    def smooth(self, data: DataLike, at: Parameter, digits: int | None = None, ordered: bool = True) -> L: ...
     @overload
-    def smooth(self, data: DataLike, at: Sequence[Parameter], digits: int | None = None) -> Run[L]: ...
-    def smooth(self, data: DataLike, at: object = None, digits: int | None = None) -> Run[L] | L:
+    def smooth(
+        self, data: DataLike, at: Sequence[Parameter], digits: int | None = None, ordered: bool = True
+    ) -> Run[L]: ...
+    def smooth(self, data: DataLike, at: object = None, digits: int | None = None, ordered: bool = True) -> Run[L] | L:
         """The law given all the data, at any time `at`. For a list of times, or by default all sample times, a run."""
         samples = _nonempty(data)
         several = at is None or (isinstance(at, Iterable) and not isinstance(at, str))
         times = samples.times if at is None else samples.times_of(cast(Iterable[object], at) if several else [at])
-        series, positions = _series(samples, times)
+        series, positions = self._series(samples, times)
         end = positions[samples.times[-1]]
         givens = [Given(series, positions[time], smoothed=positions[time] < end) for time in times]
         *laws, last = self._laws(series.history, [*givens, Given(series, end)], digits)
+        laws = [law._placed(self._speeds, time) for law, time in zip(laws, times, strict=True)]
         if several:
-            return Run(samples, times, laws, last, self._path, smoothed=True)
+            return Run(samples, times, laws, last, self._path, self._counted(samples, ordered), smoothed=True)
         return laws[0]._dated(samples.calendar)
 
     def _path(self, data: Data, times: list[sympy.Expr], smoothed: bool, digits: int) -> list[tuple[sympy.Expr, L]]:
         """The laws at increasing `times`. A filter jumps at a sample, so it has a law before each and one after."""
         if smoothed:
             return list(zip(times, self.smooth(data, times, digits), strict=True))
-        series, positions = _series(data, times)
+        series, positions = self._series(data, times)
         before_samples = [(time, positions[time] - 1) for time in data.times[1:]]
         stops = sorted([*before_samples, *positions.items()], key=lambda stop: stop[1])
         laws = self._laws(series.history, [Given(series, position) for _, position in stops], digits)
         return [(time, law) for (time, _), law in zip(stops, laws, strict=True)]
 
-    def likelihood(self, data: DataLike, digits: int | None = None) -> sympy.Expr:
-        """The probability of the ordered data: no multinomial coefficients, and no density of a non-atomic base."""
-        law = self._after(data, digits)
-        return law._calculator.value(law._likelihood)
+    def likelihood(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> sympy.Expr:
+        """The probability of the ordered data or, if not `ordered`, of their counts. It has no density of the base."""
+        calculator, formula = self._likelihood(data, digits, ordered)
+        return calculator.value(formula)
 
-    def log_likelihood(self, data: DataLike, digits: int | None = None) -> sympy.Expr:
+    def log_likelihood(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> sympy.Expr:
         """The logarithm of `likelihood`."""
-        law = self._after(data, digits)
-        return law._calculator.value(lambda arithmetic: arithmetic.apply(sympy.log, law._likelihood(arithmetic)))
+        calculator, formula = self._likelihood(data, digits, ordered)
+        return calculator.value(lambda arithmetic: arithmetic.apply(sympy.log, formula(arithmetic)))
+
+    def _likelihood(self, data: DataLike, digits: int | None, ordered: bool) -> tuple[Calculator, Formula]:
+        samples = _nonempty(data)
+        law, orderings = self._after(samples, digits), self._counted(samples, ordered)
+        return law._calculator, lambda arithmetic: orderings.times(arithmetic, law._likelihood(arithmetic))
 
     def _after(self, data: DataLike, digits: int | None) -> L:
-        return self._last(_series(_nonempty(data))[0].history, digits)
+        return self._last(self._series(_nonempty(data))[0].history, digits)
 
     def fit(
         self,
@@ -101,6 +168,7 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
         start: Mapping[str, Parameter] | None = None,
         bounds: Mapping[str, tuple[Parameter, Parameter | None]] | None = None,
         digits: int = 15,
+        ordered: bool = True,
     ) -> fitting.Fit:
         """Maximize the likelihood over the model's symbols. `start` and `bounds` go by name; None means no bound."""
         samples = _nonempty(data)
@@ -121,7 +189,7 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
             ranges[name] = fitting.Range.between(ends[0], ends[1], name)
         for name, value in start.items():
             ranges[name] = dataclasses.replace(ranges[name], start=fitting.number(value, f"the start for {name}"))
-        return fitting.fit(self, samples, ranges, digits)
+        return fitting.fit(self, samples, ranges, digits, is_ordered(ordered))
 
 
 def _by_name(values: Mapping[str, T] | None) -> dict[str, T]:
@@ -135,33 +203,3 @@ def _nonempty(data: DataLike) -> Data:
     if not samples:
         raise ExactFilterError("the data have no samples; for the prior, use model.start()")
     return samples
-
-
-def _series(data: Data, times: Iterable[sympy.Expr] = ()) -> tuple[Series, dict[sympy.Expr, int]]:
-    """The data's steps with gaps split at `times`, and for every time the number of steps up to it."""
-    samples = {time: tuple(pair for pair in counts.items() if pair[1]) for time, counts in data.items()}
-    stops = list(samples)
-    for time in dict.fromkeys(times):
-        if time not in samples:
-            stops.insert(next((i for i, stop in enumerate(stops) if _precedes(time, stop)), len(stops)), time)
-    steps: list[Step] = []
-    positions = {}
-    for index, time in enumerate(stops):
-        if index:
-            steps.append(Wait(time - stops[index - 1]))
-        if time in samples:
-            steps.append(Observe(samples[time]))
-        positions[time] = len(steps)
-    return Series(History.of([Start(), *steps])), positions
-
-
-def _precedes(time: sympy.Expr, other: sympy.Expr) -> bool:
-    gap = other - time
-    if not gap.free_symbols:
-        return sign(gap) == 1
-    gap = gap.xreplace({symbol: sympy.Dummy(positive=True) for symbol in gap.free_symbols})
-    if gap.is_positive is None:
-        raise ExactFilterError(
-            f"cannot tell whether {shown(time)} comes before {shown(other)}; write the times as sums of positive gaps"
-        )
-    return bool(gap.is_positive)

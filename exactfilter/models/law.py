@@ -146,8 +146,11 @@ class Law(Posterior):
     def sample(self, size: int, draws: int | None = None, seed: Seed = None) -> list[Label] | list[list[Label]]:
         """A list of `size` further observations at this time, by the urn; with `draws`, so many independent lists."""
         rng, length = generator(seed), parameters.count(size, "the sample size")
-        drawn = observations(rng, self.prior, self._drawn(rng, number_of(draws)), length)
+        drawn = self._observations(rng, number_of(draws), length)
         return drawn[0] if draws is None else drawn
+
+    def _observations(self, rng: np.random.Generator, draws: int, size: int) -> list[list[Label]]:
+        return observations(rng, self.prior, self._drawn(rng, draws), size)
 
     def sample_measure(
         self, draws: int | None = None, seed: Seed = None, new_values: int = 100
@@ -157,8 +160,11 @@ class Law(Posterior):
         It lists `new_values` values of the base's non-atomic part, and reports the mass of the rest as `unassigned`.
         """
         rng, new = generator(seed), parameters.count(new_values, "the number of new values")
-        drawn = measures(rng, self.prior, self._drawn(rng, number_of(draws)), new)
+        drawn = self._measures(rng, number_of(draws), new)
         return drawn[0] if draws is None else drawn
+
+    def _measures(self, rng: np.random.Generator, draws: int, new: int) -> list[Measure]:
+        return measures(rng, self.prior, self._drawn(rng, draws), new)
 
     def _drawn(self, rng: np.random.Generator, draws: int) -> Seen:
         """Components of the smallest mixture that has the law of the whole measure. It need not be the listed one."""
@@ -182,7 +188,7 @@ class Law(Posterior):
         kept = self._kept(count, mass, threshold)
         history = History(self._given.history, Keep(self.labels, tuple(map(tuple, kept.counts.tolist()))))
         inference = Inference(self.prior, self._inference.dual, Given.all_of(history))
-        return PrunedLaw(inference, self._calculator, kept.dropped)._dated(self._calendar)
+        return PrunedLaw(inference, self._calculator, kept.dropped)._after(self)
 
 
 class PrunedLaw(Law):

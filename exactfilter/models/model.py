@@ -1,6 +1,8 @@
 """Hidden Markov models whose signal is a random probability measure: a prior and a dual."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import sympy
@@ -12,9 +14,11 @@ from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import as_gap
 from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
+from exactfilter.duals.changing import at_speed
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
+from exactfilter.duals.speeds import SpeedLike, as_speed
 from exactfilter.duals.transition_table import TransitionTable
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given
@@ -23,9 +27,12 @@ from exactfilter.models import wright_fisher
 from exactfilter.models.fitting import Range
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.law import Law
+from exactfilter.models.orderings import Orderings
+from exactfilter.models.started import Started
 from exactfilter.models.validation import check_steps
-from exactfilter.priors.base_measure import BaseLike
+from exactfilter.priors.base_measure import BaseLike, Masses
 from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.origin import NoStationaryLaw
 from exactfilter.priors.prior import Prior
 from exactfilter.routes.inference import Inference
 from exactfilter.sampling import signals
@@ -42,38 +49,47 @@ class Model(HiddenMarkovModel[Law]):
             raise ExactFilterError(f"the prior must be one such as ef.Dirichlet(1), not {shown(prior)}")
         if not isinstance(dual, Dual):
             raise ExactFilterError(f"the dual must be one such as ef.DeathProcess('n*(n+1)/2'), not {shown(dual)}")
-        self.prior, self.dual = prior, dual
+        self.prior, self.dual, self._speeds = prior, dual, dual.speeds
 
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[Law]:
-        ranges = self.valid_ranges(*(step.gap for step in history.steps if isinstance(step, Wait)))
-        calculator = Calculator(check_steps(self.prior, self.dual, history.steps, history.size), digits, ranges)
-        return [Law(Inference(self.prior, self.dual, given), calculator) for given in givens]
+        dual, ranges = self.dual.steady, self.valid_ranges(*(s.gap for s in history.steps if isinstance(s, Wait)))
+        calculator = Calculator(check_steps(self.prior, dual, history.steps, history.size), digits, ranges)
+        return [Law(Inference(self.prior, dual, given), calculator) for given in givens]
+
+    def _orderings(self, data: Data) -> Orderings:
+        return Orderings.of(data, self.prior.base.atoms.__contains__)
 
     def _ranges(self, typical_gap: float) -> dict[str, Range]:
-        pace = getattr(self.dual, "speed", getattr(self.dual, "rate", None))
+        pace = self._speeds or getattr(self.dual, "speed", getattr(self.dual, "rate", None))
         return Range.defaults(pace, typical_gap, self.prior.base.atoms.values(), getattr(self.prior, "sigma", None))
 
-    def transition(self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None) -> sympy.Expr:
-        """p_{m,n}(t): the probability that the dual goes from the counts `start` to `end` in `time`."""
-        return self.dual.transition(start, end, time, digits)
+    def transition(
+        self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None, at: object = None
+    ) -> sympy.Expr:
+        """p_{m,n}(t): the probability that the dual goes from the counts `start` to `end` in `time`.
 
-    def transition_table(self, top: int, time: Parameter, digits: int | None = None) -> TransitionTable:
+        Here and below, a changing speed needs the time `at` which the span begins.
+        """
+        return self.dual.steady.transition(start, end, self._gap(time, at), digits)
+
+    def transition_table(
+        self, top: int, time: Parameter, digits: int | None = None, at: object = None
+    ) -> TransitionTable:
         """The dual's probabilities between all totals from 0 to `top`."""
-        return self.dual.transition_table(top, time, digits)
+        return self.dual.steady.transition_table(top, self._gap(time, at), digits)
 
-    def correlation(self, lag: Parameter, digits: int | None = None) -> sympy.Expr:
+    def correlation(self, lag: Parameter, digits: int | None = None, at: object = None) -> sympy.Expr:
         """Proposition 3: two real observations `lag` apart have correlation p_{1,1}(lag) P(tie)."""
-        gap, jumps = as_gap(lag, "the lag"), self.prior.with_base(None)
-        inputs = check_steps(self.prior, self.dual, [Wait(gap)], 2)
-        calculator = Calculator(inputs, digits, self.valid_ranges(gap))
-        return calculator.value(lambda a: self.dual.level_probability(a, 1, 1, gap) * jumps.tie(a))
+        gap, jumps, dual = self._gap(lag, at, "the lag"), self.prior.with_base(None), self.dual.steady
+        calculator = Calculator(check_steps(self.prior, dual, [Wait(gap)], 2), digits, self.valid_ranges(gap))
+        return calculator.value(lambda a: dual.level_probability(a, 1, 1, gap) * jumps.tie(a))
 
     def simulate(self, times: Iterable[Parameter], size: Parameter, seed: Seed = None) -> Data:
         """Samples at increasing `times`, of one `size` or one for each time. New values are called v1, v2, ..."""
-        gaps = signals.schedule(times, self.inputs())
+        gaps = signals.schedule(times, self.inputs(), self._speeds)
         sizes = signals.sizes_at(size, len(gaps))
-        check_steps(self.prior.with_base(None), self.dual, [], sum(sizes))
-        return signals.simulate(generator(seed), self.prior, self.dual, gaps, sizes)
+        check_steps(self.prior.with_base(None), self.dual.steady, [], sum(sizes))
+        return signals.simulate(generator(seed), self.prior, self.dual.steady, gaps, sizes)
 
     def plot(self, longest_lag: Parameter | None = None, ax: "plots.Axes | None" = None) -> "plots.Axes":
         """The correlation against the lag. Returns the axes."""
@@ -89,31 +105,49 @@ class Model(HiddenMarkovModel[Law]):
 class FlemingViot(Model):
     """Example 2: neutral evolution with mutation at total rate `theta` / 2 towards `base`.
 
-    `speed` turns the data's time into diffusion time: for a population of 2N genes it is 1/(2N) a generation.
+    `speed` turns the data's time into diffusion time: for a population of 2N genes it is 1/(2N) a generation. A mapping
+    gives a speed from each time on.
 
     >>> FlemingViot("theta").correlation("s")
     exp(-s*theta/2)/(theta + 1)
     """
 
-    prior: Dirichlet
-    dual: Kingman
+    def __init__(self, theta: Parameter, base: BaseLike = None, speed: SpeedLike = 1) -> None:
+        self.theta, self.speed = parameters.nonnegative(theta, "theta"), as_speed(speed)
+        prior = NoStationaryLaw(base) if self.theta == 0 else Dirichlet(self.theta, base)
+        super().__init__(prior, at_speed(functools.partial(Kingman, self.theta), self.speed))
+        self.base, self._kingman = prior.base, cast(Kingman, self.dual.steady)
 
-    def __init__(self, theta: Parameter, base: BaseLike = None, speed: Parameter = 1) -> None:
-        super().__init__(Dirichlet(theta, base), Kingman(theta, speed))
-        self.theta, self.base, self.speed = self.prior.theta, self.prior.base, self.dual.speed
+    def starting_from(self, start: Masses | Prior, at: object = 0) -> Started:
+        """The same model with given frequencies, or a Dirichlet law on atoms, at the time `at`. Theta may then be 0.
 
-    def lineages(self, count: int, time: Parameter, digits: int = 15) -> sympy.Expr:
+        >>> FlemingViot(0).starting_from({"a": "p", "b": "1 - p"}).likelihood({"t": ["a", "b"]})
+        p*(1 - p)*exp(-t)
+        """
+        return Started(self, start, at)
+
+    def lineages(self, count: int, time: Parameter, digits: int = 15, at: object = None) -> sympy.Expr:
         """The probability that the dual, started from infinity, has `count` lineages left after `time`."""
-        return wright_fisher.lineages(self.dual, count, time, digits)
+        return wright_fisher.lineages(self._kingman, count, self._gap(time, at), digits)
 
     def transition_density(
-        self, start: Mapping[Label, Parameter], end: Mapping[Label, Parameter], time: Parameter, digits: int = 15
+        self,
+        start: Mapping[Label, Parameter],
+        end: Mapping[Label, Parameter],
+        time: Parameter,
+        digits: int = 15,
+        at: object = None,
     ) -> sympy.Expr:
         """The Wright-Fisher density of the frequencies `end`, `time` after `start`.
 
         Both map the same atoms to frequencies. Whatever they leave of 1 belongs to the rest of the base.
         """
-        return wright_fisher.transition_density(self.prior, self.dual, start, end, time, digits)
+        if not (prior := self.prior.dirichlet):
+            raise ExactFilterError(
+                "with theta = 0 the frequencies have no density on the whole simplex, since types are lost; use "
+                "model.starting_from(start).start(digits).predict(time), and its density, cdf or loss_probability"
+            )
+        return wright_fisher.transition_density(prior, self._kingman, start, end, self._gap(time, at), digits)
 
 
 class Refresh(Model):
@@ -123,8 +157,6 @@ class Refresh(Model):
     exp(-beta*t)/2
     """
 
-    dual: Redraw
-
-    def __init__(self, prior: Prior, rate: Parameter = 1) -> None:
-        super().__init__(prior, Redraw(rate))
-        self.rate = self.dual.rate
+    def __init__(self, prior: Prior, rate: SpeedLike = 1) -> None:
+        self.rate = as_speed(rate, "the rate")
+        super().__init__(prior, at_speed(Redraw, self.rate))

@@ -21,6 +21,7 @@ from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.results import Results
 from exactfilter.data.calendar import Calendar, as_gap
 from exactfilter.data.samples import Label, Sample, SampleLike, as_label, as_sample, tally
+from exactfilter.duals.speeds import Speeds
 from exactfilter.errors import ExactFilterError, NotExplicitError, TooLargeError, shown
 from exactfilter.filtering.history import History, Join, Observe, Step, Wait
 from exactfilter.models.components import Components
@@ -42,6 +43,8 @@ class Posterior(Components):
     """
 
     _calendar = Calendar.DAYS  # of the data, whose unit a duration takes
+    _speeds: Speeds | None = None  # if the speed changes
+    _time: sympy.Expr | None = None  # where the law stands, if that is known
     quantity = "frequency"  # what a mass is called in plots
 
     @abc.abstractmethod
@@ -92,9 +95,18 @@ class Posterior(Components):
         self._calendar = calendar
         return self
 
+    def _placed(self, speeds: Speeds | None, time: sympy.Expr | None) -> Self:
+        self._speeds, self._time = speeds, time
+        return self
+
+    def _after(self, earlier: "Posterior", time: sympy.Expr = sympy.S.Zero) -> Self:
+        """This law, as one that stands so much `time` after another."""
+        now = None if earlier._time is None else earlier._time + time
+        return self._placed(earlier._speeds, now)._dated(earlier._calendar)
+
     def update(self, sample: SampleLike) -> Self:
         """The law given one more sample at this time: a list of values, or a mapping of values to counts."""
-        return cast(Self, self._followed_by(Observe(as_sample(sample)))._dated(self._calendar))
+        return cast(Self, self._followed_by(Observe(as_sample(sample)))._after(self))
 
     def predict(self, time: Parameter) -> Self:
         """The law after `time` has passed without observations (Theorem 1). It may be a duration.
@@ -105,7 +117,12 @@ class Posterior(Components):
         """
         if self._given.smoothed:
             raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
-        return cast(Self, self._followed_by(Wait(as_gap(time, calendar=self._calendar)))._dated(self._calendar))
+        gap = span = as_gap(time, calendar=self._calendar)
+        if self._speeds:
+            if self._time is None:
+                raise ExactFilterError("the speed changes with time, so a law must know its own; use model.start(at=)")
+            gap = self._speeds.elapsed(self._time, self._time + span)
+        return cast(Self, self._followed_by(Wait(gap))._after(self, span))
 
     @functools.cached_property
     def _known(self) -> frozenset[Label]:

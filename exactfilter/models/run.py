@@ -11,11 +11,14 @@ from typing import Generic, TypeVar, overload
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
 from exactfilter.display.tables import Cell, Table
 from exactfilter.errors import NotExplicitError, TooLargeError
+from exactfilter.models.orderings import Orderings
 from exactfilter.models.posterior import Posterior
 from exactfilter.resources import at_most, track
 
@@ -40,10 +43,12 @@ class Run(Sequence[L], Generic[L]):
         laws: Sequence[L],
         last: L,
         path: Callable[[Data, list[sympy.Expr], bool, int], list[tuple[sympy.Expr, L]]],
+        orderings: Orderings,
         smoothed: bool,
     ) -> None:
         self.data, self.times, self.smoothed = data, tuple(times), smoothed
         self._laws, self._last, self._path = tuple(law._dated(data.calendar) for law in laws), last, path
+        self._orderings = orderings
 
     def __len__(self) -> int:
         return len(self._laws)
@@ -60,12 +65,15 @@ class Run(Sequence[L], Generic[L]):
 
     @functools.cached_property
     def likelihood(self) -> sympy.Expr:
-        """The probability of all the data."""
-        return self._last._calculator.value(self._last._likelihood_of_run)
+        """The probability of all the data, ordered or not as the run was asked for."""
+        return self._last._calculator.value(self._likelihood)
+
+    def _likelihood(self, arithmetic: Arithmetic) -> Value:
+        return self._orderings.times(arithmetic, self._last._likelihood_of_run(arithmetic))
 
     @functools.cached_property
     def log_likelihood(self) -> sympy.Expr:
-        return self._last._calculator.value(lambda a: a.apply(sympy.log, self._last._likelihood_of_run(a)))
+        return self._last._calculator.value(lambda a: a.apply(sympy.log, self._likelihood(a)))
 
     @property
     def labels(self) -> tuple[Label, ...]:

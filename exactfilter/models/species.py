@@ -24,7 +24,7 @@ def law(arithmetic: Arithmetic, inference: Inference, further: int) -> Array:
     prior = inference.prior
     if prior.gibbs and (urns := _urns(arithmetic, inference, further)):
         return species.new_values(arithmetic, prior.gibbs, urns, further)
-    if not inference.given.history.size and not prior.base.atoms:
+    if not (inference.given.history.size or inference.given.history.label_count or prior.base.atoms):
         return prior._distinct_values(arithmetic, further)
     if prior.dirichlet:
         return _from_ties(arithmetic.balls or arithmetic, prior.dirichlet, _ties(arithmetic, inference, further))

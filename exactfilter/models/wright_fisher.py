@@ -15,12 +15,12 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.arithmetic.precision import up_to
 from exactfilter.data.calendar import as_gap
 from exactfilter.data.samples import Label
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.tail import INFINITY
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.families.descent import lineages_above
 from exactfilter.priors.base_measure import without_rounding
 from exactfilter.priors.dirichlet import Dirichlet
 
@@ -99,7 +99,9 @@ def _density(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequ
     stationary = math.prod(
         (number(y) ** (number(a) - 1) * number(a).rgamma() for a, _, y in cells), start=number(dual.theta).gamma()
     )
-    return stationary * (ball(balls.dot(weights, kernel)) + _tail(balls, dual, gap, cells, last + 1))
+    return stationary * (
+        ball(balls.dot(weights, kernel)) + lineages_above(balls, dual, gap, last, [cell[0] for cell in cells])
+    )
 
 
 def _last_total(dual: Kingman, gap: sympy.Expr, precision: int) -> int:
@@ -108,18 +110,3 @@ def _last_total(dual: Kingman, gap: sympy.Expr, precision: int) -> int:
     while dual.tail.log_ceiling(INFINITY, estimate(gap), last) > -0.8 * precision - 10 * math.log(last):
         last += 1 + last // 20
     return last
-
-
-def _tail(balls: Balls, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell], first: int) -> arb:
-    """A geometric bound on the terms from `first` on. Each factor of its ratio falls with n.
-
-    A posterior after n draws is at most (theta + 1)_n / n! * prod max(1, n! / (alpha_j)_n) times the prior.
-    """
-    theta, factorial = balls.number(dual.theta), arb.fac_ui(first)
-    term = ball(dual.tail.first_term(balls, INFINITY, gap, first)) * (theta + 1).rising(first) / factorial
-    ratio = (-balls.number(dual.speed * gap) * (first + theta / 2)).exp()
-    ratio *= 2 * (theta + 2 * first + 2) * (theta + first + 1) / (first + 1) ** 2
-    for alpha in (balls.number(alpha) for alpha, _, _ in cells):
-        term *= (factorial / alpha.rising(first)).max(balls.one)
-        ratio *= ((first + 1) / (alpha + first)).max(balls.one)
-    return up_to(term / (1 - ratio) if ratio < 1 else term / balls.zero)

@@ -63,8 +63,11 @@ class Dirichlet(PitmanYor, NormalizedMeasure):
     def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
         """The product of the labels' factors, over (theta)_|m|."""
         levels, places = tabulated(mixture.levels)
-        by_level = 1 / arithmetic.risings(self.theta, levels)
-        return self._product(arithmetic, mixture, mixture.labels) * by_level[places]
+        return self._product(arithmetic, mixture, mixture.labels) * self.level_factors(arithmetic, levels)[places]
+
+    def level_factors(self, arithmetic: Arithmetic, levels: Integers) -> Array:
+        """The level's factor in M(m), for these levels."""
+        return 1 / arithmetic.risings(self.theta, levels)
 
     def factors(self, arithmetic: Arithmetic, label: Label, largest: int) -> Array:
         """The label's factor in M(m), for each count up to `largest`."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from exactfilter.arithmetic.arrays import Value
@@ -54,14 +54,20 @@ class Inference:
     @remembered
     def _route(self, arithmetic: Arithmetic, labels: frozenset[Label], low: bool) -> Route:
         self.given.series.asked.update(labels)
-        return self._accepted(arithmetic, _best(self._offers(arithmetic, labels, low)))
+        return self._accepted(arithmetic, best_of(self._offers(arithmetic, labels, low)))
 
     def _offers(self, arithmetic: Arithmetic, labels: frozenset[Label], low: bool) -> Iterable[Route]:
         survivors = frozenset(filter(self._family(arithmetic).dies_out, labels))
         question = Question(
             arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels, survivors, low
         )
+        return self._routes(question)
+
+    def _routes(self, question: Question) -> Iterator[Route]:
         return (route for offer in ROUTES for route in offer(question))
+
+    def _filters(self, question: Question) -> Iterator[ByFilter]:
+        return (route for offer in MIXTURE_ROUTES for route in offer(question))
 
     def marginal(self, arithmetic: Arithmetic, labels: frozenset[Label], steady: bool = False) -> tuple[Prior, Mixture]:
         """Weights with the right law for the masses of `labels`, and the prior to read them with.
@@ -71,16 +77,18 @@ class Inference:
         _prepare(arithmetic, self.prior, self.given.history.size)
         self.given.series.asked.update(labels)
         routes = self._mixture_routes(arithmetic, labels)
-        best = min(routes, key=lambda route: outline(route.family, route.plan).sizes.size) if steady else _best(routes)
+        best = (
+            min(routes, key=lambda route: outline(route.family, route.plan).sizes.size) if steady else best_of(routes)
+        )
         return best.family.prior, _possible(self._accepted(arithmetic, best).mixture(labels))
 
     def _mixture_routes(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Iterable[ByFilter]:
         question = Question(arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels)
-        return (dataclasses.replace(route, for_mixture=True) for offer in MIXTURE_ROUTES for route in offer(question))
+        return (dataclasses.replace(route, for_mixture=True) for route in self._filters(question))
 
     def marginal_cost(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Cost:
         """The cost of `marginal`."""
-        return _best(self._mixture_routes(arithmetic, labels)).cost()
+        return best_of(self._mixture_routes(arithmetic, labels)).cost()
 
     def _accepted(self, arithmetic: Arithmetic, route: R) -> R:
         cost = route.cost()
@@ -97,14 +105,14 @@ class Inference:
 
     def likelihood_cost(self, arithmetic: Arithmetic) -> Cost:
         """The cost of the likelihood of the given data alone."""
-        return _best(self._offers(arithmetic, frozenset(), low=True)).cost()
+        return best_of(self._offers(arithmetic, frozenset(), low=True)).cost()
 
     def summary_cost(self, arithmetic: Arithmetic, labels: Sequence[Label]) -> Cost:
         """The cost of the variances of `labels` here. The passes that give them serve the earlier times too."""
         self.given.series.asked.update(labels)
         total, counted = Cost(), Counted(set)
         for label in labels:
-            route = _best(self._offers(arithmetic, frozenset([label]), low=True), counted)
+            route = best_of(self._offers(arithmetic, frozenset([label]), low=True), counted)
             total += route.cost(counted)
             route.count(counted)
             if not total.affordable:
@@ -141,7 +149,7 @@ class Inference:
         return self.dual.reaches_every_total and not self.given.history.pruned
 
 
-def _best(routes: Iterable[R], counted: Counted | None = None) -> R:
+def best_of(routes: Iterable[R], counted: Counted | None = None) -> R:
     """Work that is done counts too, or a route that was cheap at first would never give way to a better one."""
     ranked = []
     for route in routes:

@@ -16,6 +16,7 @@ from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import read_time, shows_fractions
 from exactfilter.data.samples import Data, Label
 from exactfilter.duals.dual import Dual
+from exactfilter.duals.speeds import Speeds
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
@@ -28,7 +29,9 @@ from exactfilter.sampling.values import Seen
 Counts = collections.Counter[Label]
 
 
-def schedule(times: Iterable[Parameter], inputs: Iterable[sympy.Expr]) -> dict[sympy.Expr, float]:
+def schedule(
+    times: Iterable[Parameter], inputs: Iterable[sympy.Expr], speeds: Speeds | None
+) -> dict[sympy.Expr, float]:
     """Each time, as it was written, with the gap that follows it. Everything must be a number."""
     if isinstance(times, str) or not isinstance(times, Iterable):
         raise ExactFilterError(f"give the times as a list, such as [0, '1/2', 1], not {shown(times)}")
@@ -38,8 +41,11 @@ def schedule(times: Iterable[Parameter], inputs: Iterable[sympy.Expr]) -> dict[s
     among_fractions = shows_fractions(written)
     moments = [read_time(time, among_fractions).value for time in written]
     Calculator([*inputs, *moments], None).require_numbers("a simulation")
-    steps = (parameters.positive(b - a, "the step from each time to the next") for a, b in itertools.pairwise(moments))
-    return dict(zip(written, [*map(estimate, steps), 0.0], strict=False))
+    steps = [parameters.positive(b - a, "the step from each time to the next") for a, b in itertools.pairwise(moments)]
+    if speeds and written:
+        speeds.check(Data(dict.fromkeys(written, ())))
+        steps = list(itertools.starmap(speeds.elapsed, itertools.pairwise(moments)))
+    return dict(zip(written, [*(estimate(step) if step != 0 else 0.0 for step in steps), 0.0], strict=False))
 
 
 def sizes_at(size: Parameter, count: int) -> Sequence[int]:
@@ -52,10 +58,15 @@ def sizes_at(size: Parameter, count: int) -> Sequence[int]:
 
 
 def simulate(
-    rng: np.random.Generator, prior: Prior, dual: Dual, gaps: dict[sympy.Expr, float], sizes: Sequence[int]
+    rng: np.random.Generator,
+    prior: Prior,
+    dual: Dual,
+    gaps: dict[sympy.Expr, float],
+    sizes: Sequence[int],
+    first: Counts | None = None,
 ) -> Data:
-    """Draw each sample from the urn of the survivors, and let the dual thin them."""
-    samples, survivors, names = {}, Counts(), _text_labels(prior)
+    """Draw each sample from the urn of the survivors, and let the dual thin them. A known start gives the `first`."""
+    samples, survivors, names = {}, +Counts(first), _text_labels([*prior.base.atoms, *(first or ())])
     for (time, gap), size in zip(gaps.items(), sizes, strict=True):
         [values] = observations(rng, prior, Seen.single(survivors), size)
         samples[time] = _named(Counts(values), {*survivors, *prior.base.atoms}, names)
@@ -95,7 +106,7 @@ def simulate_counts(
     rng: np.random.Generator, shape: Dirichlet, beta: sympy.Expr, speed: sympy.Expr, gaps: dict[sympy.Expr, float]
 ) -> Data:
     """The same for Dawson-Watanabe, whose dual thins binomially. Atoms that are not seen are listed with count 0."""
-    samples, survivors, names, exposure = {}, Counts(), _text_labels(shape), 0.0
+    samples, survivors, names, exposure = {}, Counts(), _text_labels(shape.base.atoms), 0.0
     rate, pace = estimate(beta), estimate(speed * beta / 2) if speed != 0 else 0
     novel = estimate(shape.theta) * math.log1p(1 / rate) * (shape.base.diffuse != 0)  # values in one sample
     require_room(len(gaps) * (len(shape.base.atoms) + novel))
@@ -110,8 +121,8 @@ def simulate_counts(
     return Data(samples)
 
 
-def _text_labels(prior: Prior) -> Iterator[str]:
-    taken = set(map(str, prior.base.atoms))
+def _text_labels(known: Iterable[Label]) -> Iterator[str]:
+    taken = set(map(str, known))
     return (name for number in itertools.count(1) if (name := f"v{number}") not in taken)
 
 

@@ -24,7 +24,7 @@ class GammaChecks:
         require_affordable(model, size, cells)
         self.z, self.m, self.r, self.s, self.t, p = fresh_symbols(model, "zmrstp")
         self.model, self.size = type(model)(model.theta, model.beta, {"A": p}, model.speed), size
-        self.alpha, self.beta, self.speed = model.theta * p, model.beta, model.speed
+        self.alpha, self.beta, self.speed = model.theta * p, model.beta, model._steady_speed
         self.exact = Exact([*self.model.inputs(), self.s, self.t])
         self._operator = cox_ingersoll_ross(self.z, self.alpha, self.beta, self.speed)
         self._semigroup = Semigroup.of(self.exact, self._operator, [self.z])

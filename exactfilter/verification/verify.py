@@ -24,6 +24,8 @@ def verify(model: HiddenMarkovModel[L], size: int = 4, cells: int = 3) -> Report
     size, cells = parameters.count(size, "the size"), parameters.count(cells, "the number of cells")
     if min(size, cells) < 2:
         raise ExactFilterError("size and cells must be at least 2; below that there is nothing to compare")
+    if model._speeds:
+        raise ExactFilterError("verify needs one speed for all times; a speed that changes only stretches the gaps")
     if not model.checked_by:
         raise ExactFilterError(f"{type(model).__name__} names no checks in its `checked_by`")
     checks_of: Callable[[HiddenMarkovModel[L], int, int], Iterable[Check]] = pkgutil.resolve_name(model.checked_by)

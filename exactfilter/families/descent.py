@@ -1,0 +1,170 @@
+"""The first step from a known start: the mixture over the lineages that have come down from infinity.
+
+    law of X_t = sum over d of q_d(t) sum over |l| = d of Multinomial(l; x) H(.|l)
+
+The sum stops at a cap. As in `certificate`, each H(.|l) above it is at most a constant times the H of a pattern, so
+the patterns are widened by a bound on all that is left out.
+"""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterable, Sequence
+from typing import cast
+
+import numpy as np
+import sympy
+from flint import arb
+
+from exactfilter.arithmetic.arrays import Array, Integers, Links
+from exactfilter.arithmetic.balls import Balls, ball
+from exactfilter.arithmetic.base import Arithmetic, remembered
+from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.precision import up_to
+from exactfilter.data.samples import Label
+from exactfilter.duals.dual import Dual
+from exactfilter.duals.kingman import Kingman
+from exactfilter.duals.tail import INFINITY
+from exactfilter.families.bounds import Bounds, Side
+from exactfilter.families.certificate import Certificate, cut_bits
+from exactfilter.filtering.history import Descend
+from exactfilter.lattices.box import Box, column_product
+from exactfilter.mixture import Mixture, Slot
+from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.resources import Cost, magnitude, track
+
+_MOST_LINEAGES = 10**7  # far past the limits, so that the search for a cap ends
+
+
+@dataclasses.dataclass(frozen=True)
+class Descent:
+    """One `Descend` step with a gap that is not zero, in an arithmetic of balls."""
+
+    arithmetic: Arithmetic
+    prior: Dirichlet
+    dual: Kingman
+    step: Descend
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic, prior: object, dual: Dual, step: Descend) -> "Descent":
+        """Only Fleming-Viot makes such steps."""
+        return cls(arithmetic, cast(Dirichlet, prior), cast(Kingman, dual), step)
+
+    @functools.cached_property
+    def _cells(self) -> dict[Label, Sequence[Label]]:
+        """The labels of the start that each column counts."""
+        labels, kept = self.step.origin.labels, self.step.labels
+        lumped = [label for label in labels if kept is not None and label not in kept]
+        cells: dict[Label, Sequence[Label]] = {label: [label] for label in labels if label not in lumped}
+        return cells | ({Slot.LUMPED: lumped} if lumped else {})
+
+    def _cap(self, labels: Iterable[Label]) -> int:
+        """A poor choice costs time, never a digit. The bits for the values that must survive are added."""
+        certificate, gap = Certificate.of(self.prior, tuple(labels), 0), estimate(self.step.gap)
+        log_ceiling = functools.partial(self.dual.tail.log_ceiling, INFINITY, gap)
+        negligible = min(0.0, log_ceiling(certificate.slots)) - cut_bits(self.arithmetic) * math.log(2)
+
+        def log_bound(level: int) -> float:
+            spare = (1 + len(certificate.is_slot)) / 2 * math.log(level)  # `lineages_above` has a looser constant
+            return log_ceiling(level) + max(0.0, certificate.log_factor(level)) + spare
+
+        cap = certificate.slots + 2
+        while cap < _MOST_LINEAGES and log_bound(cap + 1) > negligible:
+            cap += 1 + cap // 50
+        return cap
+
+    def _weights(self, cells: Sequence[Sequence[Label]], columns: Integers, cap: int) -> Array:
+        """For each row l, q_|l| Multinomial(l), times the probability of what was seen at the start."""
+        arithmetic, step = self.arithmetic, self.step
+        factorials = arithmetic.factorials(cap)
+        tables = [_lineages(arithmetic, self.dual, step.gap, cap) * factorials, *[1 / factorials] * len(cells)]
+        ways = column_product(arithmetic, tables, [columns.sum(axis=0), *columns], columns.shape[1])
+        return ways * step.origin.moments(arithmetic, step.seen, cells, columns)
+
+    def _left_out(self, labels: Iterable[Label], cap: int) -> arb:
+        """A ball from zero to c times the weight above the cap."""
+        masses = list(map(self.prior.base.mass, labels))
+        shapes = [self.prior.theta * mass for mass in masses if mass is not None]
+        seen = self.step.origin.moments(self.arithmetic, self.step.seen, [], np.zeros((0, 1), np.int32))[0]
+        balls = cast(Balls, self.arithmetic.balls)
+        return ball(seen) * lineages_above(balls, self.dual, self.step.gap, cap, shapes, masses.count(None))
+
+    def on_lattice(self) -> Mixture:
+        """The components up to the cap that have all the survivors."""
+        labels, cap = tuple(self._cells), self._cap(self._cells)
+        floors = np.array([label in self.step.survivors for label in labels], np.int32)[:, None]
+        columns = Box((cap,) * len(labels), cap - int(floors.sum())).columns + floors
+        slots = np.array([self.prior.base.mass(label) is None for label in labels])[:, None]
+        patterns = np.flatnonzero(np.all(columns <= slots, axis=0))
+        widths = self.arithmetic.full(len(patterns), self._left_out(labels, cap))
+        weights = self._weights(list(self._cells.values()), columns, cap)
+        return Mixture(labels, columns, weights.plus_at(patterns, widths))
+
+    def price_on_lattice(self) -> tuple[Bounds, Cost]:
+        """The sizes after `on_lattice`, and its cost."""
+        cap = self._cap(self._cells)
+        sides = {label: Side(int(label in self.step.survivors), cap) for label in self._cells}
+        after = Bounds().filled(sides, cap)
+        return after, self._cost(cap, magnitude(after.size), magnitude(after.size), len(sides))
+
+    def on_one_level(self, cells: tuple[Label, ...]) -> Mixture:
+        """The same law on the level of the cap, for a prior whose atoms are `cells`."""
+        arithmetic, cap = self.arithmetic, self._cap(cells)
+        box = Box((cap,) * (len(cells) - 1), cap)  # a point's last count follows from the level
+        below = np.vstack([np.arange(len(box), dtype=np.int32), box.below])
+        coefficients = arithmetic.array([self._left_out(cells, cap)])
+        for level in track(range(cap + 1), "Starting"):
+            size = box.size(level)
+            columns = np.vstack([box.columns[:, :size], level - box.levels[:size]]).astype(np.int32)
+            own = Mixture(cells, columns, self._weights([[cell] for cell in cells], columns, cap))
+            moments = self.prior.probabilities(arithmetic, own)
+            raised = coefficients.gathered(Links(below[:, :size])) if level else coefficients
+            coefficients = raised + own.values / moments
+        return own.with_values(coefficients * moments)
+
+    def price_on_one_level(self, cells: tuple[Label, ...]) -> tuple[Bounds, Cost]:
+        """The sizes after `on_one_level`, and its cost."""
+        cap, count = self._cap(cells), len(cells)
+        after = Bounds(dict.fromkeys(cells, Side(0, cap)), cap, math.comb(cap + count - 1, count - 1))
+        points = magnitude(math.comb(cap + count, count))
+        levels = self.arithmetic.prices.of(calls=50 * cap)
+        return after, self._cost(cap, 1.5 * points, magnitude(after.size), count) + levels
+
+    def _cost(self, cap: int, points: float, held: float, cells: int) -> Cost:
+        passes = self.arithmetic.prices.of(
+            entries=points * (3 + 2 * cells),
+            indices=points * 20 * cells,
+            stored=5 * held,
+            stored_indices=12 * cells * held,
+        )
+        return passes + self.dual.row_cost(self.arithmetic, INFINITY, self.step.gap, range(cap + 1))
+
+    def chances(self) -> Array:
+        """The law of the number of lineages, as far as it matters at this precision."""
+        cap = self._cap(())
+        self._cost(cap, cap, cap, 1).require("So short a time after the start", "Use a longer time")
+        return _lineages(self.arithmetic, self.dual, self.step.gap, cap)
+
+
+@remembered
+def _lineages(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cap: int) -> Array:
+    return dual.row(arithmetic, INFINITY, gap, range(cap + 1))
+
+
+def lineages_above(
+    balls: Balls, dual: Kingman, gap: sympy.Expr, cap: int, shapes: Iterable[sympy.Expr], slots: int = 0
+) -> arb:
+    """A geometric bound on the sum of q_n c_n over n > `cap`. Each factor of its ratio falls with n.
+
+    A posterior after n draws is at most c_n = (theta + slots + 1)_n / n! * prod max(1, n! / (alpha_j)_n) times that of
+    its pattern, for atoms of these `shapes` alpha_j and so many non-atomic `slots`.
+    """
+    first = cap + 1
+    theta, factorial = balls.number(dual.theta), arb.fac_ui(first)
+    term = ball(dual.tail.first_term(balls, INFINITY, gap, first)) * (theta + slots + 1).rising(first) / factorial
+    ratio = (-balls.number(dual.speed * gap) * (first + theta / 2)).exp()
+    ratio *= 2 * (theta + 2 * first + 2) * (theta + slots + first + 1) / (first + 1) ** 2
+    for alpha in map(balls.number, shapes):
+        term *= (factorial / alpha.rising(first)).max(balls.one)
+        ratio *= ((first + 1) / (alpha + first)).max(balls.one)
+    return up_to(term / (1 - ratio) if ratio < 1 else term / balls.zero)

@@ -1,0 +1,108 @@
+"""Fleming-Viot from a known start, in place of the stationary law."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Self
+
+import sympy
+
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.ranges import Ranges
+from exactfilter.data.calendar import read_time
+from exactfilter.data.samples import Data
+from exactfilter.duals.speeds import precedes, time_with
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.filtering.given import Given, Series
+from exactfilter.filtering.history import Descend, History, Start, Wait
+from exactfilter.models.fitting import Range
+from exactfilter.models.hidden_markov import HiddenMarkovModel
+from exactfilter.models.orderings import Orderings
+from exactfilter.models.started_law import Founding, StartedLaw
+from exactfilter.priors.base_measure import Masses
+from exactfilter.priors.origin import Origin
+from exactfilter.priors.prior import Prior
+from exactfilter.sampling import signals, starts
+from exactfilter.sampling.randomness import Seed, generator
+
+if TYPE_CHECKING:
+    from exactfilter.models.model import FlemingViot
+
+
+class Started(HiddenMarkovModel[StartedLaw]):
+    """What `FlemingViot.starting_from` returns: `model`, whose signal has the law `origin` at the time `at`."""
+
+    def __init__(self, model: "FlemingViot", origin: Masses | Prior | Origin, at: object = 0) -> None:
+        self.model, self.origin, self.at = model, Origin.of(origin, model.base), at
+        self._speeds = model._speeds
+        self._time, self._calendar = read_time(at, among_fractions=True)
+        if self._speeds:
+            self._speeds.time_of(at)
+        self._founding = Founding(model.theta, model.base, model.dual.steady, self.origin)
+
+    def starting_from(self, start: Masses | Prior, at: object = 0) -> "Started":
+        """The same model from another start."""
+        return Started(self.model, start, at)
+
+    def inputs(self) -> Iterator[sympy.Expr]:
+        """The expressions that an arithmetic has to know."""
+        return itertools.chain(self.model.inputs(), self.origin.inputs(), [self._time])
+
+    def valid_ranges(self, *times: sympy.Expr) -> Ranges:
+        """The time of the start may be negative."""
+        return self.model.valid_ranges(*times) | self.origin.valid_ranges(*self.origin.frequencies.values())
+
+    def _substituted(self, values: dict[str, sympy.Expr]) -> Self:
+        return type(self)(self.model._substituted(values), self.origin._substituted(values), time_with(self.at, values))
+
+    def __repr__(self) -> str:
+        return f"{self.model!r}.starting_from({self.origin!r}, at={self.at!r})"
+
+    def _ranges(self, typical_gap: float) -> dict[str, Range]:
+        return self.model._ranges(typical_gap) | Range.defaults(None, typical_gap, self.origin.frequencies.values())
+
+    def _orderings(self, data: Data) -> Orderings:
+        return Orderings.of(data, self._founding.types.atoms.__contains__)
+
+    def _require_no_earlier(self, data: Data, times: Iterable[sympy.Expr] = ()) -> None:
+        data.times_of([self.at])
+        for time in (data.times[0], *times):
+            if precedes(time, self._time):
+                raise ExactFilterError(
+                    f"the time {shown(data.calendar.written(time))} is before the start at {shown(self.at)}, and the "
+                    "model says nothing of the signal then; start earlier, or leave that time out"
+                )
+
+    def _series(self, data: Data, times: Iterable[sympy.Expr] = ()) -> tuple[Series, dict[sympy.Expr, int]]:
+        times = list(times)
+        self._require_no_earlier(data, times)
+        series, positions = super()._series(data, [self._time, *times])
+        wanted = {*data.times, *times}
+        return series, {time: position for time, position in positions.items() if time in wanted}
+
+    def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[StartedLaw]:
+        steps = history.steps[1:]
+        gaps = [step.gap for step in steps if isinstance(step, Wait)]
+        calculator = Calculator([*self._founding.inputs(), *gaps], digits, self.valid_ranges(*gaps))
+        moved = self._founding.givens([Descend(self.origin), *steps], givens)
+        return [StartedLaw(self._founding, given, calculator) for given in moved]
+
+    def start(self, digits: int | None = None, at: object = None) -> StartedLaw:
+        """The law at the start or, without any data, `at` a later time."""
+        law = self._last(History.of([Start()]), digits)._placed(self._speeds, self._time)._dated(self._calendar)
+        if at is None:
+            return law
+        data = Data({self.at: ()})
+        self._require_no_earlier(data, later := data.times_of([at]))
+        return law.predict(later[0] - self._time)
+
+    def simulate(self, times: Iterable[Parameter], size: Parameter, seed: Seed = None) -> Data:
+        """Samples at increasing `times`, none before the start, of one `size` or one for each time."""
+        gaps = signals.schedule(times, self.inputs(), self._speeds)
+        sizes, empty = signals.sizes_at(size, len(gaps)), Data(dict.fromkeys(gaps, ()))
+        if not empty:
+            return empty
+        self._require_no_earlier(empty)
+        founding = self._founding
+        elapsed = [sympy.S.Zero if founding.dual.frozen else self._elapsed(self._time, time) for time in empty.times]
+        return starts.simulate(generator(seed), founding.prior, founding.dual, self.origin, elapsed, gaps, sizes)
