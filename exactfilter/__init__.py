@@ -24,7 +24,7 @@ from exactfilter.formulas.export import code
 from exactfilter.formulas.functions import lambdify
 from exactfilter.lattice import Lattice
 from exactfilter.models.dawson_watanabe import DawsonWatanabe
-from exactfilter.models.fitting import Fit
+from exactfilter.models.fitting.fit import Fit
 from exactfilter.models.law import Law
 from exactfilter.models.model import FlemingViot, Model, Refresh
 from exactfilter.models.run import Run

@@ -8,7 +8,7 @@ from importlib import metadata
 
 import cyclopts
 
-from exactfilter.cli import checking, filtering, formula_check, formulas, species, tabulating
+from exactfilter.cli import checking, differentiating, filtering, formula_check, formulas, species, tabulating
 from exactfilter.display.tables import printable
 from exactfilter.errors import ExactFilterError
 
@@ -30,6 +30,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     species.distance,
     formulas.transition,
     formulas.correlation,
+    differentiating.gradient,
     filtering.fit,
     filtering.simulate,
     checking.verify,

@@ -6,6 +6,7 @@ from typing import Annotated, cast
 
 from cyclopts import Parameter
 
+from exactfilter.arithmetic import parameters
 from exactfilter.cli.file_options import File, FileOptions
 from exactfilter.cli.lists import OptionalWhole, assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Text, needing
@@ -87,6 +88,7 @@ def fit(
     *,
     start: list[str] | None = None,
     bounds: list[str] | None = None,
+    level: str | None = None,
     profile: str | None = None,
     plot: Path | None = None,
     model: ModelOptions = ModelOptions(),
@@ -103,6 +105,8 @@ def fit(
         A starting value, as in --start theta=2. May be repeated.
     bounds
         As in --bounds theta=1,10 or --bounds theta=1, for no upper bound. May be repeated.
+    level
+        Add profile intervals at this level, such as 0.95.
     profile
         Add the profile likelihood of this parameter.
     plot
@@ -114,16 +118,19 @@ def fit(
         data = reading.read(file)
         estimated = model.with_free_pace() if len(data) > 1 else model  # one sample says nothing of the pace
         signal = estimated.build_on(model.read_base(data.labels, reading), symbolic=True)
+        if level is not None:
+            parameters.proportion(level, "--level", strict=True)
         if profile is not None and profile not in signal.symbols:
             raise ExactFilterError(f"--profile takes one of the free parameters {shown(list(signal.symbols))}")
         limits = {name: _ends(text) for name, text in assignments(bounds or (), "--bounds").items()}
         result = signal.fit(data, assignments(start or (), "--start"), limits, cast(int, out.digits_for()))
-        table, caption = result.table(), "Log-likelihood at the estimate (proven)"
+        table, caption = result.table(level), "Log-likelihood at the estimate (proven)"
         parts: dict[str, Part] = {"estimates": table, "log_likelihood": (caption, result.log_likelihood)}
         rows = [*table.rows, ["log_likelihood", result.log_likelihood, None, "proven"]]
         if profile:
             parts["profile"] = curve = result.profile(profile)
             rows += [[f"profile at {profile}={plain(row[0])}", row[-1], None, "profile"] for row in curve.rows]
+        rows = [[*row, *[None] * (len(table.columns) - len(row))] for row in rows]
         out.write_report(parts, lambda: Table(table.columns, rows), Understood(signal, data))
         save_plot(plot, lambda ax: result.plot(profile, ax))
 

@@ -1,10 +1,12 @@
 """A dual whose speed changes with time."""
 
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import sympy
 
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.speeds import Speeds
 from exactfilter.errors import ExactFilterError
@@ -19,6 +21,17 @@ class Changing(Dual):
     @property
     def steady(self) -> Dual:
         return self.at_speed_one
+
+    def paces(self) -> list[sympy.Expr]:
+        return list(cast(Speeds, self.speeds).speeds)
+
+    def sensitivity(self, extent: Extent) -> Sensitivity | None:
+        """In each gap all rates gain one more factor, the mean speed. That at most doubles the count."""
+        if parameters.symbols_of(cast(Speeds, self.speeds).times):
+            return None
+        longest = (extent.last - extent.first) * sympy.Add(*self.paces())
+        steady = self.at_speed_one.sensitivity(extent._replace(first=sympy.S.Zero, last=longest))
+        return steady and Sensitivity(steady.quantities.union(self.paces()), 2 * steady.count)
 
     def jump_rates(self, total: int) -> NoReturn:
         raise ExactFilterError("this needs one speed for all times, and the speed changes; give the model one speed")

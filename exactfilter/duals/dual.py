@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Protocol
 
@@ -18,6 +19,7 @@ from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import refine
 from exactfilter.arithmetic.rational_functions import generators_of
+from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.data.calendar import as_gap
 from exactfilter.duals import forward
 from exactfilter.duals.speeds import Speeds
@@ -93,6 +95,17 @@ class Dual(Parametric, abc.ABC):
             raise ExactFilterError(f"a {type(self).__name__} takes totals up to {MAX_USER_TOTAL:,}, not {top:,}")
         rates = (rate for total in range(top + 1) for rate in self.rates_from(total).values())
         return list({part for rate in rates for part in generators_of(rate)})
+
+    def paces(self) -> list[sympy.Expr]:
+        """Rates that set its time scale, which a fit starts on that of the data."""
+        return []
+
+    def sensitivity(self, extent: Extent) -> Sensitivity | None:
+        """That of a path's density: a rate for each jump, times the exponential of minus the integrated rate."""
+        self.inputs_up_to(extent.size)  # refuses too large a total
+        rates = [self.rates_from(total).values() for total in range(extent.size + 1)]
+        exponent = sympy.Add(*itertools.chain(*rates)) * (extent.last - extent.first)
+        return Sensitivity(frozenset(itertools.chain(*rates)), extent.size + 2 * exponent)
 
     def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
         """p(start, l) for l in `ends`, as sums of exponentials. In balls they may cancel."""

@@ -14,6 +14,7 @@ from exactfilter.arithmetic.balls import Balls, ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.duals import uniformization
 from exactfilter.duals.death import DeathProcess
 from exactfilter.duals.tail import INFINITY, KingmanTail
@@ -51,6 +52,13 @@ class Kingman(DeathProcess):
 
     def is_known_to_suit(self, prior: Prior) -> bool:
         return self.frozen or bool(prior.dirichlet and prior.dirichlet.theta == self.theta)
+
+    def paces(self) -> list[sympy.Expr]:
+        return [self.speed]
+
+    def sensitivity(self, extent: Extent) -> Sensitivity:
+        exponent = self.rate_at(extent.size) * (extent.last - extent.first)
+        return Sensitivity(frozenset([self.theta, self.speed]), 2 * (extent.size + 2 * exponent))
 
     def scaled_rates(self, arithmetic: Arithmetic, top: int) -> Array:
         """Twice the rates at speed 1: short numbers multiply faster."""

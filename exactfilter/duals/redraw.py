@@ -5,6 +5,7 @@ import sympy
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.duals.dual import Dual
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
@@ -34,6 +35,12 @@ class Redraw(Dual):
 
     def inputs_up_to(self, top: int) -> list[sympy.Expr]:
         return [self.rate]
+
+    def paces(self) -> list[sympy.Expr]:
+        return [self.rate]
+
+    def sensitivity(self, extent: Extent) -> Sensitivity:
+        return Sensitivity(frozenset([self.rate]), extent.samples + 2 * self.rate * (extent.last - extent.first))
 
     def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
         stay = arithmetic.exp(-arithmetic.number(self.rate) * arithmetic.number(gap))

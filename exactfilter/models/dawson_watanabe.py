@@ -7,13 +7,13 @@ import sympy
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.data.samples import Data
 from exactfilter.duals.speeds import SpeedLike, Speeds, as_speed
 from exactfilter.families.gamma_cells import GammaProcess
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Wait
 from exactfilter.models.dawson_watanabe_law import Extremes, GammaLaw
-from exactfilter.models.fitting import Range
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.orderings import Orderings, alike
 from exactfilter.models.validation import check_labels
@@ -56,8 +56,20 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
         """Poisson counts have no order. Only the renamings of non-atomic values are left to count once."""
         return Orderings((), alike(data.values(), self.base.atoms.__contains__))
 
-    def _ranges(self, typical_gap: float) -> dict[str, Range]:
-        return Range.defaults(self.speed, typical_gap, self.base.atoms.values())
+    def _paces(self) -> Sequence[sympy.Expr]:
+        return self._speeds.speeds if self._speeds else [self.speed]
+
+    def sensitivity(self, extent: Extent) -> Sensitivity | None:
+        """A sum over the numbers that survive each gap; docs/derivatives.md counts the factors."""
+        if self._speeds and parameters.symbols_of(self._speeds.times):
+            return None
+        size, samples = extent.size, extent.samples
+        growth = sympy.Add(*self._paces()) * self.beta * (extent.last - extent.first) / 2
+        of_rate = 2 * (samples + 4 * growth)
+        of_counts = of_rate * (4 * size * samples + size + 1) + 2 * size
+        of_silence = 2 * (of_rate + 1) * samples * self.theta / self.beta
+        quantities = {self.theta, self.beta, *self._paces(), *self.base.atoms.values(), self.base.diffuse}
+        return Sensitivity(frozenset(quantities), of_counts + of_silence)
 
     def simulate(self, times: Iterable[Parameter], *, seed: Seed = None) -> Data:
         """Poisson counts at increasing `times`, from the stationary signal. New values are called v1, v2, ..."""

@@ -1,25 +1,22 @@
-"""What all models share: filtering, smoothing, the likelihood and fitting."""
+"""What all models share: filtering, smoothing and the likelihood."""
 
 import abc
-import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar, cast, overload
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Generic, TypeAlias, cast, overload
 
 import sympy
 
-from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator, Formula
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import as_gap, read_time
 from exactfilter.data.samples import Data
 from exactfilter.duals.speeds import Speeds, precedes
-from exactfilter.errors import ExactFilterError, shown
+from exactfilter.errors import ExactFilterError
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import History, Observe, Start, Step, Wait
-from exactfilter.models import fitting
+from exactfilter.models.estimation import Estimation
 from exactfilter.models.orderings import Orderings, is_ordered
 from exactfilter.models.run import L, Run
-from exactfilter.parametric import Parametric
 from exactfilter.priors.base_measure import Masses
 from exactfilter.priors.prior import Prior
 from exactfilter.reading.readers import as_data
@@ -27,11 +24,10 @@ from exactfilter.reading.readers import as_data
 if TYPE_CHECKING:
     from exactfilter.models.started import Started
 
-T = TypeVar("T")
 DataLike: TypeAlias = object  # see `as_data`
 
 
-class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
+class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
     """`data` is a mapping from times to samples, a DataFrame, or what `read_data` returns.
 
     With `digits`, results are floats of that many proven digits. Without, they are exact.
@@ -43,10 +39,6 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
     @abc.abstractmethod
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[L]:
         """Validate a history, and give laws within it that share their work."""
-
-    @abc.abstractmethod
-    def _ranges(self, typical_gap: float) -> dict[str, fitting.Range]:
-        """For symbols that are not just positive numbers near 1, where a fit should look."""
 
     @abc.abstractmethod
     def _orderings(self, data: Data) -> Orderings:
@@ -161,41 +153,6 @@ class HiddenMarkovModel(Parametric, Generic[L], abc.ABC):
 
     def _after(self, data: DataLike, digits: int | None) -> L:
         return self._last(self._series(_nonempty(data))[0].history, digits)
-
-    def fit(
-        self,
-        data: DataLike,
-        start: Mapping[str, Parameter] | None = None,
-        bounds: Mapping[str, tuple[Parameter, Parameter | None]] | None = None,
-        digits: int = 15,
-        ordered: bool = True,
-    ) -> fitting.Fit:
-        """Maximize the likelihood over the model's symbols. `start` and `bounds` go by name; None means no bound."""
-        samples = _nonempty(data)
-        if not self.symbols or parameters.symbols_of(samples.times):
-            raise ExactFilterError(
-                "a fit needs numerical times, and names for the parameters to estimate, as in "
-                "FlemingViot('theta', speed='speed') or --theta theta"
-            )
-        start, bounds = _by_name(start), _by_name(bounds)
-        typical_gap = float((samples.times[-1] - samples.times[0]) / max(1, len(samples) - 1)) or 1.0
-        special = self._ranges(typical_gap)
-        ranges = {name: special.get(name, fitting.Range()) for name in self.symbols}
-        if unknown := [name for name in (*start, *bounds) if name not in ranges]:
-            raise ExactFilterError(f"{shown(unknown[0])} is not among the free parameters {shown(list(ranges))}")
-        for name, ends in bounds.items():
-            if not isinstance(ends, tuple | list) or len(ends) != 2:
-                raise ExactFilterError(f"the bounds on {name} must be a pair such as (0, 10), not {shown(ends)}")
-            ranges[name] = fitting.Range.between(ends[0], ends[1], name)
-        for name, value in start.items():
-            ranges[name] = dataclasses.replace(ranges[name], start=fitting.number(value, f"the start for {name}"))
-        return fitting.fit(self, samples, ranges, digits, is_ordered(ordered))
-
-
-def _by_name(values: Mapping[str, T] | None) -> dict[str, T]:
-    if values is not None and not isinstance(values, Mapping):
-        raise ExactFilterError(f"start and bounds go by name, as in {{'theta': 2}}, not {shown(values)}")
-    return {str(name): value for name, value in (values or {}).items()}
 
 
 def _nonempty(data: DataLike) -> Data:

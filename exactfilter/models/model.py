@@ -11,6 +11,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.data.calendar import as_gap
 from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
@@ -24,7 +25,6 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Wait
 from exactfilter.models import wright_fisher
-from exactfilter.models.fitting import Range
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.law import Law
 from exactfilter.models.orderings import Orderings
@@ -59,9 +59,13 @@ class Model(HiddenMarkovModel[Law]):
     def _orderings(self, data: Data) -> Orderings:
         return Orderings.of(data, self.prior.base.atoms.__contains__)
 
-    def _ranges(self, typical_gap: float) -> dict[str, Range]:
-        pace = self._speeds or getattr(self.dual, "speed", getattr(self.dual, "rate", None))
-        return Range.defaults(pace, typical_gap, self.prior.base.atoms.values(), getattr(self.prior, "sigma", None))
+    def _paces(self) -> Sequence[sympy.Expr]:
+        return self.dual.paces()
+
+    def sensitivity(self, extent: Extent) -> Sensitivity | None:
+        """A sum over the dual's paths, of each path's density times M(m + y) / M(m) for each sample y."""
+        of_prior, of_path = self.prior.sensitivity(extent.size), self.dual.sensitivity(extent)
+        return of_prior and of_path and of_prior * (2 * extent.samples) + of_path
 
     def transition(
         self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None, at: object = None

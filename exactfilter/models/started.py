@@ -9,13 +9,13 @@ import sympy
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Ranges
+from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.data.calendar import read_time
 from exactfilter.data.samples import Data
 from exactfilter.duals.speeds import precedes, time_with
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import Descend, History, Start, Wait
-from exactfilter.models.fitting import Range
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.orderings import Orderings
 from exactfilter.models.started_law import Founding, StartedLaw
@@ -58,8 +58,16 @@ class Started(HiddenMarkovModel[StartedLaw]):
     def __repr__(self) -> str:
         return f"{self.model!r}.starting_from({self.origin!r}, at={self.at!r})"
 
-    def _ranges(self, typical_gap: float) -> dict[str, Range]:
-        return self.model._ranges(typical_gap) | Range.defaults(None, typical_gap, self.origin.frequencies.values())
+    def _paces(self) -> Sequence[sympy.Expr]:
+        return self.model._paces()
+
+    def sensitivity(self, extent: Extent) -> Sensitivity | None:
+        """Backwards in time, a jump has a mass besides its rate, and the lineages left bring a moment of the start."""
+        if self._time.free_symbols or not (of_path := self.model.dual.sensitivity(extent._replace(first=self._time))):
+            return None
+        base, origin = self.model.base, self.origin
+        quantities = {*base.atoms.values(), base.diffuse, *origin.inputs(), *origin.frequencies.values()}
+        return of_path + Sensitivity(frozenset(quantities), sympy.Integer(4 * extent.size))
 
     def _orderings(self, data: Data) -> Orderings:
         return Orderings.of(data, self._founding.types.atoms.__contains__)

@@ -14,6 +14,7 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Kind, Ranges, each
+from exactfilter.arithmetic.sensitivity import Sensitivity
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattices.box import column_product
@@ -195,6 +196,11 @@ class PitmanYor(GibbsPrior):
         """Here theta may be negative."""
         least = each(Kind.NONNEGATIVE, self.sigma, self.theta + self.sigma)
         return least | each(Kind.POSITIVE, 1 - self.sigma) | self.base.valid_ranges(*times)
+
+    def sensitivity(self, size: int) -> Sensitivity:
+        """An observation brings (theta + k sigma) times a mass, or m - sigma, over theta + n."""
+        shapes = {self.theta + self.sigma, self.sigma, 1 - self.sigma, self.theta + 1}
+        return Sensitivity(frozenset([*shapes, *self.base.atoms.values(), self.base.diffuse]), sympy.Integer(3 * size))
 
     @functools.cached_property
     def dirichlet(self) -> "Dirichlet | None":

@@ -19,6 +19,7 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import up_to
 from exactfilter.arithmetic.results import Results
+from exactfilter.arithmetic.sensitivity import Sensitivity
 from exactfilter.data.samples import Label, Sample
 from exactfilter.errors import ExactFilterError, NotExplicitError, shown
 from exactfilter.judge import Equation, Judge
@@ -91,6 +92,12 @@ class Prior(Parametric):
     def lumps(self) -> bool:
         """Whether `lumped` drops columns. Each M(m) then takes only a few operations."""
         return False
+
+    def sensitivity(self, size: int) -> Sensitivity | None:
+        """That of M(m) for up to `size` observations, if proven. If only the base moves, each jump has one mass."""
+        jumps_are_known = not self.with_base(None).symbols
+        masses = frozenset([*self.base.atoms.values(), self.base.diffuse])
+        return Sensitivity(masses, sympy.Integer(size)) if jumps_are_known else None
 
     def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
         """M(m) for each row: the probability of an ordered sample with these counts, without base densities."""

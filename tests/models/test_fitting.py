@@ -3,6 +3,7 @@
 import math
 
 import pytest
+import sympy
 
 import exactfilter as ef
 
@@ -81,10 +82,57 @@ def test_bounds_hold_for_the_estimate_and_its_profile(bounds, estimate, status):
     assert all(bounds[0] < value < (bounds[1] or math.inf) for value in grid)
 
 
-def test_a_search_that_is_stopped_by_the_total_mass_says_so():
-    fit = ef.FlemingViot(1, {"a": "p", "b": "q"}).fit(TIE)
-    assert set(fit.status.values()) == {"not converged"}
-    assert "1 - p - q" in repr(fit)
+def test_a_maximum_where_the_masses_add_up_to_one_is_found():
+    fit = ef.FlemingViot(1, {"a": "p", "b": "q"}).fit(TIE)  # p (p + 1) q / 6
+    assert (fit.boundaries, sum(fit.estimates.values())) == (("p + q = 1",), 1)
+    assert fit.status == {"p": "interior", "q": "upper boundary"}
+    assert float(fit.estimates["p"]) == pytest.approx(3**-0.5, rel=1e-7)
+    assert fit.standard_errors["p"] == pytest.approx(1 / 3, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("theta", "estimate"),
+    [
+        ("100*exp(x)", math.log(2**0.5 / 100)),
+        ("exp(-5000*x)", -math.log(2) / 10000),
+        ("3 + x", 2**0.5 - 3),
+        ("1/(x - 7)", 7 + 2**-0.5),
+        ("log(x)", math.exp(2**0.5)),
+        ("2/(1 + exp(x))", math.log(2**0.5 - 1)),
+        ("-x", -(2**0.5)),
+        ("Abs(x)", 2**0.5),  # no bound is proven, so plain differences serve
+    ],
+)
+def test_a_name_is_searched_wherever_its_formula_is_valid(theta, estimate):
+    fit = ef.FlemingViot(sympy.sympify(theta)).fit(TIE)
+    assert (float(fit.estimates["x"]), fit.status["x"]) == (pytest.approx(estimate, rel=1e-6), "interior")
+
+
+def test_one_parameter_takes_few_evaluations_and_ends_with_proven_derivatives(horse, monkeypatch):
+    digits, original = [], ef.FlemingViot.log_likelihood
+    monkeypatch.setattr(ef.FlemingViot, "log_likelihood", lambda *given: digits.append(given[2]) or original(*given))
+    model = ef.FlemingViot(1, ef.uniform(horse.labels), "1/(2*N)")
+    fit = model.fit(horse)
+    assert len(digits) <= 12
+    assert max(digits) > 25
+    information = -model.hessian(horse, **fit.estimates)["N"]["N"]
+    assert fit.standard_errors["N"] == pytest.approx(float(information) ** -0.5, rel=1e-3)
+    assert abs(model.gradient(horse, **fit.estimates)["N"] / information) < 1e-7 * fit.estimates["N"]
+
+
+def test_the_profile_has_fallen_by_half_a_chi_squared_quantile_at_the_ends_of_an_interval():
+    data = {0: {"a": 6, "b": 3, "c": 2}}
+    fit = ef.FlemingViot(10, {"a": "p", "b": "q", "c": "1 - p - q"}).fit(data)
+    ends = fit.interval("q", "0.9")
+    assert 0 < ends[0] < fit.estimates["q"] < ends[1] < 1
+    for row in fit.profile("q", ends).rows:
+        assert 2 * float(fit.log_likelihood - row[-1]) == pytest.approx(2.705543454, rel=1e-5)
+
+
+def test_an_interval_ends_at_the_limit_where_the_profile_stays_high():
+    assert FREE.fit({0: ["a", "a"]}).interval("theta") == (0, pytest.approx(math.expm1(3.841458821 / 2), rel=1e-5))
+    assert FREE.fit({0: ["a", "b"]}).interval("theta") == (pytest.approx(0.1716439, rel=1e-4), math.inf)
+    assert FREE.fit(TIE, bounds={"theta": (2, 5)}).interval("theta") == (2, 5)
 
 
 def test_a_profile_maximizes_over_the_other_parameters():
@@ -105,6 +153,7 @@ def test_a_profile_rises_towards_a_maximum_on_the_boundary():
         ({"start": {"theta": -1}}, "between"),
         ({"start": {"theta": "x"}}, "must be a number"),
         ({"bounds": {"theta": (2, 1)}}, "below"),
+        ({"bounds": {"theta": (-2, -1)}}, "no value"),
         ({"digits": 0}, "digits"),
     ],
 )

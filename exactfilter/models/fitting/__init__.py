@@ -1,0 +1,1 @@
+"""Maximum likelihood: where to look, the search, and its result."""
