@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import baselines
+import flint
 import gmpy2
 import numpy as np
+import partition_baseline
 import sympy
 
 import exactfilter as ef
@@ -103,6 +105,19 @@ def on_times(make, first, count=20_000):
 
 def ours(digits):
     return lambda form: lambda theta, t: ef.lambdify(form, digits)(theta=theta, t=t)
+
+
+def two_parameter():
+    return ef.PoissonDirichlet("3/2", "1/4")
+
+
+def dictionaries(name, **cap):
+    def job(samples):
+        sizes, gap = [list(counts.values()) for counts in samples.values()], samples.times[1]
+        theta, sigma, gap = flint.fmpq(3, 2), flint.fmpq(1, 4), flint.fmpq(gap.p, gap.q)
+        return partition_baseline.dictionary_filter(theta, sigma, sizes, gap, **cap)
+
+    return Baseline("dictionaries of Arb balls", timed(job, lambda: data(name)))
 
 
 GROUPS = [600, 250, 100, 25, 12, 6, 3, 2, 1, 1]
@@ -251,6 +266,18 @@ CASES = [
             lambda: {i: [i] * (1 + i % 2) + [-i - 1] for i in range(1000)},
         ),
         UNIT,
+    ),
+    Case(
+        "partitions",
+        "All 144,369 weights of `partitions-4`, 30 digits",
+        timed(lambda d: list(two_parameter().filter(d, digits=30)[-1].items()), lambda: data("partitions-4")),
+        dictionaries("partitions-4"),
+    ),
+    Case(
+        "partitions-20",
+        "Likelihood of `partitions-20`",
+        likelihood(two_parameter, lambda: data("partitions-20")),
+        dictionaries("partitions-20", cap=19),
     ),
     Case(
         "start-up",

@@ -27,6 +27,7 @@ from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.fitting.fit import Fit
 from exactfilter.models.law import Law
 from exactfilter.models.model import FlemingViot, Model, Refresh
+from exactfilter.models.poisson_dirichlet import PoissonDirichlet
 from exactfilter.models.run import Run
 from exactfilter.priors.base_measure import uniform
 from exactfilter.priors.dirichlet import Dirichlet
@@ -64,6 +65,7 @@ __all__ = [
     "Model",
     "NewValue",
     "PitmanYor",
+    "PoissonDirichlet",
     "PrecisionError",
     "Prior",
     "Redraw",

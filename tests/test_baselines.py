@@ -4,6 +4,7 @@ import runpy
 import types
 from pathlib import Path
 
+import flint
 import gmpy2
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ import sympy
 
 import exactfilter as ef
 
-baselines = types.SimpleNamespace(**runpy.run_path(Path(__file__).parent.parent / "benchmarks" / "baselines.py"))
+BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
+baselines = types.SimpleNamespace(**runpy.run_path(BENCHMARKS / "baselines.py"))
 PRIOR = ef.GeneralizedGamma("6/5", "4/5")
 
 
@@ -63,3 +65,13 @@ def test_lambdify(name, first, digits):
     form, times = ef.FlemingViot("theta").transition(20, 10, "t"), np.linspace(first, 2, 5)
     theirs = getattr(baselines, name)(form)(1.5, times)
     np.testing.assert_allclose(theirs, ef.lambdify(form)(theta=1.5, t=times), rtol=10.0**-digits)
+
+
+def test_partitions_in_dictionaries():
+    plain = runpy.run_path(BENCHMARKS / "partition_baseline.py")["dictionary_filter"]
+    samples = [[3, 2, 1], [2, 2, 1, 1], [4, 1]]
+    weights = plain(flint.fmpq(3, 2), flint.fmpq(1, 4), samples, flint.fmpq(1, 10))
+    data = {sympy.Rational(time, 10): dict(enumerate(sizes)) for time, sizes in enumerate(samples)}
+    run = ef.PoissonDirichlet("3/2", "1/4").filter(data, 15)
+    ours = {sizes: float(weight * run.likelihood) for sizes, weight in run[-1].items()}
+    assert {sizes: float(weight) for sizes, weight in weights.items()} == pytest.approx(ours, rel=1e-12, abs=0)

@@ -54,6 +54,8 @@ def correlation(
 ) -> None:
     """The correlation between two observations (Proposition 3). At lag 0 it is the tie probability.
 
+    For poisson-dirichlet, whose observations have no values, it is between the heterozygosities at two times.
+
     Example: exactfilter correlation --model refresh --prior stable --sigma sigma --rate beta --lag s
 
     Parameters

@@ -13,13 +13,13 @@ import exactfilter as ef
 from exactfilter.cli.file_options import FileOptions
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.models.conditional import Conditional
 from exactfilter.models.hidden_markov import HiddenMarkovModel
-from exactfilter.models.posterior import Posterior
 from exactfilter.priors.base_measure import BaseLike
 
 T = TypeVar("T")
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # so that -1/2 is a value, not an option
-Signal: TypeAlias = HiddenMarkovModel[Posterior]
+Signal: TypeAlias = HiddenMarkovModel[Conditional[object]]
 
 # Each class or function gets the options that are named as its arguments. One that gives a dual is paired with --prior.
 _MODELS: dict[str, Callable[..., object]] = {
@@ -27,6 +27,7 @@ _MODELS: dict[str, Callable[..., object]] = {
     "refresh": ef.Redraw,
     "death": ef.DeathProcess,
     "dawson-watanabe": ef.DawsonWatanabe,
+    "poisson-dirichlet": ef.PoissonDirichlet,
 }
 _PRIORS: dict[str, Callable[..., ef.Prior]] = {
     "dirichlet": ef.Dirichlet,

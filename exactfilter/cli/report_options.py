@@ -14,7 +14,7 @@ from exactfilter.cli.output_options import OutputOptions, Part, save_plot
 from exactfilter.cli.understood import Understood
 from exactfilter.display.tables import Cell, Table, plain
 from exactfilter.errors import ExactFilterError, TooLargeError
-from exactfilter.models.posterior import Posterior
+from exactfilter.models.conditional import Conditional
 from exactfilter.resources import at_most, roughly
 
 _LISTING_SECONDS = 10
@@ -32,7 +32,7 @@ class ReportOptions:
     plot: Path | None = None
     """Draw the means and their bands in this file (.png, .pdf or .svg)."""
 
-    def write(self, run: ef.Run[Posterior], out: OutputOptions, understood: Understood) -> None:
+    def write(self, run: ef.Run[Conditional[object]], out: OutputOptions, understood: Understood) -> None:
         """The summary or the components, and the plot."""
         top = parameters.count(self.top, "--top")
         if self.components and self.level:
@@ -50,7 +50,7 @@ class ReportOptions:
         out.write_report(parts, lambda: _flat(last, summary, heaviest, run.log_likelihood), understood)
 
 
-def _heaviest(law: Posterior, top: int, when: str) -> Part:
+def _heaviest(law: Conditional[object], top: int, when: str) -> Part:
     try:
         with at_most(_LISTING_SECONDS):
             table = law.table(top)

@@ -44,7 +44,7 @@ class Understood:
 
     def _model(self) -> str:
         base = getattr(getattr(self.model, "prior", self.model), "base", None)
-        diffuse = getattr(base, "diffuse", 0)
+        diffuse = getattr(base, "diffuse", 0) if {"base", "prior"} & set(getattr(self.model, "_arguments", ())) else 0
         return f"{self.model}, with non-atomic base mass {plain(diffuse)}" if diffuse != 0 else str(self.model)
 
 

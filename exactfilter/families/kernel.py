@@ -17,7 +17,7 @@ class Kernel:
 
     def __init__(self, arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, starts: range, widest: int) -> None:
         self.starts, self.widest = starts, widest
-        self._rows = dual.table(arithmetic, starts, gap, widest)
+        self.rows = dual.table(arithmetic, starts, gap, widest)
         self._factorials = arithmetic.factorials(starts[-1])
         self._inverses = 1 / self._factorials
         self.for_sweep, self.for_leap = functools.cache(self._for_sweep), functools.cache(self._for_leap)
@@ -27,7 +27,7 @@ class Kernel:
 
     def _for_sweep(self, start: int) -> Array:
         """p(L, l) l! / L!"""
-        row = self._rows[start]
+        row = self.rows[start]
         return row * self._factorials[: len(row)] * self._inverses[start]
 
     def _for_leap(self, start: int) -> Array:

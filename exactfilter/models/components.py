@@ -6,7 +6,7 @@ import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import sympy
@@ -19,20 +19,19 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import at_precision, bits_for
 from exactfilter.arithmetic.results import Results
-from exactfilter.data.samples import Label, SampleLike, as_sample
+from exactfilter.data.samples import Label
 from exactfilter.display import plots
 from exactfilter.display.tables import Table, headings
 from exactfilter.errors import ExactFilterError, TooLargeError
 from exactfilter.filtering.given import Given
 from exactfilter.models import ranking
-from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.resources import at_most, roughly
 
 if TYPE_CHECKING:
     import pandas
 
 T = TypeVar("T")
-Component = tuple[dict[Label, int], sympy.Expr]
+Named = TypeVar("Named", covariant=True)
 SHOWN = 10
 _BATCH = 1000
 
@@ -42,10 +41,9 @@ class Kept(NamedTuple):
     dropped: sympy.Expr
 
 
-class Components(abc.ABC):
+class Components(abc.ABC, Generic[Named]):
     """A mixture indexed by count vectors. Nothing is computed until it is asked for."""
 
-    _base: BaseMeasure
     _given: Given
     _calculator: Calculator
     _listing: tuple[Integers, Results] | None = None
@@ -125,27 +123,22 @@ class Components(abc.ABC):
         self._calculator.require_numbers("ordering or drawing components")
         return self._list(self._calculator.numerical)
 
-    def _named(self, rows: Integers) -> Iterator[dict[Label, int]]:
-        labels = self.labels
-        return (dict(itertools.compress(zip(labels, row, strict=True), row)) for row in rows.tolist())
+    @abc.abstractmethod
+    def _named(self, rows: Integers) -> Iterator[Named]:
+        """Rows of counts as users see them."""
 
-    def items(self) -> Iterator[Component]:
+    def items(self) -> Iterator[tuple[Named, sympy.Expr]]:
         """Each component of positive weight as (counts, weight), in lexicographic order. Zero counts are left out."""
         rows, weights = self._list(self._calculator)
         batches = (self._named(rows[first : first + _BATCH]) for first in range(0, len(rows), _BATCH))
         return zip(itertools.chain.from_iterable(batches), weights, strict=True)
 
-    def weight(self, counts: SampleLike) -> sympy.Expr:
-        """The weight of the component with these counts. Labels left out count zero."""
-        wanted = dict(as_sample(counts))
-        self._base.check(wanted, self.labels)
-        if not set(wanted) <= set(self.labels):
-            return sympy.S.Zero
+    def _weight_of(self, row: list[int]) -> sympy.Expr:
         rows, weights = self._list(self._calculator)
-        index = _find(rows, [wanted.get(label, 0) for label in self.labels])
+        index = _find(rows, row)
         return sympy.S.Zero if index is None else weights[index]
 
-    def top(self, count: int = SHOWN) -> list[Component]:
+    def top(self, count: int = SHOWN) -> list[tuple[Named, sympy.Expr]]:
         """The heaviest components, heaviest first. Weights that agree to the digits come in lexicographic order."""
         rows, weights = self._list(self._calculator)
         chosen = self._ranking(parameters.count(count))

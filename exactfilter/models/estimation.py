@@ -40,10 +40,15 @@ class Estimation(Parametric, abc.ABC):
         """The speeds or rates, which a fit starts on the data's time scale."""
         return ()
 
-    def _as_function(self, data: object, ordered: bool = True) -> tuple[Likelihood, Extent]:
+    def _data(self, data: object) -> Data:
+        """What the user gave, as samples."""
         samples = as_data(data)
         if not samples:
-            raise ExactFilterError("the data have no samples")
+            raise ExactFilterError("the data have no samples; for the prior, use model.start()")
+        return samples
+
+    def _as_function(self, data: object, ordered: bool = True) -> tuple[Likelihood, Extent]:
+        samples = self._data(data)
         if not self.symbols or parameters.symbols_of(samples.times):
             raise ExactFilterError(
                 "a fit or a derivative needs numerical times, and names for the parameters, as in "

@@ -19,7 +19,6 @@ from exactfilter.models.orderings import Orderings, is_ordered
 from exactfilter.models.run import L, Run
 from exactfilter.priors.base_measure import Masses
 from exactfilter.priors.prior import Prior
-from exactfilter.reading.readers import as_data
 
 if TYPE_CHECKING:
     from exactfilter.models.started import Started
@@ -98,7 +97,7 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
 
     def filter(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> Run[L]:
         """The law at each sample time, given the samples up to it (Theorem 2)."""
-        samples = _nonempty(data)
+        samples = self._data(data)
         series, positions = self._series(samples)
         laws = self._laws(series.history, [Given(series, position) for position in positions.values()], digits)
         laws = [law._placed(self._speeds, time) for law, time in zip(laws, positions, strict=True)]
@@ -114,7 +113,7 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
     ) -> Run[L]: ...
     def smooth(self, data: DataLike, at: object = None, digits: int | None = None, ordered: bool = True) -> Run[L] | L:
         """The law given all the data, at any time `at`. For a list of times, or by default all sample times, a run."""
-        samples = _nonempty(data)
+        samples = self._data(data)
         several = at is None or (isinstance(at, Iterable) and not isinstance(at, str))
         times = samples.times if at is None else samples.times_of(cast(Iterable[object], at) if several else [at])
         series, positions = self._series(samples, times)
@@ -147,16 +146,9 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         return calculator.value(lambda arithmetic: arithmetic.apply(sympy.log, formula(arithmetic)))
 
     def _likelihood(self, data: DataLike, digits: int | None, ordered: bool) -> tuple[Calculator, Formula]:
-        samples = _nonempty(data)
+        samples = self._data(data)
         law, orderings = self._after(samples, digits), self._counted(samples, ordered)
         return law._calculator, lambda arithmetic: orderings.times(arithmetic, law._likelihood(arithmetic))
 
     def _after(self, data: DataLike, digits: int | None) -> L:
-        return self._last(self._series(_nonempty(data))[0].history, digits)
-
-
-def _nonempty(data: DataLike) -> Data:
-    samples = as_data(data)
-    if not samples:
-        raise ExactFilterError("the data have no samples; for the prior, use model.start()")
-    return samples
+        return self._last(self._series(self._data(data))[0].history, digits)

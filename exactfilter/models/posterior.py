@@ -6,27 +6,25 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Self, TypeAlias, cast
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias, cast
 
 import numpy as np
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.results import Results
-from exactfilter.data.calendar import Calendar, as_gap
-from exactfilter.data.samples import Label, Sample, SampleLike, as_label, as_sample, tally
-from exactfilter.duals.speeds import Speeds
+from exactfilter.data.samples import Data, Label, Sample, SampleLike, as_label, as_sample, tally
 from exactfilter.errors import ExactFilterError, NotExplicitError, TooLargeError, shown
-from exactfilter.filtering.history import History, Join, Observe, Step, Wait
-from exactfilter.models.components import Components
+from exactfilter.filtering.history import History, Join
+from exactfilter.models.conditional import Conditional
 from exactfilter.models.distances import Joint, Pair
-from exactfilter.priors.base_measure import Pool, Share
+from exactfilter.priors.base_measure import BaseMeasure, Pool, Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.resources import Cost, magnitude
 
@@ -36,30 +34,33 @@ _Product: TypeAlias = Sequence[tuple[tuple[Label, ...], int]]  # cells, and thei
 _MANY_MONOMIALS = 200
 
 
-class Posterior(Components):
+class Posterior(Conditional[dict[Label, int]]):
     """Where a method takes a `cell`, that is a label a, for the mass X({a}), or a collection of labels A, for X(A).
 
     `share` adds to A that fraction of the base's non-atomic part, chosen to miss the values in the data.
     """
 
-    _calendar = Calendar.DAYS  # of the data, whose unit a duration takes
-    _speeds: Speeds | None = None  # if the speed changes
-    _time: sympy.Expr | None = None  # where the law stands, if that is known
-    quantity = "frequency"  # what a mass is called in plots
+    _base: BaseMeasure
 
-    @abc.abstractmethod
-    def _likelihood(self, arithmetic: Arithmetic) -> Value:
-        """The probability of the conditioning data."""
+    def _named(self, rows: Integers) -> Iterator[dict[Label, int]]:
+        labels = self.labels
+        return (dict(itertools.compress(zip(labels, row, strict=True), row)) for row in rows.tolist())
 
-    def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
-        """The same, where the caller may go on to read weights."""
-        return self._likelihood(arithmetic)
+    def weight(self, counts: SampleLike) -> sympy.Expr:
+        """The weight of the component with these counts. Labels left out count zero."""
+        wanted = dict(as_sample(counts))
+        self._base.check(wanted, self.labels)
+        if not set(wanted) <= set(self.labels):
+            return sympy.S.Zero
+        return self._weight_of([wanted.get(label, 0) for label in self.labels])
 
-    def _check_summary(self, labels: Sequence[Label]) -> None:
-        """Refuse at once a summary at the times up to this one that would run for hours, step by step."""
+    def _summarized(self, data: Data) -> tuple[Label, ...]:
+        return tuple(dict.fromkeys([*filter(self._base.allows, data.labels), *self._base.atoms]))
+
+    def _has_row(self, label: Label, asked: bool) -> bool:
+        return label in self._known or (asked and bool(self._cell(label)))
 
     def _observed(self, counts: dict[Label, int], label: Label) -> float:
-        """What one sample alone says of the label's mass."""
         return counts.get(label, 0) / (sum(counts.values()) or math.nan)
 
     @abc.abstractmethod
@@ -69,10 +70,6 @@ class Posterior(Components):
     @abc.abstractmethod
     def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> Marginal:
         """The law of the total mass of `labels`."""
-
-    @abc.abstractmethod
-    def _followed_by(self, step: Step) -> "Posterior":
-        """The law after one more sample or gap."""
 
     @abc.abstractmethod
     def _new_values(self, arithmetic: Arithmetic, further: int) -> Array:
@@ -90,39 +87,6 @@ class Posterior(Components):
     @abc.abstractmethod
     def _model(self) -> object:
         """With its steps, this decides the law."""
-
-    def _dated(self, calendar: Calendar) -> Self:
-        self._calendar = calendar
-        return self
-
-    def _placed(self, speeds: Speeds | None, time: sympy.Expr | None) -> Self:
-        self._speeds, self._time = speeds, time
-        return self
-
-    def _after(self, earlier: "Posterior", time: sympy.Expr = sympy.S.Zero) -> Self:
-        """This law, as one that stands so much `time` after another."""
-        now = None if earlier._time is None else earlier._time + time
-        return self._placed(earlier._speeds, now)._dated(earlier._calendar)
-
-    def update(self, sample: SampleLike) -> Self:
-        """The law given one more sample at this time: a list of values, or a mapping of values to counts."""
-        return cast(Self, self._followed_by(Observe(as_sample(sample)))._after(self))
-
-    def predict(self, time: Parameter) -> Self:
-        """The law after `time` has passed without observations (Theorem 1). It may be a duration.
-
-        >>> import exactfilter as ef
-        >>> ef.FlemingViot(1).start().update(["a"]).predict("t").mean("a")
-        exp(-t/2)/2
-        """
-        if self._given.smoothed:
-            raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
-        gap = span = as_gap(time, calendar=self._calendar)
-        if self._speeds:
-            if self._time is None:
-                raise ExactFilterError("the speed changes with time, so a law must know its own; use model.start(at=)")
-            gap = self._speeds.elapsed(self._time, self._time + span)
-        return cast(Self, self._followed_by(Wait(gap))._after(self, span))
 
     @functools.cached_property
     def _known(self) -> frozenset[Label]:

@@ -18,11 +18,11 @@ from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
 from exactfilter.display.tables import Cell, Table
 from exactfilter.errors import NotExplicitError, TooLargeError
+from exactfilter.models.conditional import Conditional
 from exactfilter.models.orderings import Orderings
-from exactfilter.models.posterior import Posterior
 from exactfilter.resources import at_most, track
 
-L = TypeVar("L", bound=Posterior)
+L = TypeVar("L", bound=Conditional[object])
 
 MAX_PLOTTED = 8
 _INTERVAL_SECONDS = 10
@@ -77,9 +77,8 @@ class Run(Sequence[L], Generic[L]):
 
     @property
     def labels(self) -> tuple[Label, ...]:
-        """The types in the data, and the other atoms of the base."""
-        base = self._last._base
-        return tuple(dict.fromkeys([*filter(base.allows, self.data.labels), *base.atoms]))
+        """The types in the data, and the other atoms of the base. For unnamed groups, the heterozygosity."""
+        return self._last._summarized(self.data)
 
     def summary(self, level: Parameter | None = None, labels: Sequence[Label] | None = None) -> Table:
         """Each type's mean and standard deviation at each time; with `level`, its credible interval too.
@@ -93,11 +92,12 @@ class Run(Sequence[L], Generic[L]):
         pairs = [(label, index) for label in chosen for index in range(len(self))]
         for label, index in track(pairs, "Summarizing"):  # type by type: its times share one pass of the filter
             law = self._laws[index]
-            if label in law._known or (labels is not None and law._cell(label)):
+            if law._has_row(label, asked=labels is not None):
                 interval = () if level is None else law.interval(label, level)
                 rows[index].append([times[index], str(label), law.mean(label), law.std(label), *interval])
-        columns = ["time", "type", "mean", "sd", *(() if level is None else ("lower", "upper"))]
-        return Table(columns, [row for at_time in rows for row in at_time], "Posterior mass of each type")
+        subject, title = self._last._summary_names
+        columns = ["time", subject, "mean", "sd", *(() if level is None else ("lower", "upper"))]
+        return Table(columns, [row for at_time in rows for row in at_time], title)
 
     def plot(
         self, labels: Sequence[Label] | None = None, level: Parameter = "0.95", ax: "plots.Axes | None" = None
@@ -177,12 +177,12 @@ def _filled_in(corners: Sequence[sympy.Expr]) -> list[sympy.Expr]:
     return times
 
 
-def _with_interval(time: sympy.Expr, law: Posterior, label: Label, level: Parameter) -> plots.Point:
+def _with_interval(time: sympy.Expr, law: Conditional[object], label: Label, level: Parameter) -> plots.Point:
     lower, upper = law.interval(label, level)
     return plots.Point(float(time), float(law.mean(label)), float(lower), float(upper))
 
 
-def _with_deviations(time: sympy.Expr, law: Posterior, label: Label) -> plots.Point:
+def _with_deviations(time: sympy.Expr, law: Conditional[object], label: Label) -> plots.Point:
     mean, spread = float(law.mean(label)), 2 * float(law.std(label))
-    most = 1.0 if law.quantity == "frequency" else math.inf
+    most = math.inf if law.quantity == "intensity" else 1.0
     return plots.Point(float(time), mean, max(0.0, mean - spread), min(most, mean + spread))

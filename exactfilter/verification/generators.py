@@ -66,7 +66,9 @@ class Semigroup:
     def _evolved_monomial(self, powers: Counts, time: sympy.Expr) -> Polynomial:
         """Sylvester's formula. A is triangular, so its eigenvalues stand on its diagonal."""
         eigenvalues: list[Value] = []
-        for lower in itertools.product(*(range(power + 1) for power in powers)):
+        reached = [powers]
+        for lower in reached:
+            reached += [other for other in self.image(lower) if other not in reached]
             value = self.image(lower).get(lower, self.exact.zero)
             eigenvalues += [] if any((value - known).is_zero() for known in eigenvalues) else [value]
         terms: list[tuple[Counts, Value]] = []

@@ -55,7 +55,9 @@ def reference_for(table: ValueTable, reference: object, time: Parameter | None, 
     return _weights(table, _laws_by_time(table, reference))
 
 
-def _laws_by_time(table: ValueTable, reference: Components | Run[L]) -> dict[sympy.Expr | None, Components]:
+def _laws_by_time(
+    table: ValueTable, reference: Components[object] | Run[L]
+) -> dict[sympy.Expr | None, Components[object]]:
     times = list(dict.fromkeys(row.time for row in table.rows))
     if isinstance(reference, Components):
         if len(times) > 1:
@@ -72,7 +74,7 @@ def _laws_by_time(table: ValueTable, reference: Components | Run[L]) -> dict[sym
     return {time: laws[time] for time in times}
 
 
-def _weights(table: ValueTable, laws: dict[sympy.Expr | None, Components]) -> Reference:
+def _weights(table: ValueTable, laws: dict[sympy.Expr | None, Components[object]]) -> Reference:
     """Columns are matched to labels as text. A single column of vectors follows the order of first sighting."""
     labels = list(dict.fromkeys(label for law in laws.values() for label in law.labels))
     names, types = [str(name) for name in table.key_names], list(map(str, labels))

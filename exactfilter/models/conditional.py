@@ -1,0 +1,99 @@
+"""What a run asks of the law at one time, whatever the signal is."""
+
+import abc
+from collections.abc import Sequence
+from typing import Self, cast
+
+import sympy
+
+from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.data.calendar import Calendar, as_gap
+from exactfilter.data.samples import Data, Label, SampleLike, as_sample
+from exactfilter.duals.speeds import Speeds
+from exactfilter.errors import ExactFilterError
+from exactfilter.filtering.history import Observe, Step, Wait
+from exactfilter.models.components import Components, Named
+
+
+class Conditional(Components[Named]):
+    """The law of the signal given some data. A label names a number that it describes, such as the mass of a type."""
+
+    _calendar = Calendar.DAYS  # of the data, whose unit a duration takes
+    _speeds: Speeds | None = None  # if the speed changes
+    _time: sympy.Expr | None = None  # where the law stands, if that is known
+    quantity = "frequency"  # what a mean is called in plots
+    _summary_names = "type", "Posterior mass of each type"  # what a row of a summary is about, and the title
+
+    @abc.abstractmethod
+    def _likelihood(self, arithmetic: Arithmetic) -> Value:
+        """The probability of the conditioning data."""
+
+    def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
+        """The same, where the caller may go on to read weights."""
+        return self._likelihood(arithmetic)
+
+    def _check_summary(self, labels: Sequence[Label]) -> None:
+        """Refuse at once a summary at the times up to this one that would run for hours, step by step."""
+
+    @abc.abstractmethod
+    def _followed_by(self, step: Step) -> "Conditional[Named]":
+        """The law after one more sample or gap."""
+
+    def _dated(self, calendar: Calendar) -> Self:
+        self._calendar = calendar
+        return self
+
+    def _placed(self, speeds: Speeds | None, time: sympy.Expr | None) -> Self:
+        self._speeds, self._time = speeds, time
+        return self
+
+    def _after(self, earlier: "Conditional[object]", time: sympy.Expr = sympy.S.Zero) -> Self:
+        """This law, as one that stands so much `time` after another."""
+        now = None if earlier._time is None else earlier._time + time
+        return self._placed(earlier._speeds, now)._dated(earlier._calendar)
+
+    def update(self, sample: SampleLike) -> Self:
+        """The law given one more sample at this time: a list of values, or a mapping of values to counts."""
+        return cast(Self, self._followed_by(Observe(as_sample(sample)))._after(self))
+
+    def predict(self, time: Parameter) -> Self:
+        """The law after `time` has passed without observations (Theorem 1). It may be a duration.
+
+        >>> import exactfilter as ef
+        >>> ef.FlemingViot(1).start().update(["a"]).predict("t").mean("a")
+        exp(-t/2)/2
+        """
+        if self._given.smoothed:
+            raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
+        gap = span = as_gap(time, calendar=self._calendar)
+        if self._speeds:
+            if self._time is None:
+                raise ExactFilterError("the speed changes with time, so a law must know its own; use model.start(at=)")
+            gap = self._speeds.elapsed(self._time, self._time + span)
+        return cast(Self, self._followed_by(Wait(gap))._after(self, span))
+
+    @abc.abstractmethod
+    def _summarized(self, data: Data) -> tuple[Label, ...]:
+        """The labels that a summary shows by default."""
+
+    def _has_row(self, label: Label, asked: bool) -> bool:
+        """Whether a summary shows the label at this time. It may have been `asked` for by name."""
+        return True
+
+    @abc.abstractmethod
+    def _observed(self, counts: dict[Label, int], label: Label) -> float:
+        """What one sample alone says of the label's number."""
+
+    @abc.abstractmethod
+    def mean(self, label: Label, /) -> sympy.Expr:
+        """The expectation of the label's number."""
+
+    @abc.abstractmethod
+    def std(self, label: Label, /) -> sympy.Expr:
+        """Its standard deviation."""
+
+    @abc.abstractmethod
+    def interval(self, label: Label, /, level: Parameter = "0.95") -> tuple[sympy.Expr, sympy.Expr]:
+        """Its credible interval, or else a `NotExplicitError`."""

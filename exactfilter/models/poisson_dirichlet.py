@@ -1,0 +1,123 @@
+"""The two-parameter Poisson-Dirichlet diffusion, seen through the sizes of unnamed groups."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
+
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.ranges import Ranges
+from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
+from exactfilter.data.calendar import as_gap
+from exactfilter.data.samples import Data
+from exactfilter.display import plots
+from exactfilter.duals.changing import at_speed
+from exactfilter.duals.speeds import SpeedLike, as_speed
+from exactfilter.duals.stopped import StoppedKingman
+from exactfilter.duals.transition_table import TransitionTable
+from exactfilter.filtering.given import Given
+from exactfilter.filtering.history import History, Wait
+from exactfilter.lattices.young import partition_of, symmetries
+from exactfilter.models.hidden_markov import DataLike, HiddenMarkovModel
+from exactfilter.models.orderings import Orderings
+from exactfilter.models.partition_law import PartitionLaw, as_partition, unambiguous
+from exactfilter.models.validation import check_labels
+from exactfilter.priors.gibbs import PitmanYor
+from exactfilter.sampling import signals
+from exactfilter.sampling.randomness import Seed, generator
+
+
+class PoissonDirichlet(HiddenMarkovModel[PartitionLaw]):
+    """Petrov's diffusion of ranked frequencies, whose stationary law is Pitman-Yor: 0 <= sigma < 1, theta > -sigma.
+
+    Only the ties within a sample count, so a name says nothing from one time to the next.
+
+    >>> PoissonDirichlet(0, "1/2").start().update(["a", "a"]).predict("t").heterozygosity()
+    1/2 - exp(-t)/6
+    """
+
+    checked_by = "exactfilter.verification.of_partitions:PartitionChecks"
+
+    def __init__(self, theta: Parameter, sigma: Parameter, speed: SpeedLike = 1) -> None:
+        self.prior = PitmanYor(theta, sigma)
+        self.theta, self.sigma, self.speed = self.prior.theta, self.prior.sigma, as_speed(speed)
+        self.dual = at_speed(functools.partial(StoppedKingman, self.theta), self.speed)
+        self._speeds, self._steady = self.dual.speeds, cast(StoppedKingman, self.dual.steady)
+
+    def valid_ranges(self, *times: sympy.Expr) -> Ranges:
+        """Here theta may be negative."""
+        return self.prior.valid_ranges(*times) | (self._speeds or self._steady).valid_ranges()
+
+    def _calculator(self, gaps: Sequence[sympy.Expr], digits: int | None) -> Calculator:
+        return Calculator([*self.inputs(), *gaps], digits, self.valid_ranges(*gaps))
+
+    def _orderings(self, data: Data) -> Orderings:
+        """Each sample's own number of set partitions."""
+        samples = [partition_of(counts.values()) for counts in data.values()]
+        return Orderings(tuple(map(sum, samples)), tuple(n for sizes in samples for n in symmetries(sizes)))
+
+    def _data(self, data: DataLike) -> Data:
+        if isinstance(data, Mapping) and not isinstance(data, Data):
+            data = {time: unambiguous(sample) for time, sample in data.items()}
+        return super()._data(data)
+
+    def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[PartitionLaw]:
+        check_labels(self.prior.base, [], history.size)
+        calculator = self._calculator([step.gap for step in history.steps if isinstance(step, Wait)], digits)
+        return [PartitionLaw(self.prior, self._steady, given, calculator) for given in givens]
+
+    def _paces(self) -> Sequence[sympy.Expr]:
+        return self.dual.paces()
+
+    def sensitivity(self, extent: Extent) -> Sensitivity | None:
+        """A sum over the dual's paths and the ways to merge, of each path's density times a ratio of EPPFs a sample."""
+        of_path = self.dual.sensitivity(extent)
+        return of_path and self.prior.sensitivity(extent.size) * (2 * extent.samples) + of_path
+
+    def transition(
+        self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None, at: object = None
+    ) -> sympy.Expr:
+        """The probability that the dual goes from groups of the sizes `start` to groups of the sizes `end` in `time`.
+
+        >>> PoissonDirichlet(1, "1/2").transition([2, 1], [1, 1], "t")
+        6*exp(-2*t)/5 - 6*exp(-9*t/2)/5
+        """
+        sizes, later = as_partition(start, "the start"), as_partition(end, "the end")
+        return self.start(digits, at).update(dict(enumerate(sizes))).predict(time).weight(later)
+
+    def transition_table(
+        self, top: int, time: Parameter, digits: int | None = None, at: object = None
+    ) -> TransitionTable:
+        """The dual's probabilities between all totals from 0 to `top`. It stops at 1."""
+        return self._steady.transition_table(top, self._gap(time, at), digits)
+
+    def correlation(self, lag: Parameter, digits: int | None = None, at: object = None) -> sympy.Expr:
+        """Between the signal's heterozygosities at two times `lag` apart.
+
+        >>> PoissonDirichlet("theta", "sigma").correlation("s")
+        exp(-s*(theta + 1))
+        """
+        gap = self._gap(lag, at, "the lag")
+        return self._calculator([gap], digits).value(lambda a: self._steady.level_probability(a, 2, 2, gap))
+
+    def simulate(self, times: Iterable[Parameter], size: Parameter, seed: Seed = None) -> Data:
+        """Samples at increasing `times`, of one `size` or one for each time. g1 is each sample's largest group."""
+        gaps = signals.schedule(times, self.inputs(), self._speeds)
+        drawn = signals.simulate(generator(seed), self.prior, self._steady, gaps, signals.sizes_at(size, len(gaps)))
+        ranked = (enumerate(partition_of(counts.values()), 1) for counts in drawn.values())
+        samples = ({f"g{rank}": count for rank, count in groups} for groups in ranked)
+        return Data(zip(gaps, samples, strict=True))
+
+    def plot(self, longest_lag: Parameter | None = None, ax: "plots.Axes | None" = None) -> "plots.Axes":
+        """The correlation against the lag. Returns the axes."""
+        Calculator(self.inputs(), None).require_numbers("a plot")
+        natural = 1 if self._steady.frozen else 4 / self._steady.rate_at(2)
+        longest = estimate(parameters.positive(as_gap(longest_lag or natural), "the longest lag"))
+        lags = np.linspace(0, longest, 101).tolist()
+        values = [float(self.correlation(lag, 15)) for lag in lags]
+        return plots.line(lags, values, "Correlation between heterozygosities", ("lag", "correlation"), ax)
