@@ -38,6 +38,7 @@ from exactfilter.priors.prior import Prior
 from exactfilter.reading.readers import as_data, read_base, read_data, read_values
 from exactfilter.resources import limits
 from exactfilter.sampling.measures import Measure
+from exactfilter.sampling.paths import Paths
 from exactfilter.sampling.values import NewValue
 from exactfilter.tabulation.table import table
 from exactfilter.verification.comparison import compare
@@ -64,6 +65,7 @@ __all__ = [
     "Measure",
     "Model",
     "NewValue",
+    "Paths",
     "PitmanYor",
     "PoissonDirichlet",
     "PrecisionError",

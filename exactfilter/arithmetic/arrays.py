@@ -131,7 +131,7 @@ class Array(abc.ABC):
 
     @abc.abstractmethod
     def log2(self) -> Doubles:
-        """For balls: about the binary logarithm of each one's largest modulus. It serves to plan and to sort."""
+        """For balls: the binary logarithm of each one's largest modulus, rounded. It serves to plan, sort and draw."""
 
     @abc.abstractmethod
     def accuracy(self) -> int:

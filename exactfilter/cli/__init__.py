@@ -15,7 +15,7 @@ from exactfilter.errors import ExactFilterError
 app = cyclopts.App(
     name="exactfilter",
     help="Exact filtering for hidden Markov models whose signal is a random probability measure. "
-    "Every digit is proven, except in the estimates of fit and the draws of simulate.",
+    "Every digit is proven, except in the estimates of fit and the draws of simulate and paths.",
     version=lambda: metadata.version("exactfilter"),
     help_format="plaintext",
     default_parameter=cyclopts.Parameter(negative=(), allow_leading_hyphen=False),
@@ -33,6 +33,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     differentiating.gradient,
     filtering.fit,
     filtering.simulate,
+    filtering.paths,
     checking.verify,
     checking.compare,
     formula_check.check_formula,

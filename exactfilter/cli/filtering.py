@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from exactfilter.arithmetic import parameters
 from exactfilter.cli.file_options import File, FileOptions
-from exactfilter.cli.lists import OptionalWhole, assignments, listed
+from exactfilter.cli.lists import OptionalWhole, Whole, assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Text, needing
 from exactfilter.cli.output_options import OutputOptions, Part, save_plot
 from exactfilter.cli.report_options import ReportOptions
@@ -179,3 +179,40 @@ def simulate(
         ]
         chosen = out.format or ("csv" if out.chosen_format == "table" else None)
         dataclasses.replace(out, format=chosen).write_table(Table(["time", "type", "count"], rows))
+
+
+def paths(
+    file: File,
+    /,
+    *,
+    at: Text = None,
+    draws: Whole = 1,
+    seed: OptionalWhole = None,
+    new_values: OptionalWhole = None,
+    model: ModelOptions = ModelOptions(),
+    out: OutputOptions = OutputOptions(),
+    reading: FileOptions = FileOptions(),
+) -> None:
+    """Draw whole paths of the signal given all the data, with a row for each draw, time and type.
+
+    Example: exactfilter paths examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000 --draws 10 --seed 1
+
+    Parameters
+    ----------
+    at
+        Times before, between, at or after the samples, written like theirs and separated by commas.
+        By default the sample times.
+    draws
+        How many paths.
+    seed
+        Makes the draws repeatable.
+    new_values
+        List at least so many values that the data do not hold one by one. By default they are one type, new.
+    """
+    with out.running(file, model.base):
+        if out.exact or out.digits is not None:
+            raise ExactFilterError("paths are drawn in doubles; leave out --exact and --digits")
+        data = reading.read(file)
+        signal = model.build(data.labels, reading)
+        drawn = signal.sample_paths(data, None if at is None else listed(at), draws, seed, new_values or 0)
+        out.write_table(drawn.table(each_new_value=new_values is not None), Understood(signal, data))

@@ -20,8 +20,8 @@ from exactfilter.errors import ExactFilterError
 if TYPE_CHECKING:
     import pandas
 
-Cell: TypeAlias = sympy.Basic | int | str | datetime.date | None
-JsonCell: TypeAlias = int | str | None
+Cell: TypeAlias = sympy.Basic | int | float | str | datetime.date | None
+JsonCell: TypeAlias = int | float | str | None
 
 _FORMULA = re.compile(r"'*[=+\-@]|[\t\r]")
 
@@ -51,7 +51,7 @@ def json_value(cell: Cell) -> JsonCell:
     """Results are strings, since JSON readers would round numbers to doubles."""
     if isinstance(cell, datetime.date):
         return str(cell)
-    fits = cell is None or isinstance(cell, str) or (isinstance(cell, int) and abs(cell) <= 2**53)
+    fits = cell is None or isinstance(cell, str | float) or (isinstance(cell, int) and abs(cell) <= 2**53)
     return cell if fits else plain(cell)
 
 
@@ -64,7 +64,7 @@ def latex_cell(cell: Cell) -> str:
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Table:
-    """Cells are SymPy results, integers, text or None."""
+    """Cells are SymPy results, integers, random doubles, text or None."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]

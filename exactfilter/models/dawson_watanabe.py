@@ -19,7 +19,8 @@ from exactfilter.models.orderings import Orderings, alike
 from exactfilter.models.validation import check_labels
 from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.dirichlet import Dirichlet
-from exactfilter.sampling import signals
+from exactfilter.sampling import bridges, signals
+from exactfilter.sampling.paths import Request, Snapshot
 from exactfilter.sampling.randomness import Seed, generator
 
 
@@ -70,6 +71,9 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
         of_silence = 2 * (of_rate + 1) * samples * self.theta / self.beta
         quantities = {self.theta, self.beta, *self._paces(), *self.base.atoms.values(), self.base.diffuse}
         return Sensitivity(frozenset(quantities), of_counts + of_silence)
+
+    def _snapshots(self, request: Request, last: GammaLaw) -> list[Snapshot]:
+        return bridges.dawson_watanabe(request, last._calculator.drawing, last._process, last._own)
 
     def simulate(self, times: Iterable[Parameter], *, seed: Seed = None) -> Data:
         """Poisson counts at increasing `times`, from the stationary signal. New values are called v1, v2, ..."""

@@ -1,11 +1,14 @@
 """What all models share: filtering, smoothing and the likelihood."""
 
 import abc
+import bisect
+import functools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Generic, TypeAlias, cast, overload
 
 import sympy
 
+from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator, Formula
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import as_gap, read_time
@@ -16,9 +19,13 @@ from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import History, Observe, Start, Step, Wait
 from exactfilter.models.estimation import Estimation
 from exactfilter.models.orderings import Orderings, is_ordered
+from exactfilter.models.posterior import Posterior
 from exactfilter.models.run import L, Run
 from exactfilter.priors.base_measure import Masses
 from exactfilter.priors.prior import Prior
+from exactfilter.resources import timed
+from exactfilter.sampling.paths import Paths, Request, Snapshot
+from exactfilter.sampling.randomness import Seed, generator, number_of
 
 if TYPE_CHECKING:
     from exactfilter.models.started import Started
@@ -54,7 +61,7 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         stops = list(samples)
         for time in dict.fromkeys(times):
             if time not in samples:
-                stops.insert(next((i for i, stop in enumerate(stops) if precedes(time, stop)), len(stops)), time)
+                stops.insert(bisect.bisect(stops, False, key=functools.partial(precedes, time)), time)
         steps: list[Step] = []
         positions = {}
         for index, time in enumerate(stops):
@@ -134,6 +141,37 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         stops = sorted([*before_samples, *positions.items()], key=lambda stop: stop[1])
         laws = self._laws(series.history, [Given(series, position) for _, position in stops], digits)
         return [(time, law) for (time, _), law in zip(stops, laws, strict=True)]
+
+    def sample_paths(
+        self, data: DataLike, times: object = None, draws: int = 1, seed: Seed = None, new_values: int = 10
+    ) -> Paths:
+        """Draws of the signal at all `times` together, given all the data. By default those are the sample times.
+
+        At each time at least `new_values` values of the base's non-atomic part are listed one by one.
+
+        >>> import exactfilter as ef
+        >>> ef.FlemingViot(1).sample_paths({0: ["a"], 1: ["a", "b"]}, [0, "1/2", 2], draws=100).masses["b"].shape
+        (100, 3)
+        """
+        samples, rng, count = self._data(data), generator(seed), number_of(draws)
+        listed = times if isinstance(times, Iterable) and not isinstance(times, str) else [times]
+        moments = samples.times if times is None else samples.times_of(listed)
+        if not (count and moments):
+            raise ExactFilterError("paths need at least one draw and one time")
+        series, positions = self._series(samples, moments)
+        law = self._last(series.history, None)
+        law._calculator.require_numbers("sampling")
+        new = parameters.count(new_values, "the number of new values")
+        if not isinstance(law, Posterior):
+            raise ExactFilterError(f"{type(self).__name__} has no sampler of whole paths: its types have no labels")
+        labels = tuple(dict.fromkeys([*series.history.labels, *law._base.atoms]))
+        request = Request(rng, series.history, [positions[time] for time in moments], labels, count, new)
+        request.require_room(len(moments) * (len(labels) + 1 + new * (law._base.diffuse != 0)) + len(positions))
+        return Paths(moments, samples.calendar, labels, timed(lambda: self._snapshots(request, law)))
+
+    def _snapshots(self, request: Request, last: L) -> list[Snapshot]:
+        """The signal at each position that is asked for. `last` is the law at the end of the history."""
+        raise ExactFilterError(f"{type(self).__name__} has no sampler of whole paths")
 
     def likelihood(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> sympy.Expr:
         """The probability of the ordered data or, if not `ordered`, of their counts. It has no density of the base."""

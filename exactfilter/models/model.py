@@ -25,6 +25,7 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Wait
 from exactfilter.models import wright_fisher
+from exactfilter.models.consistency import ForcedRates
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.law import Law
 from exactfilter.models.orderings import Orderings
@@ -35,7 +36,8 @@ from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.origin import NoStationaryLaw
 from exactfilter.priors.prior import Prior
 from exactfilter.routes.inference import Inference
-from exactfilter.sampling import signals
+from exactfilter.sampling import bridges, signals
+from exactfilter.sampling.paths import Request, Snapshot
 from exactfilter.sampling.randomness import Seed, generator
 
 
@@ -66,6 +68,18 @@ class Model(HiddenMarkovModel[Law]):
         """A sum over the dual's paths, of each path's density times M(m + y) / M(m) for each sample y."""
         of_prior, of_path = self.prior.sensitivity(extent.size), self.dual.sensitivity(extent)
         return of_prior and of_path and of_prior * (2 * extent.samples) + of_path
+
+    def _snapshots(self, request: Request, last: Law) -> list[Snapshot]:
+        prior, dual, calculator = self.prior, self.dual.steady, last._calculator.drawing
+        if dual.forgets_at_once or dual.frozen or prior.base.degenerate:
+            return bridges.refresh(request, calculator, prior, dual if dual.forgets_at_once else Redraw(0))
+        if (forced := ForcedRates.of(prior, dual)) and forced.hold_at_every_level():
+            dirichlet, kingman = Dirichlet(forced.theta, prior.base), Kingman(forced.theta, forced.speed)
+            return bridges.fleming_viot(request, calculator, dirichlet, kingman)
+        raise ExactFilterError(
+            f"whole paths can be drawn for Fleming-Viot, refresh and Dawson-Watanabe, and not under {shown(dual)}. "
+            "At one time, use smooth(data, at=time).sample_measure()"
+        )
 
     def transition(
         self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None, at: object = None

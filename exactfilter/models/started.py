@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import sympy
 
@@ -12,6 +12,7 @@ from exactfilter.arithmetic.ranges import Ranges
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.data.calendar import read_time
 from exactfilter.data.samples import Data
+from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.speeds import precedes, time_with
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given, Series
@@ -22,7 +23,8 @@ from exactfilter.models.started_law import Founding, StartedLaw
 from exactfilter.priors.base_measure import Masses
 from exactfilter.priors.origin import Origin
 from exactfilter.priors.prior import Prior
-from exactfilter.sampling import signals, starts
+from exactfilter.sampling import bridges, signals, starts
+from exactfilter.sampling.paths import Request, Snapshot
 from exactfilter.sampling.randomness import Seed, generator
 
 if TYPE_CHECKING:
@@ -94,6 +96,10 @@ class Started(HiddenMarkovModel[StartedLaw]):
         calculator = Calculator([*self._founding.inputs(), *gaps], digits, self.valid_ranges(*gaps))
         moved = self._founding.givens([Descend(self.origin), *steps], givens)
         return [StartedLaw(self._founding, given, calculator) for given in moved]
+
+    def _snapshots(self, request: Request, last: StartedLaw) -> list[Snapshot]:
+        prior, dual = self._founding.prior, cast(Kingman, self._founding.dual)
+        return bridges.fleming_viot(request.backwards(), last._calculator.drawing, prior, dual, self.origin)
 
     def start(self, digits: int | None = None, at: object = None) -> StartedLaw:
         """The law at the start or, without any data, `at` a later time."""

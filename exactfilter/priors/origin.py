@@ -14,7 +14,7 @@ from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Label, Sample, as_label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattices.box import column_product
-from exactfilter.mixture import Mixture
+from exactfilter.mixture import Mixture, Slot
 from exactfilter.parametric import Parametric
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure, Masses, without_rounding
 from exactfilter.priors.dirichlet import Dirichlet
@@ -76,6 +76,14 @@ class Origin(Parametric):
             1 / arithmetic.rising(theta + counts.total(), int(levels.max())),
         ]
         return column_product(arithmetic, tables, [*columns, levels], len(levels)) * self._chance(arithmetic, seen)
+
+    def weighed(self, arithmetic: Arithmetic, prior: Prior, state: Mixture, seen: Sample = ()) -> Mixture:
+        """The weights of a filter under `prior` that has run back to the start, with this law in place of the prior."""
+        state = state.having([label for label in self.labels if prior.base.mass(label) is None])
+        rest = [label for label in self.labels if label not in state.positions]
+        cells = [rest if label is Slot.REST else [label] for label in state.labels]
+        moments = self.moments(arithmetic, seen, cells, state.columns)
+        return state.with_values(state.values / prior.probabilities(arithmetic, state) * moments)
 
     def _chance(self, arithmetic: Arithmetic, seen: Sample) -> Value:
         if self.prior:

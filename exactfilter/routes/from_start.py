@@ -16,7 +16,7 @@ from exactfilter.data.samples import Label, Sample
 from exactfilter.errors import NotExplicitError
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import Descend, Observe, Step, Wait
-from exactfilter.mixture import Mixture, Slot
+from exactfilter.mixture import Mixture
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
 from exactfilter.routes.by_filter import ByFilter, on_lattice, on_one_level
@@ -89,11 +89,7 @@ class FromStart(Inference):
         """The terms of the polynomial that `route` gives, each times its expectation at the start."""
         origin, prior = self.first.origin, route.family.prior
         state = route.mixture(frozenset([*origin.labels, *prior.base.atoms]))
-        state = state.having([label for label in origin.labels if prior.base.mass(label) is None])
-        rest = [label for label in origin.labels if label not in state.positions]
-        cells = [rest if label is Slot.REST else [label] for label in state.labels]
-        moments = origin.moments(arithmetic, self.first.seen, cells, state.columns)
-        return state.with_values(state.values / prior.probabilities(arithmetic, state) * moments)
+        return origin.weighed(arithmetic, prior, state, self.first.seen)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,20 +6,17 @@ whose exponent, in suitable units, is `clock * ((1 + u)^sigma - 1)`.
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from exactfilter.arithmetic.arrays import Doubles, Integers
-from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.calculator import Calculator, Formulas
 from exactfilter.arithmetic.estimates import estimate
-from exactfilter.arithmetic.precision import log2
 from exactfilter.priors.gibbs import GibbsPrior, Tilt
 from exactfilter.resources import Cost
-from exactfilter.sampling.randomness import pick
-from exactfilter.sampling.values import Seen
+from exactfilter.sampling.randomness import pick, pick_logs
+from exactfilter.sampling.values import Seen, logs_of
 
 
 def equal_rows(rows: Integers) -> Iterator[tuple[list[int], Integers]]:
@@ -44,7 +41,7 @@ def hidden_jumps(rng: np.random.Generator, prior: GibbsPrior, seen: Seen) -> Int
     calculator = Calculator(prior.inputs(), 15)
 
     def logs(formulas: Formulas) -> Doubles:
-        return np.array([math.log(2) * log2(ball(value)) for value in calculator.balls(formulas, 53)])
+        return logs_of(calculator.balls(formulas, 53))
 
     @functools.cache
     def ways(atom: int, count: int) -> Doubles:
@@ -57,18 +54,14 @@ def hidden_jumps(rng: np.random.Generator, prior: GibbsPrior, seen: Seen) -> Int
     for (size, fewest, *counts), rows in patterns:
         factors = list(itertools.starmap(ways, enumerate(counts)))
         *partial, whole = itertools.accumulate(factors, _log_convolve, initial=np.zeros(1))
-        extra = _pick_logs(rng, whole + weights(size, fewest, len(whole)), len(rows))  # beyond one jump a value
+        extra = pick_logs(rng, whole + weights(size, fewest, len(whole)), len(rows))  # beyond one jump a value
         for column, own, others in zip(columns[::-1], factors[::-1], partial[::-1], strict=True):
             for (total,), some in equal_rows(extra[:, None].copy()):
                 options = np.arange(max(0, total - len(others) + 1), min(total + 1, len(own)))
-                taken = options[_pick_logs(rng, own[options] + others[total - options], len(some))]
+                taken = options[pick_logs(rng, own[options] + others[total - options], len(some))]
                 jumps[rows[some], column] += taken
                 extra[some] -= taken
     return jumps
-
-
-def _pick_logs(rng: np.random.Generator, logs: Doubles, draws: int) -> Integers:
-    return pick(rng, np.exp(logs - logs.max()), draws)
 
 
 def _log_convolve(left: Doubles, right: Doubles) -> Doubles:

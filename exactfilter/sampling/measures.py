@@ -25,24 +25,36 @@ class Measure(NamedTuple):
 
 def measures(rng: np.random.Generator, prior: Prior, seen: Seen, new: int, rate: float | None = None) -> list[Measure]:
     """A measure for each row of `seen`, with `new` new values. With a `rate`, it is a gamma measure, not normalized."""
+    tilt, new = required_tilt(prior), new if prior.base.diffuse != 0 else 0
+    require_room((len(seen.counts) + 2) * (len({*seen.labels, *prior.base.atoms}) + new + 2))
+    if not len(seen.counts):
+        return []
+    seen = seen.including(prior.base.atoms)
+    masses = drawn_masses(rng, tilt, seen, new) if rate is None else np.exp(_gamma_logs(rng, tilt, seen, new)) / rate
+    names = (*seen.labels, *itertools.islice(new_values(seen.labels), new))
+    return [Measure(dict(zip(names, row, strict=False)), row[-1]) for row in map(np.ndarray.tolist, masses)]
+
+
+def required_tilt(prior: Prior) -> Tilt:
+    """Refuse a prior whose jumps cannot be drawn."""
     if (tilt := prior.tilt) is None:
         raise ExactFilterError(
             f"the jumps of {type(prior).__name__} have no exact sampler. Draw observations with sample(), or use a "
             "Dirichlet, stable, Pitman-Yor, inverse Gaussian or generalized gamma prior."
         )
-    new = new if prior.base.diffuse != 0 else 0
-    require_room((len(seen.counts) + 2) * (len({*seen.labels, *prior.base.atoms}) + new + 2))
-    if not len(seen.counts):
-        return []
-    seen = seen.including(prior.base.atoms)
-    logs = _gamma_logs(rng, tilt, seen, new) if tilt.prior.sigma == 0 else _stable_logs(rng, tilt, seen, new)
-    if rate is None:
-        masses = np.exp(logs - logs.max(axis=1, keepdims=True))
-        masses /= masses.sum(axis=1, keepdims=True)
-    else:
-        masses = np.exp(logs) / rate
-    names = (*seen.labels, *itertools.islice(new_values(seen.labels), new))
-    return [Measure(dict(zip(names, row, strict=False)), row[-1]) for row in map(np.ndarray.tolist, masses)]
+    return tilt
+
+
+def drawn_masses(rng: np.random.Generator, tilt: Tilt, seen: Seen, new: int) -> Doubles:
+    """For each row, the masses of the labels, which include all atoms, of `new` new values, and of the rest."""
+    return normalized((_gamma_logs if tilt.prior.sigma == 0 else _stable_logs)(rng, tilt, seen, new))
+
+
+def normalized(logs: Doubles) -> Doubles:
+    """Rows of log masses, as shares of their totals."""
+    masses: Doubles = np.exp(logs - logs.max(axis=1, keepdims=True))
+    masses /= masses.sum(axis=1, keepdims=True)
+    return masses
 
 
 def base_masses(prior: Prior, labels: tuple[Label, ...]) -> Doubles:

@@ -1,6 +1,7 @@
 """Seeds, and the elementary variates. Masses are drawn as logarithms, since small shapes underflow."""
 
 import numbers
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Doubles, Integers
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.resources import Cost
+from exactfilter.resources import Cost, check_deadline
 
 Seed: TypeAlias = int | np.random.Generator | None
+
+_AT_ONCE = 200_000  # weights
 
 
 def generator(seed: Seed) -> np.random.Generator:
@@ -35,6 +38,34 @@ def pick(rng: np.random.Generator, weights: Doubles, draws: int) -> Integers:
     """Indices, with probabilities in proportion to `weights`."""
     cumulative = np.cumsum(weights)
     picked: Integers = cumulative.searchsorted(rng.random(draws) * cumulative[-1], side="right")
+    return picked
+
+
+def pick_logs(rng: np.random.Generator, logs: Doubles, draws: int) -> Integers:
+    """The same from the logarithms of the weights."""
+    return pick(rng, np.exp(logs - logs.max()), draws)
+
+
+def pick_given(
+    rng: np.random.Generator, conditions: Integers, logs_given: Callable[[Integers], Doubles], width: int
+) -> Integers:
+    """An index below `width` for each row of `conditions`. `logs_given` has the log weights for some such rows."""
+    order = np.lexsort(conditions.T)
+    changes = np.append(True, np.diff(conditions[order], axis=0).any(axis=1))
+    distinct, places = conditions[order[changes]], changes.cumsum() - 1
+    uniforms, picked, batch = rng.random(len(order)), np.empty(len(order), np.int64), 1 + _AT_ONCE // width
+    for first in range(0, len(distinct), batch):
+        check_deadline()
+        logs = logs_given(distinct[first : first + batch])
+        cumulative = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
+        some = slice(*places.searchsorted([first, first + batch]))
+        rows = places[some] - first
+        points = uniforms[order[some]] * cumulative[rows, -1]
+        found = np.zeros(len(rows), np.int64)
+        for bit in reversed(range(width.bit_length())):  # a binary search in each draw's own row
+            trial = np.minimum(found + (1 << bit), width)
+            found = np.where(cumulative[rows, trial - 1] <= points, trial, found)
+        picked[order[some]] = found
     return picked
 
 

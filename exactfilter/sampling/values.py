@@ -2,17 +2,17 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from exactfilter.arithmetic.arrays import Array, Integers, Value
-from exactfilter.arithmetic.balls import ball
+from exactfilter.arithmetic.arrays import Array, Doubles, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.data.samples import Label
-from exactfilter.sampling.randomness import pick, require_room
+from exactfilter.sampling.randomness import pick_logs, require_room
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -42,6 +42,11 @@ class Seen(NamedTuple):
         return Seen(labels, np.pad(self.counts, [(0, 0), (0, len(labels) - len(self.labels))]))
 
 
+def logs_of(weights: Array) -> Doubles:
+    """The natural logarithms of balls, as doubles."""
+    return math.log(2) * weights.log2()
+
+
 def components(
     rng: np.random.Generator,
     calculator: Calculator,
@@ -62,8 +67,7 @@ def components(
     calculator.balls(total, 53)
     ((counts, shares),) = found
     require_room(draws * counts.shape[1] / 10)
-    chances = np.fromiter(map(float, map(ball, shares)), float, len(shares))
-    return counts[pick(rng, np.maximum(chances, 0), draws)]
+    return counts[pick_logs(rng, logs_of(shares), draws)]
 
 
 def new_values(taken: Iterable[Label]) -> Iterator[NewValue]:
