@@ -235,3 +235,14 @@ def in_mpmath(form):
             return [float(function(mpmath.mpf(theta), mpmath.mpf(time))) for time in times]
 
     return values
+
+
+def loci_on_a_grid(counts, gap, nodes=256):
+    """Each locus's log-likelihood for two equal atoms and theta = 1, where the eigenfunctions are cosines."""
+    angles, orders = (np.arange(nodes) + 0.5) * np.pi / nodes, np.arange(nodes)
+    waves, x = np.cos(np.outer(angles, orders)), np.sin(angles / 2) ** 2
+    step = waves * (np.where(orders, 2, 1) * np.exp(-(orders**2) * gap / 2) / nodes) @ waves.T
+    density = np.ones((len(counts), nodes))
+    for time in range(counts.shape[1]):
+        density = (density @ step if time else density) * np.exp(counts[:, time] @ np.log([x, 1 - x]))
+    return np.log(density.mean(axis=1))

@@ -1,5 +1,6 @@
 """The jobs. Each `prepare` does its set-up and returns what is to be timed, which reads every value."""
 
+import io
 import subprocess
 import sys
 from collections.abc import Callable
@@ -118,6 +119,41 @@ def dictionaries(name, **cap):
         return partition_baseline.dictionary_filter(theta, sigma, sizes, gap, **cap)
 
     return Baseline("dictionaries of Arb balls", timed(job, lambda: data(name)))
+
+
+def locus_counts(loci):
+    """Neutral drift among 300 genes, read to a depth of about 50 every 15 generations."""
+    rng = np.random.default_rng(1)
+    frequencies, counts = rng.beta(0.5, 0.5, loci), []
+    for generation in range(61):
+        if generation % 15 == 0:
+            depths = rng.poisson(50, loci)
+            derived = rng.binomial(depths, frequencies)
+            counts.append([derived, depths - derived])
+        frequencies = rng.binomial(300, frequencies + (0.5 - frequencies) / 600) / 300
+    return np.array(counts).transpose(2, 0, 1)
+
+
+def loci_text(loci):
+    counts = locus_counts(loci)
+    rows = (f"L{i},{15 * t},{a},{a + b}" for i, series in enumerate(counts.tolist()) for t, (a, b) in enumerate(series))
+    return "\n".join(["locus,generation,derived,depth", *rows])
+
+
+def read_loci(text):
+    return ef.read_data(io.StringIO(text), by="locus", total="depth")
+
+
+def loci_case(loci):
+    model = ef.FlemingViot(1, ef.uniform(["derived", "other"]), "1/300")
+    return Case(
+        f"loci-{loci}",
+        f"Likelihood of each of {loci:,} loci at five times, 15 digits",
+        timed(lambda panel: model.log_likelihood(panel, 15, each=True), lambda: read_loci(loci_text(loci))),
+        Baseline(
+            "a grid, NumPy doubles", timed(lambda c: baselines.loci_on_a_grid(c, 0.05), lambda: locus_counts(loci))
+        ),
+    )
 
 
 GROUPS = [600, 250, 100, 25, 12, 6, 3, 2, 1, 1]
@@ -266,6 +302,17 @@ CASES = [
             lambda: {i: [i] * (1 + i % 2) + [-i - 1] for i in range(1000)},
         ),
         UNIT,
+    ),
+    *map(loci_case, (2_000, 20_000, 200_000)),
+    Case(
+        "loci-fit",
+        "Fit N to 2,000 loci",
+        timed(ef.FlemingViot(1, ef.uniform(["derived", "other"]), "1/(2*N)").fit, lambda: read_loci(loci_text(2_000))),
+        UNIT,
+    ),
+    *(
+        Case(f"read-{n}", f"Read {n:,} loci", timed(read_loci, lambda n=n: loci_text(n)), UNIT)
+        for n in (20_000, 200_000)
     ),
     Case(
         "partitions",

@@ -11,6 +11,7 @@ draws are not proven.
 
 from exactfilter.arithmetic.forms import ExactNumber
 from exactfilter.arithmetic.printing import latex, text
+from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data
 from exactfilter.display.tables import Table
 from exactfilter.duals.death import DeathProcess
@@ -27,6 +28,7 @@ from exactfilter.models.dawson_watanabe import DawsonWatanabe
 from exactfilter.models.fitting.fit import Fit
 from exactfilter.models.law import Law
 from exactfilter.models.model import FlemingViot, Model, Refresh
+from exactfilter.models.panel_run import PanelRun
 from exactfilter.models.poisson_dirichlet import PoissonDirichlet
 from exactfilter.models.run import Run
 from exactfilter.priors.base_measure import uniform
@@ -40,6 +42,7 @@ from exactfilter.resources import limits
 from exactfilter.sampling.measures import Measure
 from exactfilter.sampling.paths import Paths
 from exactfilter.sampling.values import NewValue
+from exactfilter.tabulation.parallel import parallel
 from exactfilter.tabulation.table import table
 from exactfilter.verification.comparison import compare
 from exactfilter.verification.duality import check_duality
@@ -65,6 +68,8 @@ __all__ = [
     "Measure",
     "Model",
     "NewValue",
+    "Panel",
+    "PanelRun",
     "Paths",
     "PitmanYor",
     "PoissonDirichlet",
@@ -85,6 +90,7 @@ __all__ = [
     "lambdify",
     "latex",
     "limits",
+    "parallel",
     "read_base",
     "read_data",
     "read_values",

@@ -75,3 +75,10 @@ def test_partitions_in_dictionaries():
     run = ef.PoissonDirichlet("3/2", "1/4").filter(data, 15)
     ours = {sizes: float(weight * run.likelihood) for sizes, weight in run[-1].items()}
     assert {sizes: float(weight) for sizes, weight in weights.items()} == pytest.approx(ours, rel=1e-12, abs=0)
+
+
+def test_loci_on_a_grid():
+    counts = np.random.default_rng(0).integers(0, 9, (30, 3, 2))
+    panel = [{time: dict(zip("ab", sample, strict=True)) for time, sample in enumerate(series)} for series in counts]
+    ours = ef.FlemingViot(1, ef.uniform(["a", "b"]), "1/20").log_likelihood(panel, 15, each=True)
+    np.testing.assert_allclose(baselines.loci_on_a_grid(counts, 0.05), list(map(float, ours.values())), rtol=1e-9)

@@ -154,6 +154,10 @@ class Vectors(abc.ABC):
         """One slot of each vector."""
 
     @abc.abstractmethod
+    def flattened(self, width: int) -> Array:
+        """The vectors end to end. `width` is the length of the longest, as they were made."""
+
+    @abc.abstractmethod
     def descend(self, links: Links, sources: Array, factors: Array) -> "Vectors":
         """One level of a sweep: vector i is `gathered(links)[i] + sources[i] * factors`, as long as `factors`.
 

@@ -176,6 +176,9 @@ class ObjectVectors(Vectors):
     def slots(self, slots: Integers) -> Array:
         return self._arithmetic.array(map(operator.getitem, self._entries.tolist(), slots.tolist()))
 
+    def flattened(self, width: int) -> Array:
+        return self._arithmetic.array(vector[slot] for vector in self._entries.tolist() for slot in range(width))
+
     def descend(self, links: Links, sources: Array, factors: Array) -> Vectors:
         arithmetic, width, nothing = self._arithmetic, len(factors), self._arithmetic.vector([])
         for vector in self._entries.tolist():

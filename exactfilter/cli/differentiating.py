@@ -5,6 +5,7 @@ from exactfilter.cli.lists import assignments
 from exactfilter.cli.model_options import ModelOptions
 from exactfilter.cli.output_options import OutputOptions
 from exactfilter.cli.understood import Understood
+from exactfilter.cli.worker_options import WorkerOptions
 from exactfilter.display.tables import Cell, Table, headings
 from exactfilter.errors import ExactFilterError
 
@@ -18,6 +19,7 @@ def gradient(
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
+    cluster: WorkerOptions = WorkerOptions(),
 ) -> None:
     """Derivatives of the log-likelihood in the parameters that are given as names.
 
@@ -30,8 +32,8 @@ def gradient(
     hessian
         Add the second derivatives, in a column for each name.
     """
-    with out.running(file, model.base):
-        data = reading.read(file)
+    with out.running(file, model.base), cluster.started():
+        data = reading.read_any(file)
         signal = model.build_on(model.read_base(data.labels, reading), symbolic=True)
         values, digits = assignments(value or (), "--value"), out.digits_for()
         signal.subs(values)  # refuses a name that is no parameter

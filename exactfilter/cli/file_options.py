@@ -7,7 +7,7 @@ import sympy
 from cyclopts import Parameter
 
 import exactfilter as ef
-from exactfilter.cli.lists import assignments
+from exactfilter.cli.lists import assignments, listed
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True, help="A CSV or .xlsx file, or - for standard input.")]
 
@@ -27,8 +27,14 @@ class FileOptions:
     """Keep the rows of one series, as in --where locus=L1. May be repeated."""
     pool: bool = False
     """Add up the rows of different loci, sites or replicates."""
-    layout: Literal["long", "wide"] | None = None
-    """wide: a column of counts for each type."""
+    by: list[str] | None = None
+    """The column of independent series, such as loci. May be repeated."""
+    sample_times: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """For a row for each locus, with a count and a size for each time or as a sync file: the times, as in 0,10,20."""
+    columns: str | None = None
+    """The names of the columns of a file without a header, as in time,type,count."""
+    layout: Literal["long", "wide", "sync", "sync-major"] | None = None
+    """wide: a column of counts for each type. sync-major: each locus's commonest nucleotide against the others."""
     sheet: str | None = None
     """The sheet of a workbook."""
     decimal: str | None = None
@@ -44,7 +50,14 @@ class FileOptions:
         return {name: getattr(self, name) for name in ("sheet", "decimal", "encoding", "delimiter")}
 
     def read(self, file: str) -> ef.Data:
-        """The samples in `file`."""
+        """The one series in `file`."""
+        data = self.read_any(file)
+        if isinstance(data, ef.Panel):
+            raise ef.ExactFilterError("this takes one series; choose it with --where, and leave out --by")
+        return data
+
+    def read_any(self, file: str) -> ef.Data | ef.Panel:
+        """The series or the panel in `file`."""
         return ef.read_data(
             file,
             time=self.time_column,
@@ -53,6 +66,9 @@ class FileOptions:
             total=self.total_column,
             where=assignments(self.where or (), "--where"),
             pool=self.pool,
+            by=self.by,
+            times=None if self.sample_times is None else listed(self.sample_times),
+            columns=None if self.columns is None else list(map(str.strip, self.columns.split(","))),
             layout=self.layout,
             **self.dialect,
         )

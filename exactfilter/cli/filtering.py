@@ -1,6 +1,7 @@
 """Commands that read or make data."""
 
 import dataclasses
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -11,11 +12,14 @@ from exactfilter.cli.file_options import File, FileOptions
 from exactfilter.cli.lists import OptionalWhole, Whole, assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Text, needing
 from exactfilter.cli.output_options import OutputOptions, Part, save_plot
-from exactfilter.cli.report_options import ReportOptions
+from exactfilter.cli.report_options import ReportOptions, Runs
 from exactfilter.cli.understood import Understood
+from exactfilter.cli.worker_options import WorkerOptions
 from exactfilter.data.calendar import may_be_date
-from exactfilter.display.tables import Table, plain
+from exactfilter.data.samples import Data, Label
+from exactfilter.display.tables import Cell, Table, plain
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.models.panel_run import name_of
 
 
 def filter_(
@@ -26,13 +30,14 @@ def filter_(
     report: ReportOptions = ReportOptions(),
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
+    cluster: WorkerOptions = WorkerOptions(),
 ) -> None:
     """The law of the signal at each sample time, given the data up to it.
 
     Example: exactfilter filter examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000
     """
-    with out.running(file, model.base, plot=report.plot):
-        data = reading.read(file)
+    with out.running(file, model.base, plot=report.plot), cluster.started():
+        data = reading.read_any(file)
         signal = model.build(data.labels, reading)
         report.write(signal.filter(data, out.digits_for(signal)), out, Understood(signal, data))
 
@@ -46,6 +51,7 @@ def smooth(
     report: ReportOptions = ReportOptions(),
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
+    cluster: WorkerOptions = WorkerOptions(),
 ) -> None:
     """The law of the signal given all the data.
 
@@ -55,31 +61,39 @@ def smooth(
     ----------
     at
         Times before, between, at or after the samples, written like theirs and separated by commas.
-        By default the sample times.
+        0..60:5 is a range with a step. By default the sample times.
     """
-    with out.running(file, model.base, plot=report.plot):
-        data = reading.read(file)
+    with out.running(file, model.base, plot=report.plot), cluster.started():
+        data = reading.read_any(file)
         signal = model.build(data.labels, reading)
-        times = data.times if at is None else data.times_of(listed(at))
-        report.write(signal.smooth(data, times, out.digits_for(signal, *times)), out, Understood(signal, data))
+        times = None if at is None else data.times_of(listed(at))
+        run = signal.smooth(data, times, out.digits_for(signal, *times or ()))
+        report.write(cast(Runs, run), out, Understood(signal, data))
 
 
 def likelihood(
     file: File,
     /,
     *,
+    each: Annotated[bool, Parameter(help="Give a row for each series of a panel.")] = False,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
+    cluster: WorkerOptions = WorkerOptions(),
 ) -> None:
     """The logarithm of the probability of the ordered data.
 
     Example: exactfilter likelihood examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000 --digits 50
     """
-    with out.running(file, model.base):
-        data = reading.read(file)
+    with out.running(file, model.base), cluster.started():
+        data = reading.read_any(file)
         signal = model.build(data.labels, reading)
-        out.write_value("log_likelihood", signal.log_likelihood(data, out.digits_for(signal)), Understood(signal, data))
+        result, understood = signal.log_likelihood(data, out.digits_for(signal), each=each), Understood(signal, data)
+        if each:
+            rows = [[name_of(name), value] for name, value in result.items()]
+            out.write_table(Table(["series", "log_likelihood"], rows), understood)
+        else:
+            out.write_value("log_likelihood", result, understood)
 
 
 def fit(
@@ -94,6 +108,7 @@ def fit(
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
+    cluster: WorkerOptions = WorkerOptions(),
 ) -> None:
     """Maximum likelihood for the parameters that are given as names, and for any that are left out, except tau.
 
@@ -112,11 +127,11 @@ def fit(
     plot
         Draw a profile likelihood in this file.
     """
-    with out.running(file, model.base, plot=plot):
+    with out.running(file, model.base, plot=plot), cluster.started():
         if out.exact:
             raise ExactFilterError("a fit is numerical; leave out --exact")
-        data = reading.read(file)
-        estimated = model.with_free_pace() if len(data) > 1 else model  # one sample says nothing of the pace
+        data = reading.read_any(file)
+        estimated = model.with_free_pace() if len(data.times) > 1 else model  # one sample says nothing of the pace
         signal = estimated.build_on(model.read_base(data.labels, reading), symbolic=True)
         if level is not None:
             parameters.proportion(level, "--level", strict=True)
@@ -143,6 +158,7 @@ def simulate(
     *,
     times: Annotated[str, Parameter(allow_leading_hyphen=True)],
     size: str | None = None,
+    series: OptionalWhole = None,
     seed: OptionalWhole = None,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
@@ -154,9 +170,11 @@ def simulate(
     Parameters
     ----------
     times
-        The sample times, separated by commas; 0..9 stands for the whole numbers from 0 to 9.
+        The sample times, separated by commas; 0..9 stands for the whole numbers from 0 to 9, and 0..1:0.1 has a step.
     size
         The sample size, or one for each time. Dawson-Watanabe draws its own.
+    series
+        Draw so many independent series, to be read with --by series.
     seed
         Makes the draw repeatable.
     """
@@ -165,20 +183,28 @@ def simulate(
             raise ExactFilterError("give --size, except for dawson-watanabe, whose sample sizes are random")
         sizes = [] if size is None else [listed(size) if "," in size else size]
         base = model.read_base(())
-        data = needing(model.build_on(base), "simulate")(listed(times), *sizes, seed=seed)
-        if not all(time.is_Rational for time in data.times):
-            raise ExactFilterError("a data file holds times as decimals or fractions; write --times so")
-        written = map(data.calendar.written, data.times)
-        cells = [plain(time).replace("/", " / ") if may_be_date(plain(time)) else time for time in written]
-        # A time without observations keeps a row of its own: under Dawson-Watanabe it is evidence.
-        absent = {next(iter(data.labels or base or ()), "none"): 0}
-        rows = [
-            [time, str(label), count]
-            for time, counts in zip(cells, data.values(), strict=True)
-            for label, count in (counts or absent).items()
-        ]
+        signal, columns = model.build_on(base), ["time", "type", "count"]
+        if series is None:
+            rows = _rows(needing(signal, "simulate")(listed(times), *sizes, seed=seed), base or ())
+        else:
+            panel, columns = (
+                needing(signal, "simulate_panel")(series, listed(times), *sizes, seed=seed),
+                ["series", *columns],
+            )
+            rows = [[name, *row] for name, data in panel.items() for row in _rows(data, base or ())]
         chosen = out.format or ("csv" if out.chosen_format == "table" else None)
-        dataclasses.replace(out, format=chosen).write_table(Table(["time", "type", "count"], rows))
+        dataclasses.replace(out, format=chosen).write_table(Table(columns, rows))
+
+
+def _rows(data: Data, atoms: Iterable[Label]) -> list[list[Cell]]:
+    if not all(time.is_Rational for time in data.times):
+        raise ExactFilterError("a data file holds times as decimals or fractions; write --times so")
+    written = map(data.calendar.written, data.times)
+    cells = [plain(time).replace("/", " / ") if may_be_date(plain(time)) else time for time in written]
+    # A time without observations keeps a row of its own: under Dawson-Watanabe it is evidence.
+    absent = {next(iter(data.labels or atoms), "none"): 0}
+    samples = zip(cells, data.values(), strict=True)
+    return [[time, str(label), count] for time, counts in samples for label, count in (counts or absent).items()]
 
 
 def paths(

@@ -1,15 +1,21 @@
 """Whole numbers, lists and assignments as they are typed on a command line."""
 
+import decimal
 import re
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
+import sympy
 from cyclopts import Parameter, Token
 
+from exactfilter.arithmetic.parameters import parameter
 from exactfilter.arithmetic.parsing import from_decimal
+from exactfilter.data.calendar import common_calendar, may_be_date, read_time
+from exactfilter.display.tables import plain
 from exactfilter.errors import ExactFilterError, shown
 
 _MAX_RANGE = 1_000_000
+_RANGE = re.compile(r"([^:]+?)\.\.([^:.][^:]*)(?::([^:]+))?")
 
 
 def _whole(_: type, tokens: Sequence[Token]) -> int:
@@ -25,23 +31,44 @@ OptionalWhole = Annotated[int | None, Parameter(converter=_whole)]
 
 
 def listed(text: str) -> list[str]:
-    """Items between commas, or between semicolons if there are any. `a..b` is a range of whole numbers.
+    """Items between commas, or between semicolons if there are any. `a..b` is a range, and `a..b:c` has the step c.
 
-    >>> listed("1/2, 3..5"), listed("3,2;4,1")
-    (['1/2', '3', '4', '5'], ['3,2', '4,1'])
+    >>> listed("1/2, 3..5"), listed("3,2;4,1"), listed("0..0.5:0.2"), listed("2024-01-30..2024-02-14:7")
+    (['1/2', '3', '4', '5'], ['3,2', '4,1'], ['0', '0.2', '0.4'], ['2024-01-30', '2024-02-06', '2024-02-13'])
     """
     items: list[str] = []
     for item in filter(None, map(str.strip, text.split(";" if ";" in text else ","))):
-        if ends := re.fullmatch(r"(-?[0-9]{1,15})\.\.(-?[0-9]{1,15})", item):
-            numbers = range(int(ends[1]), int(ends[2]) + 1)
-            if not 0 < len(numbers) <= _MAX_RANGE - len(items):
-                raise ExactFilterError(f"the range {shown(item)} must rise, and have at most {_MAX_RANGE:,} values")
-            items.extend(map(str, numbers))
-        else:
-            items.append(item)
+        items += _range(item, _MAX_RANGE - len(items)) if ".." in item else [item]
     if not items:
         raise ExactFilterError(f"{shown(text)} lists no values")
     return items
+
+
+def _range(text: str, most: int) -> list[str]:
+    """The exact values from one end as far as the other, written as the ends are."""
+    if not (parts := _RANGE.fullmatch(text)):
+        raise ExactFilterError(f"{shown(text)} is not a range; write one as 0..9, or with a step as 0..1:0.1")
+    (first, calendar), last = (read_time(end, among_fractions=True) for end in parts.groups()[:2])
+    common_calendar(calendar, last, text)
+    step = parameter(parts[3] or 1, "the step")
+    if not all(number.is_Rational for number in (first, last.value, step)):
+        raise ExactFilterError(f"the ends and the step of the range {shown(text)} must be decimals, fractions or dates")
+    if not (parts[3] or (first.is_Integer and last.value.is_Integer)):
+        raise ExactFilterError(f"the range {shown(text)} needs a step, as in {shown(text + ':0.1')}")
+    if step <= 0 or not 0 <= (last.value - first) / step < most:
+        raise ExactFilterError(f"the range {shown(text)} must rise, and have at most {_MAX_RANGE:,} values")
+    values = (first + step * index for index in range((last.value - first) // step + 1))
+    if calendar.is_dated:
+        return [str(calendar.written(value)) for value in values]
+    return [_number(value, as_fraction="/" in text) for value in values]
+
+
+def _number(value: sympy.Rational, as_fraction: bool) -> str:
+    text = plain(value)
+    if as_fraction or value.is_Integer:
+        return text.replace("/", " / ") if may_be_date(text) else text
+    places = max(sympy.multiplicity(prime, value.q) for prime in (2, 5))
+    return f"{decimal.Decimal(f'{plain(value * 10**places)}e-{places}'):f}"
 
 
 def assignments(items: Iterable[str], option: str) -> dict[str, str]:

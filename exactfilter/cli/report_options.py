@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from pathlib import Path
+from typing import TypeAlias
 
 import sympy
 from cyclopts import Parameter
@@ -13,9 +14,11 @@ from exactfilter.cli.lists import Whole
 from exactfilter.cli.output_options import OutputOptions, Part, save_plot
 from exactfilter.cli.understood import Understood
 from exactfilter.display.tables import Cell, Table, plain
-from exactfilter.errors import ExactFilterError, TooLargeError
+from exactfilter.errors import ExactFilterError, TooLargeError, shown
 from exactfilter.models.conditional import Conditional
 from exactfilter.resources import at_most, roughly
+
+Runs: TypeAlias = ef.Run[Conditional[object]] | ef.PanelRun[Conditional[object]]
 
 _LISTING_SECONDS = 10
 
@@ -29,25 +32,56 @@ class ReportOptions:
     """In place of the summary, list every component at the last time."""
     level: str | None = None
     """Add credible intervals of this level, such as 0.95."""
+    type: list[str] | None = None
+    """Show and plot only this type. May be repeated."""
     plot: Path | None = None
     """Draw the means and their bands in this file (.png, .pdf or .svg)."""
 
-    def write(self, run: ef.Run[Conditional[object]], out: OutputOptions, understood: Understood) -> None:
+    def write(self, run: Runs, out: OutputOptions, understood: Understood) -> None:
         """The summary or the components, and the plot."""
         top = parameters.count(self.top, "--top")
-        if self.components and self.level:
-            raise ExactFilterError("--level goes with the summary; leave out --components")
-        save_plot(self.plot, lambda ax: run.plot(level=self.level or "0.95", ax=ax))
+        if self.components and (self.level or (self.type and not self.plot)):
+            raise ExactFilterError(
+                f"{'--level' if self.level else '--type'} goes with the summary; leave out --components"
+            )
+        labels = self._labels(run)
+        if isinstance(run, ef.PanelRun):
+            if len(run) > 1:
+                return self._write_panel(run, labels, out, understood)
+            (run,) = run.values()
+        save_plot(self.plot, lambda ax: run.plot(labels, self.level or "0.95", ax))
         if self.components:
             out.write_table(run[-1].table(), understood)
             return
-        summary, last = run.summary(self.level), run.data.calendar.written(run.times[-1])
+        summary, last = run.summary(self.level, labels), run.data.calendar.written(run.times[-1])
         heaviest = _heaviest(run[-1], top, f"At time {plain(last)}") if top else None
         parts: dict[str, Part] = {"summary": summary}
         if heaviest is not None:
             parts["components"] = heaviest
         parts["log_likelihood"] = "Log-likelihood", run.log_likelihood
         out.write_report(parts, lambda: _flat(last, summary, heaviest, run.log_likelihood), understood)
+
+    def _labels(self, run: Runs) -> list[str] | None:
+        if self.type is None:
+            return None
+        one = next(iter(run.values())) if isinstance(run, ef.PanelRun) else run
+        known = list(dict.fromkeys([*run.data.labels, *one.labels]))
+        if unknown := [label for label in self.type if label not in known]:
+            raise ExactFilterError(f"--type takes one of the types {shown(known)}, not {shown(unknown[0])}")
+        return list(dict.fromkeys(self.type))
+
+    def _write_panel(
+        self,
+        runs: ef.PanelRun[Conditional[object]],
+        labels: list[str] | None,
+        out: OutputOptions,
+        understood: Understood,
+    ) -> None:
+        if self.components or self.plot:
+            raise ExactFilterError("--components and --plot are for one series; choose it with --where")
+        summary, total = runs.summary(self.level, labels), runs.log_likelihood
+        parts: dict[str, Part] = {"summary": summary, "log_likelihood": ("Log-likelihood", total)}
+        out.write_report(parts, lambda: _flat(None, summary, None, total), understood)
 
 
 def _heaviest(law: Conditional[object], top: int, when: str) -> Part:
@@ -63,10 +97,11 @@ def _heaviest(law: Conditional[object], top: int, when: str) -> Part:
 
 def _flat(time: Cell, summary: Table, heaviest: Part | None, likelihood: sympy.Expr) -> Table:
     """The report as one table, a value to a row."""
+    keys = summary.columns.index("mean")
     rows = [
-        [name, *row[:2], value]
+        [name, *row[:keys], value]
         for row in summary.rows
-        for name, value in zip(summary.columns[2:], row[2:], strict=True)
+        for name, value in zip(summary.columns[keys:], row[keys:], strict=True)
     ]
     if isinstance(heaviest, Table):
         for *counts, weight in heaviest.rows:
@@ -74,4 +109,6 @@ def _flat(time: Cell, summary: Table, heaviest: Part | None, likelihood: sympy.E
             rows.append(["weight", time, named, weight])
     elif heaviest is not None:
         rows.append(["note", time, None, heaviest[1]])
-    return Table(["quantity", "time", "type", "value"], [*rows, ["log_likelihood", None, None, likelihood]])
+    return Table(
+        ["quantity", *summary.columns[:keys], "value"], [*rows, ["log_likelihood", *[None] * keys, likelihood]]
+    )

@@ -14,10 +14,11 @@ from cyclopts import Parameter
 import exactfilter as ef
 from exactfilter.arithmetic.parameters import parameter
 from exactfilter.cli.file_options import FileOptions
-from exactfilter.cli.lists import OptionalWhole, assignments, listed
+from exactfilter.cli.lists import assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Signal, Text, needing
 from exactfilter.cli.output_options import OutputOptions
 from exactfilter.cli.understood import Understood
+from exactfilter.cli.worker_options import WorkerOptions
 from exactfilter.data.samples import Label
 from exactfilter.display.tables import plain
 from exactfilter.errors import ExactFilterError, shown
@@ -51,7 +52,7 @@ class _Job:
     quantity: str
     options: ModelOptions
     base: Mapping[Label, sympy.Expr | str] | None
-    arguments: Mapping[str, str | ef.Data | None]
+    arguments: Mapping[str, str | ef.Data | ef.Panel | None]
     out: OutputOptions
 
     @property
@@ -106,12 +107,11 @@ def table(
     lag: Annotated[Text, Parameter(help="For correlation.")] = None,
     counts: Annotated[str | None, Parameter(help="For eppf.")] = None,
     label: Annotated[str | None, Parameter(name="--type", help="For mean and variance.")] = None,
-    workers: Annotated[OptionalWhole, Parameter(help="The number of local processes; by default one a core.")] = None,
-    scheduler: Annotated[str | None, Parameter(help="The address of a Dask scheduler to run on.")] = None,
     resume: bool = False,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
+    cluster: WorkerOptions = WorkerOptions(),
 ) -> int:
     """Reference values over a grid of parameters, on all cores or on a cluster. Exits with 1 if a point failed.
 
@@ -124,13 +124,15 @@ def table(
     file
         The data, for likelihood, mean, variance and new-value.
     grid
-        An option or a symbol with its values, as in theta=1,2,5 or to=0..20 or 'from=3,2;4,1'. May be repeated.
+        An option or a symbol with its values, as in theta=1,2,5 or to=0..20 or time=0.1..1:0.1 or 'from=3,2;4,1'.
+        May be repeated.
     resume
         Take up an interrupted run. With --output FILE, finished rows are kept in FILE.partial until the end.
     """
     with out.running(file, model.base):
         axes = {name.replace("-", "_"): listed(values) for name, values in assignments(grid, "--grid").items()}
-        data = None if file is None else reading.read(file)
+        read = reading.read_any if quantity == "likelihood" else reading.read
+        data = None if file is None else read(file)
         given = {"from": start, "to": end, "time": time, "lag": lag, "counts": counts, "type": label, "data": data}
         given = {name: value for name, value in given.items() if value is not None}
         base = model.read_base(data.labels if data else (), reading)
@@ -142,9 +144,7 @@ def table(
         is_file = out.output and (out.output.is_file() or not out.output.exists())
         kept = Path(f"{out.output}.partial") if is_file else None
         try:
-            result = ef.table(
-                job, axes, scheduler=scheduler, workers=workers, checkpoint=kept, resume=resume, description=job.key
-            )
+            result = ef.table(job, axes, **vars(cluster), checkpoint=kept, resume=resume, description=job.key)
         except TableInterrupted as interrupted:
             if kept is None:
                 out.write_table(interrupted.table, understood)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from exactfilter.data.calendar import Calendar
+from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data
 from exactfilter.display.tables import plain, printable
 from exactfilter.errors import shown
@@ -18,7 +19,7 @@ class Understood:
     """The `model` in force, and the `data` if any were read."""
 
     model: object
-    data: Data | None = None
+    data: Data | Panel | None = None
 
     def text(self) -> str:
         """A few lines for a person."""
@@ -33,6 +34,7 @@ class Understood:
         fields: dict[str, object] = {"version": metadata.version("exactfilter"), "model": self._model()}
         if (data := self.data) is not None:
             fields["data"] = {
+                **({"series": len(data)} if isinstance(data, Panel) else {}),
                 "times": [plain(data.calendar.written(time)) for time in data.times],
                 "time_scale": data.calendar.value,
                 "types": list(map(str, data.labels)),
@@ -48,7 +50,9 @@ class Understood:
         return f"{self.model}, with non-atomic base mass {plain(diffuse)}" if diffuse != 0 else str(self.model)
 
 
-def _observations(data: Data) -> int:
+def _observations(data: Data | Panel) -> int:
+    if isinstance(data, Panel):
+        return int(data.sizes.sum())
     return sum(sum(counts.values()) for counts in data.values())
 
 
@@ -60,11 +64,12 @@ def _named(names: Sequence[object]) -> str:
     return ", ".join(map(shown, names[:_NAMED])) + (", ..." if len(names) > _NAMED else "")
 
 
-def _lines(data: Data) -> list[str]:
+def _lines(data: Data | Panel) -> list[str]:
     ends = " to ".join(dict.fromkeys(shown(data.calendar.written(data.times[end])).strip("'") for end in (0, -1)))
     scale = "" if data.calendar is Calendar.NUMBERS else f"; {data.calendar.value}"
+    series = f"{len(data):,} series, " if isinstance(data, Panel) else ""
     read = (
-        f"Read: {_counted(len(data), 'time')} ({ends}{scale}), {_counted(len(data.labels), 'type')} "
+        f"Read: {series}{_counted(len(data.times), 'time')} ({ends}{scale}), {_counted(len(data.labels), 'type')} "
         f"({_named(data.labels)}), {_counted(_observations(data), 'observation')}"
     )
     left_out = f"left out {_named(data.left_out)}" if data.left_out else "none left out"

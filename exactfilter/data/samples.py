@@ -85,7 +85,7 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
                 counts[label] = counts.get(label, 0) + count
         inherited = samples.calendar if isinstance(samples, Data) else None
         self.calendar: Calendar = calendar or inherited or found or Calendar.NUMBERS
-        self.times: tuple[sympy.Expr, ...] = _in_order(list(pooled))
+        self.times: tuple[sympy.Expr, ...] = in_order(list(pooled))
         self._counts = {time: pooled[time] for time in self.times}
 
     @functools.cached_property
@@ -139,7 +139,8 @@ def _compared(early: sympy.Expr, late: sympy.Expr) -> int:
     return sign(early - late) or 0
 
 
-def _in_order(times: list[sympy.Expr]) -> tuple[sympy.Expr, ...]:
+def in_order(times: list[sympy.Expr]) -> tuple[sympy.Expr, ...]:
+    """Numerical times sorted; symbolic ones as they are, unless that is known to be wrong."""
     if all(time.is_Rational for time in times):
         return tuple(sorted(times, key=lambda time: gmpy2.mpq(time.p, time.q)))
     if not any(time.free_symbols for time in times):

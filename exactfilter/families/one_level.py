@@ -87,7 +87,7 @@ class OneLevel(LabelledCounts):
             cells = (*(cell for cell in cells if cell != widest), widest)
         columns = state.columns_of(cells)
         reach = max(levels[-1], int(columns[:-1].sum(axis=0).max()))
-        simplex = _simplex(arithmetic, len(cells) - 1, _rounded_up(reach))
+        simplex = simplex_to(arithmetic, len(cells) - 1, reach)
         size = simplex.box.size
 
         # Down: with a(m) = weight(m) prod m_j!, removing one individual is a plain sum over the neighbours.
@@ -207,7 +207,7 @@ def _simplex(arithmetic: Arithmetic, dimension: int, reach: int) -> Simplex:
     return Simplex(dimension, reach)
 
 
-def _rounded_up(reach: int) -> int:
-    """By at most an eighth, so that a growing series builds few simplices."""
+def simplex_to(arithmetic: Arithmetic, dimension: int, reach: int) -> Simplex:
+    """One that reaches further by at most an eighth, so that a growing series builds few."""
     step = 1 << max(0, reach.bit_length() - 4)
-    return reach + -reach % step
+    return _simplex(arithmetic, dimension, reach + -reach % step)

@@ -12,6 +12,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import checked_digits
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
+from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.models.derivatives import Entry, Likelihood, Point, derivatives
@@ -20,7 +21,7 @@ from exactfilter.models.fitting.layout import Bounds, laid_out
 from exactfilter.models.floats import LogLikelihood
 from exactfilter.models.orderings import is_ordered
 from exactfilter.parametric import Parametric
-from exactfilter.reading.readers import as_data
+from exactfilter.reading.readers import as_data, with_each_series
 
 _PACE_A_GAP = 0.3  # where a fit starts: samples are then neither independent nor alike
 
@@ -40,23 +41,32 @@ class Estimation(Parametric, abc.ABC):
         """The speeds or rates, which a fit starts on the data's time scale."""
         return ()
 
-    def _data(self, data: object) -> Data:
-        """What the user gave, as samples."""
-        samples = as_data(data)
+    def _prepared(self, series: object) -> object:
+        """One series as the user gave it, after any checks of this model's own."""
+        return series
+
+    def _data_or_panel(self, data: object) -> Data | Panel:
+        samples = as_data(with_each_series(data, self._prepared))
         if not samples:
             raise ExactFilterError("the data have no samples; for the prior, use model.start()")
         return samples
 
+    def _data(self, data: object) -> Data:
+        samples = self._data_or_panel(data)
+        if isinstance(samples, Panel):
+            raise ExactFilterError(f"this takes one series; choose one of the panel, as in panel[{samples.names[0]!r}]")
+        return samples
+
     def _as_function(self, data: object, ordered: bool = True) -> tuple[Likelihood, Extent]:
-        samples = self._data(data)
+        samples = self._data_or_panel(data)
         if not self.symbols or parameters.symbols_of(samples.times):
             raise ExactFilterError(
                 "a fit or a derivative needs numerical times, and names for the parameters, as in "
                 "FlemingViot('theta', speed='speed') or --theta theta"
             )
-        extent, logarithm = _extent([samples]), functools.partial(_logarithm, self, samples, is_ordered(ordered))
-        sensitivity = self.sensitivity(extent)
-        return Likelihood(tuple(self.symbols), logarithm, sensitivity, 1, shown(self)), extent
+        extent, logarithm = _extent(samples), functools.partial(_logarithm, self, samples, is_ordered(ordered))
+        sensitivity, series = self.sensitivity(extent), len(samples) if isinstance(samples, Panel) else 1
+        return Likelihood(tuple(self.symbols), logarithm, sensitivity, series, shown(self)), extent
 
     def gradient(self, data: object, /, digits: int | None = 15, **values: Parameter) -> dict[str, sympy.Expr]:
         """The derivative of the log-likelihood in each of the model's symbols, at their `values`.
@@ -120,7 +130,6 @@ def _logarithm(model: Estimation, data: object, ordered: bool, point: Point, dig
     return model.subs(point).log_likelihood(data, digits, ordered)
 
 
-def _extent(series: Sequence[Data]) -> Extent:
-    size = max(sum(sum(counts.values()) for counts in data.values()) for data in series)
-    first, last = min({data.times[0] for data in series}), max({data.times[-1] for data in series})
-    return Extent(size, max(map(len, series)), first, last)
+def _extent(data: Data | Panel) -> Extent:
+    size = int(data.sizes.max()) if isinstance(data, Panel) else sum(sum(counts.values()) for counts in data.values())
+    return Extent(size, len(data.times), data.times[0], data.times[-1])

@@ -3,27 +3,33 @@
 import abc
 import bisect
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Generic, TypeAlias, cast, overload
 
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator, Formula
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import as_gap, read_time
-from exactfilter.data.samples import Data
+from exactfilter.data.panel import Panel
+from exactfilter.data.samples import Data, Label
 from exactfilter.duals.speeds import Speeds, precedes
 from exactfilter.errors import ExactFilterError
+from exactfilter.families.abreast import Abreast
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import History, Observe, Start, Step, Wait
 from exactfilter.models.estimation import Estimation
 from exactfilter.models.orderings import Orderings, is_ordered
+from exactfilter.models.panel_run import PanelRun
+from exactfilter.models.panels import Likelihoods
 from exactfilter.models.posterior import Posterior
 from exactfilter.models.run import L, Run
 from exactfilter.priors.base_measure import Masses
 from exactfilter.priors.prior import Prior
-from exactfilter.resources import timed
+from exactfilter.resources import Cost, timed
+from exactfilter.sampling.panels import simulated
 from exactfilter.sampling.paths import Paths, Request, Snapshot
 from exactfilter.sampling.randomness import Seed, generator, number_of
 
@@ -34,7 +40,8 @@ DataLike: TypeAlias = object  # see `as_data`
 
 
 class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
-    """`data` is a mapping from times to samples, a DataFrame, or what `read_data` returns.
+    """`data` is a mapping from times to samples, a DataFrame, or what `read_data` returns. A list or a mapping of
+    those is a panel of independent series.
 
     With `digits`, results are floats of that many proven digits. Without, they are exact.
     """
@@ -102,9 +109,16 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
     def _last(self, history: History, digits: int | None) -> L:
         return self._laws(history, [Given.all_of(history)], digits)[0]
 
-    def filter(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> Run[L]:
-        """The law at each sample time, given the samples up to it (Theorem 2)."""
-        samples = self._data(data)
+    @overload
+    def filter(self, data: Panel, digits: int | None = None, ordered: bool = True) -> PanelRun[L]: ...  # type: ignore[overload-overlap]
+    @overload
+    def filter(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> Run[L]: ...
+    def filter(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> Run[L] | PanelRun[L]:
+        """The law at each sample time, given the samples up to it (Theorem 2). For a panel, a run for each series."""
+        samples = self._data_or_panel(data)
+        if isinstance(samples, Panel):
+            each = cast(Callable[..., Run[L]], functools.partial(self.filter, ordered=ordered))
+            return PanelRun(samples, digits, False, each, Likelihoods(self, ordered, logarithms=True))
         series, positions = self._series(samples)
         laws = self._laws(series.history, [Given(series, position) for position in positions.values()], digits)
         laws = [law._placed(self._speeds, time) for law, time in zip(laws, positions, strict=True)]
@@ -118,11 +132,16 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
     def smooth(
         self, data: DataLike, at: Sequence[Parameter], digits: int | None = None, ordered: bool = True
     ) -> Run[L]: ...
-    def smooth(self, data: DataLike, at: object = None, digits: int | None = None, ordered: bool = True) -> Run[L] | L:
+    def smooth(self, data: DataLike, at: object = None, digits: int | None = None, ordered: bool = True) -> object:
         """The law given all the data, at any time `at`. For a list of times, or by default all sample times, a run."""
-        samples = self._data(data)
+        samples = self._data_or_panel(data)
         several = at is None or (isinstance(at, Iterable) and not isinstance(at, str))
         times = samples.times if at is None else samples.times_of(cast(Iterable[object], at) if several else [at])
+        if isinstance(samples, Panel):
+            stops = None if at is None else times
+            each = functools.partial(self.smooth, at=stops, ordered=ordered)
+            runs = PanelRun(samples, digits, True, each, Likelihoods(self, ordered, logarithms=True), stops)
+            return runs if several else {name: run[0] for name, run in runs.items()}
         series, positions = self._series(samples, times)
         end = positions[samples.times[-1]]
         givens = [Given(series, positions[time], smoothed=positions[time] < end) for time in times]
@@ -173,15 +192,20 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         """The signal at each position that is asked for. `last` is the law at the end of the history."""
         raise ExactFilterError(f"{type(self).__name__} has no sampler of whole paths")
 
-    def likelihood(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> sympy.Expr:
-        """The probability of the ordered data or, if not `ordered`, of their counts. It has no density of the base."""
-        calculator, formula = self._likelihood(data, digits, ordered)
-        return calculator.value(formula)
+    def likelihood(
+        self, data: DataLike, digits: int | None = None, ordered: bool = True, each: bool = False
+    ) -> sympy.Expr:
+        """The probability of the ordered data or, if not `ordered`, of their counts. It has no density of the base.
 
-    def log_likelihood(self, data: DataLike, digits: int | None = None, ordered: bool = True) -> sympy.Expr:
+        With `each`, a dictionary with that of each series of a panel.
+        """
+        return Likelihoods(self, ordered, logarithms=False).of(self._data_or_panel(data), digits, each)
+
+    def log_likelihood(
+        self, data: DataLike, digits: int | None = None, ordered: bool = True, each: bool = False
+    ) -> sympy.Expr:
         """The logarithm of `likelihood`."""
-        calculator, formula = self._likelihood(data, digits, ordered)
-        return calculator.value(lambda arithmetic: arithmetic.apply(sympy.log, formula(arithmetic)))
+        return Likelihoods(self, ordered, logarithms=True).of(self._data_or_panel(data), digits, each)
 
     def _likelihood(self, data: DataLike, digits: int | None, ordered: bool) -> tuple[Calculator, Formula]:
         samples = self._data(data)
@@ -190,3 +214,21 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
 
     def _after(self, data: DataLike, digits: int | None) -> L:
         return self._last(self._series(self._data(data))[0].history, digits)
+
+    def _abreast(self, panel: Panel, times: Sequence[sympy.Expr], labels: Sequence[Label]) -> Abreast | None:
+        """The series at these `times`, with a cell for each of `labels`, if this model can filter them side by side."""
+        return None
+
+    def _cost_alone(self, arithmetic: Arithmetic, data: Data) -> Cost:
+        """For a model that can, what one of them costs on its own."""
+        return Cost()
+
+    def simulate_panel(
+        self,
+        series: int | Panel,
+        times: Iterable[Parameter] | None = None,
+        size: Parameter | None = None,
+        seed: Seed = None,
+    ) -> Panel:
+        """So many independent `series`, named 1, 2, ...; or new ones with the names, times and sizes of a panel."""
+        return simulated(getattr(self, "simulate"), series, times, size, seed)  # noqa: B009 - its arguments vary

@@ -1,6 +1,7 @@
 """Hidden Markov models whose signal is a random probability measure: a prior and a dual."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
@@ -8,11 +9,13 @@ import numpy as np
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.data.calendar import as_gap
+from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
 from exactfilter.duals.changing import at_speed
@@ -22,6 +25,7 @@ from exactfilter.duals.redraw import Redraw
 from exactfilter.duals.speeds import SpeedLike, as_speed
 from exactfilter.duals.transition_table import TransitionTable
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.families.abreast import Abreast
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Wait
 from exactfilter.models import wright_fisher
@@ -35,6 +39,7 @@ from exactfilter.priors.base_measure import BaseLike, Masses
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.origin import NoStationaryLaw
 from exactfilter.priors.prior import Prior
+from exactfilter.resources import Cost
 from exactfilter.routes.inference import Inference
 from exactfilter.sampling import bridges, signals
 from exactfilter.sampling.paths import Request, Snapshot
@@ -80,6 +85,15 @@ class Model(HiddenMarkovModel[Law]):
             f"whole paths can be drawn for Fleming-Viot, refresh and Dawson-Watanabe, and not under {shown(dual)}. "
             "At one time, use smooth(data, at=time).sample_measure()"
         )
+
+    def _abreast(self, panel: Panel, times: Sequence[sympy.Expr], labels: Sequence[Label]) -> Abreast | None:
+        if not all(time.is_number for time in times):
+            return None
+        gaps = tuple(itertools.starmap(self._elapsed, itertools.pairwise(times)))
+        return Abreast.of(self.prior, self.dual.steady, gaps, panel, times, labels)
+
+    def _cost_alone(self, arithmetic: Arithmetic, data: Data) -> Cost:
+        return self._after(data, None)._inference.likelihood_cost(arithmetic)
 
     def transition(
         self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None, at: object = None

@@ -23,7 +23,7 @@ from exactfilter.duals.transition_table import TransitionTable
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Wait
 from exactfilter.lattices.young import partition_of, symmetries
-from exactfilter.models.hidden_markov import DataLike, HiddenMarkovModel
+from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.orderings import Orderings
 from exactfilter.models.partition_law import PartitionLaw, as_partition, unambiguous
 from exactfilter.models.validation import check_labels
@@ -61,10 +61,10 @@ class PoissonDirichlet(HiddenMarkovModel[PartitionLaw]):
         samples = [partition_of(counts.values()) for counts in data.values()]
         return Orderings(tuple(map(sum, samples)), tuple(n for sizes in samples for n in symmetries(sizes)))
 
-    def _data(self, data: DataLike) -> Data:
-        if isinstance(data, Mapping) and not isinstance(data, Data):
-            data = {time: unambiguous(sample) for time, sample in data.items()}
-        return super()._data(data)
+    def _prepared(self, series: object) -> object:
+        if isinstance(series, Mapping) and not isinstance(series, Data):
+            return {time: unambiguous(sample) for time, sample in series.items()}
+        return series
 
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[PartitionLaw]:
         check_labels(self.prior.base, [], history.size)

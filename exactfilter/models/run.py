@@ -86,7 +86,7 @@ class Run(Sequence[L], Generic[L]):
         A value of a non-atomic base has no row before it is first seen, since its mass is then zero.
         """
         rows: list[list[list[Cell]]] = [[] for _ in self._laws]
-        chosen = self.labels if labels is None else _listed(labels)
+        chosen = self.labels if labels is None else listed(labels)
         self._laws[max(0, len(self) - 2)]._check_summary(chosen)  # the last time has a cheaper plan
         times = list(map(self.data.calendar.written, self.times))
         pairs = [(label, index) for label in chosen for index in range(len(self))]
@@ -110,7 +110,7 @@ class Run(Sequence[L], Generic[L]):
         self._last._calculator.require_numbers("a plot")
         counts = list(self.data.values())
         commonest = sorted(self.labels, key=lambda label: -sum(sample.get(label, 0) for sample in counts))
-        chosen = commonest[:MAX_PLOTTED] if labels is None else _listed(labels)
+        chosen = commonest[:MAX_PLOTTED] if labels is None else listed(labels)
         spread = f"{100 * float(parameters.proportion(level, 'the level', strict=True)):g}% credible intervals"
 
         points = self._joined_points(chosen, level)
@@ -162,7 +162,8 @@ class Run(Sequence[L], Generic[L]):
         return None
 
 
-def _listed(labels: Sequence[Label]) -> list[Label]:
+def listed(labels: Sequence[Label]) -> list[Label]:
+    """One label as text, or several."""
     return [labels] if isinstance(labels, str) else list(labels)
 
 

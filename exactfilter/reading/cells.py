@@ -154,17 +154,17 @@ class CellTable:
         cells = itertools.chain.from_iterable(self.columns[column] for column in columns if column is not None)
         return NumberReader(evident_mark(cells) or self.usual_decimal)
 
-    def label(self, cell: object) -> Label:
+    def label(self, cell: object, what: str = "type") -> Label:
         """Text in a file; in a DataFrame, the object itself."""
         if is_blank(cell):
-            raise ExactFilterError("the type is missing; fill it in, or delete the row")
+            raise ExactFilterError(f"the {what} is missing; fill it in, or delete the row")
         _require_saved(cell)
         if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
-            raise ExactFilterError(f"{shown(cell)} is a spreadsheet's error, not a type; mend it, or delete the row")
+            raise ExactFilterError(f"{shown(cell)} is a spreadsheet's error, not a {what}; mend it, or delete the row")
         if not self.is_file:
             return as_label(cell)
         if re.search(r"[\0\r\n]", text := str(cell)):
-            raise ExactFilterError(f"the type {shown(text)} holds a line break or a NUL; remove it, or a stray quote")
+            raise ExactFilterError(f"the {what} {shown(text)} holds a line break or a NUL; remove it, or a stray quote")
         return text
 
 

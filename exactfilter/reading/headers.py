@@ -13,6 +13,7 @@ from exactfilter.reading.sources import Row, Source, check_size, choose_delimite
 from exactfilter.reading.workbooks import sheet_rows
 
 HeaderTest: TypeAlias = Callable[[Sequence[object]], object]
+Names: TypeAlias = Callable[[Sequence[object]], Sequence[str] | None]
 
 MAX_TITLE_ROWS = 100
 _ONLY_NUMBERS = re.compile(r"[-+.\d\s]+")
@@ -25,18 +26,24 @@ def read_table(
     decimal: str | None,
     encoding: str | None,
     delimiter: str | None,
+    names: Names = lambda cells: None,
 ) -> CellTable:
-    """The table in delimited text or a workbook. `is_header` tells its header from a title above it."""
+    """The table in delimited text or a workbook. `is_header` tells its header from a title above it.
+
+    `names` is shown a full row. It gives the header if the file has none.
+    """
     if decimal not in (None, ".", ","):
         raise ExactFilterError(f"decimal (--decimal) must be '.' or ',', not {shown(decimal)}")
     name, content = load(source)
     if isinstance(content, bytes) and content.startswith(b"PK\x03\x04"):
-        return _table(*_choose_sheet(name, sheet_rows(name, content, sheet), is_header), is_header, decimal, None)
+        return _table(
+            *_choose_sheet(name, sheet_rows(name, content, sheet), is_header), is_header, names, decimal, None
+        )
     if sheet is not None:
         raise ExactFilterError(f"{name} is not an .xlsx workbook, so it has no sheets; drop sheet= (--sheet)")
     text = decode(name, content, encoding) if isinstance(content, bytes) else content
     delimiter = choose_delimiter(text, delimiter)
-    return _table(name, text_rows(name, text, delimiter), is_header, decimal, "." if delimiter == "," else None)
+    return _table(name, text_rows(name, text, delimiter), is_header, names, decimal, "." if delimiter == "," else None)
 
 
 def _choose_sheet(name: str, sheets: dict[str, list[Row]], is_header: HeaderTest) -> tuple[str, list[Row]]:
@@ -59,17 +66,20 @@ def _header_position(rows: list[Row], is_header: HeaderTest) -> int:
 
 
 def _table(
-    name: str, rows: list[Row], is_header: HeaderTest, decimal: str | None, usual_decimal: str | None
+    name: str, rows: list[Row], is_header: HeaderTest, names: Names, decimal: str | None, usual_decimal: str | None
 ) -> CellTable:
     rows = _without_comments(rows, is_header)
     if not rows:
         raise ExactFilterError(f"{name} is empty; it needs a header, and rows below it")
     position = _header_position(rows, is_header)
     titles, (header_line, header), body = rows[:position], rows[position], rows[position + 1 :]
-    if not is_header(header) and (_looks_like_data(header, body) or _ONLY_NUMBERS.fullmatch(str(header[0]))):
+    given = names(header)
+    if given is not None:
+        titles, header, body = [], list(given), _below_titles(name, rows, given)
+    elif not is_header(header) and (_looks_like_data(header, body) or _ONLY_NUMBERS.fullmatch(str(header[0]))):
         raise ExactFilterError(
             f"{name}, line {header_line}: {shown(header)} looks like data, so the header is missing; "
-            "add a line above it that names the columns"
+            "add a line above it that names the columns, or name them with columns= (--columns)"
         )
     body = [(line, cells) for line, cells in body if not _is_comment(cells, len(header))]
     check_size(name, cells=len(header) * len(body))
@@ -83,9 +93,28 @@ def _table(
     columns = list(itertools.islice(itertools.zip_longest(*(cells for _, cells in body), fillvalue=""), len(header)))
     columns += [("",) * len(body)] * (len(header) - len(columns))
     table = CellTable(name, header, columns, [line for line, _ in body], header_line, decimal, usual_decimal)
-    if is_header(header):  # if not, the missing name is the better complaint
+    if given is not None or is_header(header):  # if not, the missing name is the better complaint
         _check_cells_have_names(table, body)
     return table
+
+
+def _below_titles(name: str, rows: list[Row], header: Sequence[str]) -> list[Row]:
+    """The data of a file without a header. A title above them is a single cell, or has no number."""
+    body = list(
+        itertools.dropwhile(
+            lambda row: len(row[1]) == 1 < len(header) or not any(map(starts_like_number, row[1])), rows
+        )
+    )
+    for line, cells in rows[: len(rows) - len(body)]:
+        if len(cells) == len(header):
+            raise ExactFilterError(
+                f"{name}, line {line}: {shown(cells)} looks like a header; drop columns= (--columns)"
+            )
+    if body and (width := max(len(cells) for _, cells in body[:MAX_TITLE_ROWS])) != len(header):
+        raise ExactFilterError(
+            f"{name}, line {body[0][0]}: the rows have {width} cells, and there are {len(header)} names of columns"
+        )
+    return body
 
 
 def _is_comment(cells: list[object], width: int | None = None) -> bool:

@@ -40,7 +40,9 @@ def near_duplicates(labels: Iterable[Label]) -> tuple[str, str] | None:
     first: dict[str, str] = {}
     for label in dict.fromkeys(labels):
         if isinstance(label, str):
-            visible = "".join(c for c in unicodedata.normalize("NFKC", label) if unicodedata.category(c) != "Cf")
+            visible = unicodedata.normalize("NFKC", label)
+            if not visible.isascii():
+                visible = "".join(c for c in visible if unicodedata.category(c) != "Cf")
             key = " ".join(visible.split()).removesuffix(".")
             if not _ALLELES.fullmatch("".join(filter(str.isalpha, key.casefold()))):
                 key = key.casefold()

@@ -4,11 +4,12 @@ import collections
 import dataclasses
 import functools
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading import groups
@@ -22,6 +23,7 @@ COUNT = Role("count", ("count", "counts", "n", "number", "frequency", "freq", "a
 TOTAL = Role("total", ())
 OTHER = "other"
 
+_SYNC_LAYOUTS = ("sync", "sync-major")
 _UNLIKELY_TYPES = {*TIME.names, *COUNT.names, "sample"} - {"t"}
 _MISSING = re.compile(r"n/?a|nan|null|none|nd|#.*|\W*", re.I)
 
@@ -37,10 +39,32 @@ class Choices:
     where: Mapping[str, object] | None = None
     pool: bool = False
     layout: str | None = None  # stating it also settles which names are types
+    by: Hashable | list[Hashable] | None = None
+    times: Sequence[object] | None = None
+
+    @property
+    def series_columns(self) -> list[Hashable]:
+        """The names that `by` gives."""
+        return [] if self.by is None else list(self.by) if isinstance(self.by, list | tuple) else [self.by]
+
+    @property
+    def has_rows_of_loci(self) -> bool:
+        """Whether the times are given, and not in a column."""
+        return self.times is not None or self.layout in _SYNC_LAYOUTS
 
     def __post_init__(self) -> None:
-        if self.layout not in (None, "long", "wide"):
-            raise ExactFilterError(f"layout (--layout) must be 'long' or 'wide', not {shown(self.layout)}")
+        if self.layout not in (None, "long", "wide", *_SYNC_LAYOUTS):
+            raise ExactFilterError(
+                f"layout (--layout) must be 'long' or 'wide', or 'sync' or 'sync-major', not {shown(self.layout)}"
+            )
+        if self.times is not None and (isinstance(self.times, str) or not isinstance(self.times, Iterable)):
+            raise ExactFilterError(f"give times= as a list, such as [0, 10, 20], not {shown(self.times)}")
+        names_columns = (self.time, self.type, self.count, self.total) != (None,) * 4 or self.layout in ("long", "wide")
+        if self.has_rows_of_loci and names_columns:
+            raise ExactFilterError(
+                "times= (--sample-times) is for a table with a row for each locus, which has no column of times, "
+                "types, counts or totals and is neither long nor wide; drop one or the other"
+            )
         if self.layout == "wide" and (self.type, self.count) != (None, None):
             raise ExactFilterError(
                 "a wide table has no column of types or of counts; drop type= and count=, or layout="
@@ -51,7 +75,7 @@ class Choices:
             raise ExactFilterError(f"pool (--pool) must be True or False, not {shown(self.pool)}")
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(slots=True)
 class _Sample:
     """What one series holds at one time, from `row` on."""
 
@@ -60,7 +84,7 @@ class _Sample:
     counts: dict[Label, int] = dataclasses.field(default_factory=dict)
 
 
-def table_data(table: CellTable, choices: Choices) -> Data:
+def table_data(table: CellTable, choices: Choices) -> Data | Panel:
     """The samples in `table`."""
     time = time_columns(table, choices.time)
     if not table.lines:
@@ -68,14 +92,17 @@ def table_data(table: CellTable, choices: Choices) -> Data:
     table, selectors = groups.select(table, choices.where or {})
     if is_total(last := table.columns[time[0]][-1]):
         raise table.error(f"{shown(last)} looks like a row of totals; delete it", -1, time[0])
+    selectors += (by := groups.columns_named(table, choices.series_columns))
     total = table.find(TOTAL.named(choices.total))
     if total in time:
         raise table.error(f"one column cannot be both the time and the total; check {table.option('total')}")
+    if {*time, total} & set(by):
+        raise table.error("by= (--by) names the column of the times or the totals; name that of the series")
     # A column that selects the rows holds the types only if a column of counts shows that the table is long.
     has_types = any(column not in selectors or COUNT.matches(table.header) for column in TYPE.matches(table.header))
     is_long = has_types or (choices.type, choices.count) != (None, None)
     layout = _Long if choices.layout == "long" or (choices.layout is None and is_long) else _Wide
-    return layout(table, choices, time, total, selectors).data()
+    return layout(table, choices, time, total, selectors, by).data()
 
 
 class _Layout:
@@ -83,12 +110,19 @@ class _Layout:
 
     times: Times
     number: NumberReader
-    visits: list[int]  # for each row, the number of its time, which hashes faster than the time
+    visits: list[int]  # for each row, a number for its series and time, which hashes faster than they do
 
     def __init__(
-        self, table: CellTable, choices: Choices, time: tuple[int, ...], total: int | None, selectors: list[int]
+        self,
+        table: CellTable,
+        choices: Choices,
+        time: tuple[int, ...],
+        total: int | None,
+        selectors: list[int],
+        by: list[int],
     ) -> None:
-        self.table, self.choices, self.time, self.total, self.selectors = table, choices, time, total, selectors
+        self.table, self.choices, self.time, self.total, self.by = table, choices, time, total, by
+        self.owners = groups.series_names(table, by) if by else [None] * len(table.lines)  # the series of each row
         self.in_doubt = choices.layout is None
         self.unused = table.others(*time, total, *selectors)
         self.series: list[int] = []  # the columns that tell pooled series apart
@@ -96,23 +130,34 @@ class _Layout:
     def samples(self) -> list[_Sample]:
         raise NotImplementedError
 
-    def data(self) -> Data:
+    def data(self) -> Data | Panel:
         samples = self.samples()
         labels = list(dict.fromkeys(label for sample in samples for label in sample.counts))
         if self.in_doubt and (twins := near_duplicates(labels)):
-            raise self.table.error(
-                f"{shown(twins[0])} and {shown(twins[1])} may be one type or two; spell them alike, or to keep both "
-                f"pass {self.table.option('layout', 'long' if isinstance(self, _Long) else 'wide')}"
-            )
+            raise self.twins_refusal(twins, "type")
         notes = [f"times from {self.names(self.time)}"]
         notes += [f"only rows where {name} is {value}" for name, value in (self.choices.where or {}).items()]
         notes += [f"added up over {self.names(self.series)}"] if self.series else []
         if self.total is not None:
             self.add_remainders(samples, labels, self.total)
             notes.append(f"sample sizes from {self.names([self.total])}")
-        data = Data(((sample.time, sample.counts) for sample in samples), self.times.calendar)
+        data: Data | Panel
+        if self.by:
+            notes.append(f"series from {self.names(self.by)}")
+            owned = ((self.owners[sample.row], sample.time, sample.counts) for sample in samples)
+            data = Panel.of_samples(owned, self.times.calendar)
+            if self.in_doubt and (twins := near_duplicates(data.names)):
+                raise self.twins_refusal(twins, "series")
+        else:
+            data = Data(((sample.time, sample.counts) for sample in samples), self.times.calendar)
         data.left_out, data.notes = tuple(str(self.table.header[column]) for column in self.unused), tuple(notes)
         return data
+
+    def twins_refusal(self, twins: tuple[str, str], what: str) -> ExactFilterError:
+        return self.table.error(
+            f"{shown(twins[0])} and {shown(twins[1])} may be one {what} or two; spell them alike, or to keep both "
+            f"pass {self.table.option('layout', 'long' if isinstance(self, _Long) else 'wide')}"
+        )
 
     def names(self, columns: Sequence[int]) -> str:
         return ", ".join(shown(self.table.header[column]) for column in columns)
@@ -120,11 +165,13 @@ class _Layout:
     def read_times(self, *counts: int | None) -> None:
         self.number = self.table.number_reader(*self.time, self.total, *counts)
         self.times = sample_times(self.table, self.time, self.number, chosen=self.choices.time is not None)
-        numbers: dict[sympy.Expr, int] = {}
-        self.visits = [numbers.setdefault(time, len(numbers)) for time in self.times.values]
+        numbers: dict[Hashable, int] = {}
+        self.visits = [
+            numbers.setdefault(key, len(numbers)) for key in zip(self.owners, self.times.values, strict=True)
+        ]
 
     def counts(self, column: int, advice: str = "") -> list[int]:
-        return self.table.read(column, functools.partial(_count, self.number), advice)
+        return self.table.read(column, functools.partial(read_count, self.number), advice)
 
     def counts_or_none(self, column: int) -> list[int] | None:
         try:
@@ -135,13 +182,13 @@ class _Layout:
     def find_series(self, labels: Sequence[Label], single: bool, advice: str = "") -> list[tuple[str, ...]]:
         """The series of each row. There is only one, unless the user pools them."""
         added = list(zip(self.visits, labels, strict=True))
-        found = groups.separating(self.table, self.unused, self.visits, added, single)
+        found = groups.separating(self.table, self.unused, self.owners, self.visits, added, single)
         if found and not self.choices.pool:
             raise groups.refusal(self.table, *next(iter(found.items())), advice)
         self.series = [column for column in found if groups.names_group(self.table, column)] or list(found)[:1]
         keys = groups.keys(self.table, self.series)
         if self.choices.time is None:
-            check_no_new_year(self.table, self.times, zip(keys, labels, strict=True))
+            check_no_new_year(self.table, self.times, zip(self.owners, keys, labels, strict=True))
         return keys
 
     def add_remainders(self, samples: list[_Sample], labels: list[Label], total: int) -> None:
@@ -198,7 +245,7 @@ class _Long(_Layout):
         type_role = TYPE.named(choices.type)
         type = (free if type_role.matches(free.header) else table).require(type_role)
         count = (free if choices.count is None else table).find(COUNT.named(choices.count))
-        if type == count or {type, count} & ({*self.time, self.total} - {None}):
+        if type == count or {type, count} & ({*self.time, self.total, *self.by} - {None}):
             raise table.error(
                 "one column cannot serve as two of time, type, count and total; "
                 f"check {table.option('time')}, {table.option('type')} and {table.option('count')}"
@@ -220,9 +267,8 @@ class _Long(_Layout):
             return  # only a column such as `n` may be the size, with the counts elsewhere
         has_repeats = len(set(zip(times, labels, strict=True))) < len(labels)
         for column in self.unused:
-            is_named = groups.names_group(table, column) or groups.names_identifier(table, column)
-            is_time = TIME.matches([table.header[column]])
-            if is_named or is_time or (has_repeats and groups.numbers_rows(table, column, times)):
+            is_named = groups.is_named(table, column) or TIME.matches([table.header[column]])
+            if is_named or (has_repeats and groups.numbers_rows(table, column, times)):
                 continue
             may_hold = f"the column {self.names([column])} may hold the counts. If so, use {table.option('count')}"
             if count is None and any(map(starts_like_number, table.columns[column])):
@@ -246,7 +292,7 @@ class _Wide(_Layout):
         table = self.table
         if_long = f"If one column holds the types, name it with {table.option('type')}"
         if_wide = f"if every column of numbers but the time is a type, pass {table.option('layout', 'wide')}"
-        is_inner_t = plain_name(table.header[self.time[0]]) == "t" and self.time[0] != table.others()[0]
+        is_inner_t = plain_name(table.header[self.time[0]]) == "t" and self.time[0] != table.others(*self.by)[0]
         if is_inner_t and self.choices.time is None:
             raise table.error(
                 f"the column {self.names(self.time)} may be the time or a type; use {table.option('time')}"
@@ -276,10 +322,14 @@ class _Wide(_Layout):
         cells = self.table.columns[column]
         if not any(map(starts_like_number, cells)):
             return not all(_MISSING.fullmatch(str(cell)) for cell in cells)
-        is_named = groups.names_group(self.table, column) or groups.names_identifier(self.table, column)
-        if not (is_named and self.in_doubt):
+        if not (groups.is_named(self.table, column) and self.in_doubt):
             return False
-        if self.choices.pool or len(set(map(str, cells))) == 1 or groups.names_identifier(self.table, column):
+        if (
+            self.choices.pool
+            or self.by
+            or len(set(map(str, cells))) == 1
+            or groups.names_identifier(self.table, column)
+        ):
             return True
         return len(set(groups.keys(self.table, self.time))) < len(cells) or not all(map(starts_like_number, cells))
 
@@ -307,7 +357,8 @@ class _Wide(_Layout):
             if first_rows.setdefault(time, row) != row:
                 raise table.error(
                     f"the time {shown(table.columns[self.time[-1]][row])} is repeated, as in a long table. {if_long}; "
-                    f"if one tells series apart, use where= (--where), or call it 'group' to pool them; {if_wide}",
+                    f"if one tells series apart, use by= (--by) or where= (--where), or call it 'group' to pool them; "
+                    f"{if_wide}",
                     row,
                 )
         if len(columns) == 1 and self.total is None:
@@ -325,7 +376,8 @@ class _Wide(_Layout):
                 )
 
 
-def _count(number: NumberReader, cell: object) -> int:
+def read_count(number: NumberReader, cell: object) -> int:
+    """A cell as a whole number."""
     if is_blank(cell):
         raise ExactFilterError("the count is missing; write 0 if the type was not seen, or delete the row")
     value = cell if type(cell) is int else number(cell)

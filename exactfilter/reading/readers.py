@@ -5,14 +5,17 @@ A `source` is a path, an open text or binary file, or "-" for standard input. Th
 """
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import cast
 
 import sympy
 
 from exactfilter.arithmetic.parameters import nonnegative
+from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.reading.cells import Role, frame_table, is_frame
+from exactfilter.reading import loci
+from exactfilter.reading.cells import CellTable, Role, frame_table, is_frame
 from exactfilter.reading.headers import read_table
 from exactfilter.reading.labels import is_total, near_duplicates
 from exactfilter.reading.layouts import TYPE, Choices, table_data
@@ -32,12 +35,15 @@ def read_data(
     total: str | None = None,
     where: Mapping[str, object] | None = None,
     pool: bool = False,
+    by: str | Sequence[str] | None = None,
+    times: Sequence[object] | None = None,
+    columns: Sequence[str] | None = None,
     layout: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
-) -> Data:
+) -> Data | Panel:
     r"""Samples from a long table (`time,type[,count]`) or a wide one (a time, and a column for each type).
 
     `time`, `type` and `count` name the columns, and `layout` is "long" or "wide". `total` names a column of sample
@@ -45,12 +51,29 @@ def read_data(
     `where={"locus": "L1"}` keeps one, and `pool=True` adds them up. Times are exact numbers or ISO dates, weeks or
     months. Labels stay text. Whatever is ambiguous is refused, with the line and the fix.
 
+    `by` names the column or columns of independent series, and gives a panel. So do `times`, for a table with a row for
+    each locus: a count and a size for each time, or PoPoolation's sync. `columns` names those of a file with no header.
+
     >>> import io
     >>> read_data(io.StringIO("Year;derived;ancestral\n0,5;1;21\n0;0;10"))
     Data({0: {'derived': 0, 'ancestral': 10}, 1/2: {'derived': 1, 'ancestral': 21}})
     """
-    table = read_table(source, TIME.named(time).matches, sheet, decimal, encoding, delimiter)
-    return table_data(table, Choices(time, type, count, total, where, pool, layout))
+    choices = Choices(time, type, count, total, where, pool, layout, by, times)
+    if columns is not None and (isinstance(columns, str) or not isinstance(columns, Sequence)):
+        raise ExactFilterError(f"give columns= as a list, such as ['time', 'type', 'count'], not {shown(columns)}")
+
+    def names(cells: Sequence[object]) -> Sequence[str] | None:
+        implied = loci.implied_header(cells)
+        if implied and times is None:
+            raise ExactFilterError("a sync file has no times; give one for each sample with times= (--sample-times)")
+        return columns or implied
+
+    is_header = loci.is_header if choices.has_rows_of_loci else TIME.named(time).matches
+    return _from_table(read_table(source, is_header, sheet, decimal, encoding, delimiter, names), choices)
+
+
+def _from_table(table: CellTable, choices: Choices) -> Data | Panel:
+    return loci.loci_panel(table, choices) if choices.has_rows_of_loci else table_data(table, choices)
 
 
 def as_data(
@@ -62,31 +85,71 @@ def as_data(
     total: Hashable | None = None,
     where: Mapping[str, object] | None = None,
     pool: bool = False,
+    by: Hashable | list[Hashable] | None = None,
+    times: Sequence[object] | None = None,
     layout: str | None = None,
-) -> Data:
+) -> Data | Panel:
     """Data from a mapping of times to samples, or from a DataFrame, to which the keywords of `read_data` apply.
+
+    A list of those, or a mapping from names to them, is a panel.
 
     >>> as_data({0: ["a", "a"], "1/2": {"b": 1}})
     Data({0: {'a': 2}, 1/2: {'b': 1}})
     """
-    choices = Choices(time, type, count, total, where, pool, layout)
+    choices = Choices(time, type, count, total, where, pool, layout, by, times)
     if is_frame(data):
-        return table_data(frame_table(data, TIME.named(time)), choices)
+        return _from_table(frame_table(data, None if choices.has_rows_of_loci else TIME.named(time)), choices)
     if isinstance(data, str | os.PathLike) or hasattr(data, "read"):
         raise ExactFilterError(f"{shown(data)} is not data; read a file with ef.read_data(...), and pass the result")
-    if not isinstance(data, Mapping):
+    is_list = isinstance(data, list | tuple) and all(isinstance(item, Mapping) or is_frame(item) for item in data)
+    if not (isinstance(data, Mapping) or is_list):
         raise ExactFilterError(f"data must map times to samples, or be a DataFrame, not {shown(data)}")
     if choices != Choices():
         raise ExactFilterError("time=, type= and the other keywords describe a DataFrame; drop them for a mapping")
-    if isinstance(data, Data):
+    if isinstance(data, Data | Panel):
         return data
-    samples = Data(data)
-    if twins := near_duplicates(samples.labels):
+    named = data if isinstance(data, Mapping) else dict(enumerate(cast(Sequence[Data], data)))
+    samples: Data | Panel
+    if is_list or any(map(_is_series, named.values())):
+        samples = Panel.of_series({name: _one_series(name, series) for name, series in named.items()})
+    else:
+        samples = Data(named)
+    is_checked = all(isinstance(series, Data) for series in named.values())
+    if not is_checked and (twins := near_duplicates(samples.labels)):
         raise ExactFilterError(
             f"{shown(twins[0])} and {shown(twins[1])} may be one type or two; spell them alike, or to keep both "
             "pass ef.Data(...) in place of the mapping"
         )
     return samples
+
+
+def with_each_series(data: object, change: Callable[[object], object]) -> object:
+    """What `as_data` takes, with a `change` made to the one series or to each of a list or a mapping of them."""
+    if isinstance(data, Data | Panel):
+        return data
+    if isinstance(data, list | tuple):
+        return list(map(change, data))
+    if isinstance(data, Mapping) and any(map(_is_series, data.values())):
+        return {name: change(series) for name, series in data.items()}
+    return change(data)
+
+
+def _is_series(value: object) -> bool:
+    """Whether it holds samples, and so is not one itself."""
+    parts = value.values() if isinstance(value, Mapping) else ()
+    return is_frame(value) or any(
+        isinstance(part, Collection) and not isinstance(part, str) and getattr(part, "ndim", 1) for part in parts
+    )
+
+
+def _one_series(name: Hashable, series: object) -> Data:
+    try:
+        data = as_data(series)
+    except ExactFilterError as error:
+        raise ExactFilterError(f"in the series {shown(name)}: {error}") from None
+    if isinstance(data, Panel):
+        raise ExactFilterError(f"the series {shown(name)} is itself a panel; put all the series on one level")
+    return data
 
 
 def read_base(

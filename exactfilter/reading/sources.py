@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import csv
+import functools
 import io
 import os
 import re
@@ -15,10 +16,11 @@ from exactfilter.errors import ExactFilterError, TooLargeError, shown
 Source: TypeAlias = str | os.PathLike[str] | IO[str] | IO[bytes]
 Row: TypeAlias = tuple[int, list[object]]  # a line number, and the cells up to the last that is not empty
 
-MAX_BYTES = 100_000_000
-MAX_CELLS = 5_000_000
+MAX_BYTES = 200_000_000
+MAX_CELLS = 20_000_000
 # A few accented labels are too little evidence to choose among every encoding there is.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251")
+_SHARED_CELLS = 1 << 16  # equal cells are kept once
 _DELIMITERS = "\t;,"
 _GUARDED_FORMULA = re.compile(r"'+[=+\-@]")
 
@@ -92,7 +94,9 @@ def choose_delimiter(text: str, delimiter: str | None) -> str:
     """The user's delimiter, or else the one that splits most of the first rows alike."""
     if delimiter is None:
         lines = [line for line in text[:1_000_000].splitlines()[:300] if not line.startswith("#")]
-        return max(_DELIMITERS, key=lambda candidate: _rows_alike(lines, candidate))
+        alike: dict[str, float] = {candidate: _rows_alike(lines, candidate) for candidate in _DELIMITERS}
+        alike[" "] = _rows_alike([line.strip() for line in lines], " ") / 2  # spaces also stand inside cells
+        return max(alike, key=alike.__getitem__)
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     if not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\r\n':
         raise ExactFilterError(f"delimiter (--delimiter) must be one character or 'tab', not {shown(delimiter)}")
@@ -112,7 +116,7 @@ def text_rows(name: str, text: str, delimiter: str) -> list[Row]:
     text = unicodedata.normalize("NFC", text.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}"))
     # The added empty line comes out as an empty record, unless an open quote swallows it.
     reader = csv.reader(io.StringIO(text + "\n\n", newline=None), delimiter=delimiter, skipinitialspace=True)
-    clean = _unguarded if "'" in text else str.strip
+    clean = functools.lru_cache(_SHARED_CELLS)(_unguarded if "'" in text else str.strip)
     rows: list[Row] = []
     line = start = 1
     try:

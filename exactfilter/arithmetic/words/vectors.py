@@ -40,6 +40,12 @@ class WordVectors(Vectors):
         self._arithmetic.kernels.slots_taken(out, planes, self._width, as_positions(slots))
         return WordArray(self._arithmetic, out)
 
+    def flattened(self, width: int) -> WordArray:
+        if width != self._width:
+            raise ValueError(f"the vectors have {self._width} slots, not {width}")
+        length = self._length * width
+        return WordVectors(self._arithmetic, self._live_planes(), length, 1).slots(np.zeros(length, np.int64))
+
     def descend(self, links: Links, sources: Array, factors: Array) -> "WordVectors":
         arithmetic, old = self._arithmetic, self._live_planes()
         length, width = len(sources), len(factors)

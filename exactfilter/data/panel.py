@@ -1,0 +1,147 @@
+"""Independent series, such as loci. They are held in arrays, since there may be hundreds of thousands."""
+
+import collections
+import copy
+import functools
+import itertools
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import sympy
+
+from exactfilter.arithmetic.arrays import Integers
+from exactfilter.data.calendar import Calendar
+from exactfilter.data.samples import Data, Label, in_order
+from exactfilter.errors import ExactFilterError, shown
+
+_NO_LABEL = -1  # in the entry that stands for a sample with nothing in it
+
+
+class Panel(Mapping[Hashable, Data]):
+    """An immutable mapping from the `names` of series to their data. `read_data(by=...)` and `as_data` make one.
+
+    `times` and `labels` are those of all the series together. `calendar`, `left_out` and `notes` are as for `Data`.
+    """
+
+    left_out: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        names: Iterable[Hashable],
+        times: Sequence[sympy.Expr],
+        labels: Iterable[Label],
+        entries: Integers,
+        calendar: Calendar,
+    ) -> None:
+        """Each of `entries` is the position of a series, of a time and of a label, and then a count."""
+        self.names, self.labels, self.calendar = tuple(names), tuple(labels), calendar
+        self.times = tuple(times) if any(time.free_symbols for time in times) else in_order(list(times))
+        rank = {time: position for position, time in enumerate(self.times)}
+        entries = entries[np.argsort(entries[:, 0], kind="stable")]
+        self._starts = entries[:, 0].searchsorted(np.arange(len(self.names) + 1))
+        self._entries = entries[:, 1:].astype(np.int32)
+        self._entries[:, 0] = np.array([rank[time] for time in times])[self._entries[:, 0]]
+
+    @classmethod
+    def of_samples(
+        cls, samples: Iterable[tuple[Hashable, sympy.Expr, Mapping[Label, int]]], calendar: Calendar
+    ) -> "Panel":
+        """From the name of a series, a time and the counts, for each sample."""
+        names, times, labels = (_numbering() for _ in range(3))
+        entries: list[int] = []
+        for name, time, counts in samples:
+            place = names[name], times[time]
+            for label, count in counts.items():
+                entries += (*place, labels[label], count)
+            if not counts:
+                entries += (*place, _NO_LABEL, 0)
+        return cls(names, list(times), labels, np.array(entries).reshape(-1, 4), calendar)
+
+    @classmethod
+    def of_series(cls, series: Mapping[Hashable, Data]) -> "Panel":
+        """From each series by its name."""
+        if not series:
+            raise ExactFilterError("the panel has no series")
+        first = next(iter(series))
+        for name, data in series.items():
+            if not data:
+                raise ExactFilterError(f"the series {shown(name)} has no samples; leave it out")
+            if data.calendar is not series[first].calendar:
+                raise ExactFilterError(
+                    f"the series {shown(first)} and {shown(name)} have different kinds of times; use one kind"
+                )
+        samples = ((name, time, counts) for name, data in series.items() for time, counts in data.items())
+        return cls.of_samples(samples, series[first].calendar)
+
+    def __getitem__(self, name: Hashable) -> Data:
+        position = self._positions[name]
+        entries = self._entries[self._starts[position] : self._starts[position + 1]].tolist()
+        samples = ((self.times[time], {} if x == _NO_LABEL else {self.labels[x]: n}) for time, x, n in entries)
+        return Data(samples, self.calendar)
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"<Panel of {len(self):,} series at {len(self.times):,} times, with types {shown(list(self.labels))}>"
+
+    @functools.cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @property
+    def sizes(self) -> Integers:
+        """The number of observations in each series."""
+        return np.add.reduceat(self._entries[:, 2], self._starts[:-1], dtype=np.int64)
+
+    def times_of(self, further: Iterable[object]) -> list[sympy.Expr]:
+        """As `Data.times_of`."""
+        return Data({time: {} for time in self.times}, self.calendar).times_of(further)
+
+    def own_times(self, position: int) -> list[sympy.Expr]:
+        """The numerical times at which one series has a sample."""
+        visits = self._entries[self._starts[position] : self._starts[position + 1], 0]
+        return [self.times[visit] for visit in sorted(set(visits.tolist()))]
+
+    def take(self, positions: Integers) -> "Panel":
+        """The series at these distinct positions, with the `times` and `labels` of them all."""
+        part, lengths = copy.copy(self), self._starts[positions + 1] - self._starts[positions]
+        for cached in ("_positions", "distinct"):
+            vars(part).pop(cached, None)
+        part.names = tuple(map(self.names.__getitem__, positions.tolist()))
+        part._starts = np.concatenate([[0], lengths.cumsum()])
+        shifts = (self._starts[positions] - part._starts[:-1]).repeat(lengths)
+        part._entries = self._entries[np.arange(len(shifts)) + shifts]
+        return part
+
+    @functools.cached_property
+    def distinct(self) -> tuple["Panel", Integers]:
+        """The panel without repeated series, and where in it each of these stands."""
+        content, ends = self._entries.tobytes(), (self._starts * self._entries[0].nbytes).tolist()
+        numbers = _numbering()
+        places = np.array([numbers[content[start:end]] for start, end in itertools.pairwise(ends)])
+        return self.take(np.unique(places, return_index=True)[1]), places
+
+    @property
+    def fullness(self) -> float:
+        """About what share of all the series, times and labels has a count."""
+        return len(self._entries) / (len(self) * len(self.times) * max(1, len(self.labels)))
+
+    def counts(self, times: Sequence[sympy.Expr], labels: Sequence[Label]) -> Integers:
+        """The count for each series, time and label. The `times` and `labels` include the panel's own."""
+        time_places = np.array(list(map({time: i for i, time in enumerate(times)}.get, self.times)))
+        label_places = np.array([*map(labels.index, self.labels), 0])
+        series = np.arange(len(self)).repeat(np.diff(self._starts))
+        visits, seen, numbers = self._entries.T
+        counts = np.zeros((len(self), len(times), len(labels)), np.int64)
+        np.add.at(counts, (series, time_places[visits], label_places[seen]), numbers)
+        return counts
+
+
+def _numbering() -> dict[Hashable, int]:
+    """Gives each new key the next number."""
+    return collections.defaultdict(itertools.count().__next__)

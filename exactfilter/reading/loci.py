@@ -1,0 +1,188 @@
+"""Panels from tables with a row for each locus and columns for each time: counts with sizes, or PoPoolation's sync."""
+
+import functools
+import re
+from collections.abc import Hashable, Iterable, Sequence
+
+import numpy as np
+
+from exactfilter.arithmetic.arrays import Integers
+from exactfilter.data.calendar import common_calendar, read_time, shows_fractions
+from exactfilter.data.panel import Panel
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.reading import groups
+from exactfilter.reading.cells import CellTable, words
+from exactfilter.reading.labels import is_total, names_sample_size
+from exactfilter.reading.layouts import OTHER, Choices, read_count
+from exactfilter.reading.numerals import starts_like_number
+
+NUCLEOTIDES = ("A", "T", "C", "G")
+SKIPPED = "-"  # in place of a time
+REPLICATE = "replicate"
+
+_SYNC = re.compile(r"(?:(?:[0-9]{1,9}|\.):){5}(?:[0-9]{1,9}|\.)")
+_TIMES = "times= (--sample-times)"
+
+
+def is_header(cells: Sequence[object]) -> bool:
+    """Whether a row may name the columns of such a table."""
+    has_numbers = any(starts_like_number(cell) or _is_sync(cell) for cell in cells[1:])
+    return len(cells) > 1 and (groups.is_group_name(cells[0]) or not has_numbers)
+
+
+def implied_header(cells: Sequence[object]) -> list[str] | None:
+    """The names of the columns, if this first row is that of a sync file without a header."""
+    if len(cells) > 3 and _is_sync(cells[3]):
+        return ["chromosome", "position", "reference", *(f"sample {n}" for n in range(1, len(cells) - 2))]
+    return None
+
+
+def _is_sync(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_SYNC.fullmatch(cell))
+
+
+def loci_panel(table: CellTable, choices: Choices) -> Panel:
+    """The loci in `table`, at the times of `choices`."""
+    if not table.lines:
+        raise table.error("there are no rows below the header; add the loci")
+    table, _ = groups.select(table, choices.where or {})
+    replicated = REPLICATE in choices.series_columns
+    chosen = groups.columns_named(table, [name for name in choices.series_columns if name != REPLICATE])
+    is_sync = any(_is_sync(column[0]) for column in table.columns)
+    if choices.layout and not is_sync:
+        raise table.error("a sync file has a chromosome, a position, a reference base and cells such as 9:0:1:0:0:0")
+    samples = _sync_columns(table) if is_sync else _paired_columns(table, chosen)
+    naming = table.others(*(column for sample in samples for column in sample))
+    keys = chosen or [column for column in naming if groups.is_named(table, column)] or naming[:1]
+
+    given = list(choices.times or ())
+    if len(given) != len(samples):
+        raise table.error(
+            f"there are {len(samples)} samples, from the column {shown(table.header[samples[0][0]])} on, and "
+            f"{len(given)} times. Give {_TIMES} one for each sample, or {SKIPPED!r} to leave one out"
+        )
+    kept = [(time, sample) for time, sample in zip(given, samples, strict=True) if time not in (None, SKIPPED)]
+    schedule = _Schedule([time for time, _ in kept], replicated, choices.pool)
+    if is_sync:
+        labels, counts = _nucleotides(table, [column for _, (column,) in kept], choices.layout == "sync-major")
+    else:
+        labels, counts = _counted(table, [sample for _, sample in kept])
+
+    names = _names(table, keys)
+    loci, sample, label = np.indices(counts.shape, np.int32).reshape(3, -1)
+    if replicated:
+        count = max(schedule.replicates) + 1
+        names = [(*name, n + 1) if isinstance(name, tuple) else (name, n + 1) for name in names for n in range(count)]
+        loci = loci * count + np.array(schedule.replicates, np.int32)[sample]
+    entries = np.stack([loci, np.array(schedule.visits, np.int32)[sample], label, counts.ravel()], axis=1)
+    panel = Panel(names, schedule.times, labels, entries, schedule.calendar)
+    unused = [column for column in naming if column not in keys]
+    unused += [
+        column for time, sample in zip(given, samples, strict=True) if time in (None, SKIPPED) for column in sample
+    ]
+    panel.left_out = tuple(str(table.header[column]) for column in unused)
+    panel.notes = (
+        f"series from {', '.join(shown(table.header[column]) for column in keys) or 'the rows'}",
+        "reads of N and deletions left out" if is_sync else "a count and a size for each time",
+        *(f"only rows where {name} is {value}" for name, value in (choices.where or {}).items()),
+        *(["samples of one time added up"] if max(schedule.replicates) and not replicated else []),
+    )
+    return panel
+
+
+class _Schedule:
+    """For each sample, the number of its time among the `times`, and how many before it had that time."""
+
+    def __init__(self, written: Sequence[object], replicated: bool, pooled: bool) -> None:
+        if not written:
+            raise ExactFilterError(f"{_TIMES} leaves out every sample")
+        read = [read_time(time, shows_fractions(written)) for time in written]
+        for time, text in zip(read, written, strict=True):
+            self.calendar = common_calendar(read[0].calendar, time, text)
+        values = [time.value for time in read]
+        self.times = list(dict.fromkeys(values))
+        self.visits = list(map(self.times.index, values))
+        self.replicates = [values[:position].count(time) for position, time in enumerate(values)]
+        if any(time.free_symbols for time in values):
+            raise ExactFilterError(f"{_TIMES} takes numbers or ISO dates, not {shown(list(written))}")
+        if len(self.times) > 1 and self.times == sorted(self.times, reverse=True):
+            raise ExactFilterError(
+                f"{_TIMES} fall. If they count back from the present, negate them; else reorder the columns"
+            )
+        if max(self.replicates) and not (replicated or pooled):
+            raise ExactFilterError(
+                f"{_TIMES} has a time twice. With by={REPLICATE!r} (--by {REPLICATE}) the second sample of each time "
+                "belongs to a second series; pool=True (--pool) adds them up"
+            )
+
+
+def _names(table: CellTable, keys: Sequence[int]) -> list[Hashable]:
+    names: list[Hashable] = groups.series_names(table, keys) if keys else [*range(1, len(table.lines) + 1)]
+    rows: dict[Hashable, int] = {}
+    for row, name in enumerate(names):
+        if rows.setdefault(name, row) != row:
+            raise table.error(
+                f"{shown(name)} has a row already, at {table.lines[rows[name]]}; give each locus one row, or name all "
+                "the columns that tell them apart with by= (--by)",
+                row,
+            )
+    if is_total(names[-1]):
+        raise table.error(f"{shown(names[-1])} looks like a row of totals; delete it", -1)
+    return names
+
+
+def _sync_columns(table: CellTable) -> list[tuple[int, ...]]:
+    first = next(position for position, column in enumerate(table.columns) if _is_sync(column[0]))
+    return [(column,) for column in range(first, len(table.columns))]
+
+
+def _nucleotides(table: CellTable, columns: Iterable[int], major: bool) -> tuple[Sequence[str], Integers]:
+    """The reads of each nucleotide; or of each locus's `major` one, and of all the others."""
+    counts = np.stack([np.array(table.read(column, _reads), np.int64) for column in columns], axis=1)
+    if not major:
+        return NUCLEOTIDES, counts
+    commonest = counts[np.arange(len(counts)), :, counts.sum(axis=1).argmax(axis=1)]
+    return ("major", OTHER), np.stack([commonest, counts.sum(axis=2) - commonest], axis=2)
+
+
+def _reads(cell: object) -> tuple[int, ...]:
+    if not _is_sync(cell):
+        raise ExactFilterError(f"{shown(cell)} is not six counts, A:T:C:G:N:deletions; without reads write 0:0:0:0:0:0")
+    return tuple(int(count.replace(".", "0")) for count in str(cell).split(":")[: len(NUCLEOTIDES)])
+
+
+def _paired_columns(table: CellTable, chosen: Sequence[int]) -> list[tuple[int, ...]]:
+    """For each time, the column of its count and that of its size. The names show if they do not simply alternate."""
+    columns = [
+        column
+        for column in table.others(*chosen)
+        if not groups.is_named(table, column) and any(map(starts_like_number, table.columns[column]))
+    ]
+    if len(columns) % 2 and columns[0] == 0 and not chosen:  # numbers name the loci
+        del columns[0]
+    if len(columns) % 2 or not columns:
+        raise table.error(
+            f"each time needs a count and a size, and there are {len(columns)} columns of numbers; name those that "
+            "identify the locus with by= (--by), and delete any others"
+        )
+    stems = {column: re.sub(r"[\d ]+", " ", words(table.header[column])).strip() for column in columns}
+    half = len(columns) // 2
+    in_halves = len({stems[column] for column in columns[:half]}) == 1 and stems[columns[0]] != stems[columns[half]]
+    counts, sizes = (columns[:half], columns[half:]) if in_halves else (columns[::2], columns[1::2])
+    if names_sample_size(stems[counts[0]]) and not names_sample_size(stems[sizes[0]]):
+        counts, sizes = sizes, counts
+    return list(zip(counts, sizes, strict=True))
+
+
+def _counted(table: CellTable, pairs: Sequence[tuple[int, ...]]) -> tuple[Sequence[str], Integers]:
+    count = functools.partial(read_count, table.number_reader(*(column for pair in pairs for column in pair)))
+    advice = ". A time without a sample has the count 0 and the size 0"
+    seen, sizes = (
+        np.array([table.read(column, count, advice) for column in side]).T for side in zip(*pairs, strict=True)
+    )
+    for row, time in np.argwhere(seen > sizes)[:1].tolist():
+        message = (
+            f"the count {seen[row, time]} is more than the size {sizes[row, time]}; each count comes before its size"
+        )
+        raise table.error(message, row, pairs[time][0])
+    return ("derived", OTHER), np.stack([seen, sizes - seen], axis=2)
