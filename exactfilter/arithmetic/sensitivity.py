@@ -36,6 +36,7 @@ class Extent(NamedTuple):
     samples: int
     first: sympy.Expr  # the times lie between these two
     last: sympy.Expr
+    exposure: sympy.Expr = sympy.S.One  # of any one sample
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,7 +8,16 @@ from importlib import metadata
 
 import cyclopts
 
-from exactfilter.cli import checking, differentiating, filtering, formula_check, formulas, species, tabulating
+from exactfilter.cli import (
+    checking,
+    differentiating,
+    distribution,
+    filtering,
+    formula_check,
+    formulas,
+    species,
+    tabulating,
+)
 from exactfilter.display.tables import printable
 from exactfilter.errors import ExactFilterError
 
@@ -28,6 +37,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     filtering.likelihood,
     species.species,
     species.distance,
+    distribution.distribution,
     formulas.transition,
     formulas.correlation,
     differentiating.gradient,

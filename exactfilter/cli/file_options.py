@@ -23,6 +23,8 @@ class FileOptions:
     """The column of counts; without one, each row is one observation."""
     total_column: str | None = None
     """The column of sample sizes; what the counts leave of it is the type `other`."""
+    exposure_column: str | None = None
+    """For dawson-watanabe, the column of exposures; by default one named `exposure`, or else 1 for each sample."""
     where: list[str] | None = None
     """Keep the rows of one series, as in --where locus=L1. May be repeated."""
     pool: bool = False
@@ -64,6 +66,7 @@ class FileOptions:
             type=self.type_column,
             count=self.count_column,
             total=self.total_column,
+            exposure=self.exposure_column,
             where=assignments(self.where or (), "--where"),
             pool=self.pool,
             by=self.by,

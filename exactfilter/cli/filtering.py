@@ -21,11 +21,14 @@ from exactfilter.display.tables import Cell, Table, plain
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.models.panel_run import name_of
 
+Unordered = Annotated[bool, Parameter(help="Give the likelihood of the counts, with multinomial coefficients.")]
+
 
 def filter_(
     file: File,
     /,
     *,
+    unordered: Unordered = False,
     model: ModelOptions = ModelOptions(),
     report: ReportOptions = ReportOptions(),
     out: OutputOptions = OutputOptions(),
@@ -39,7 +42,7 @@ def filter_(
     with out.running(file, model.base, plot=report.plot), cluster.started():
         data = reading.read_any(file)
         signal = model.build(data.labels, reading)
-        report.write(signal.filter(data, out.digits_for(signal)), out, Understood(signal, data))
+        report.write(signal.filter(data, out.digits_for(signal), not unordered), out, Understood(signal, data))
 
 
 def smooth(
@@ -47,6 +50,7 @@ def smooth(
     /,
     *,
     at: Text = None,
+    unordered: Unordered = False,
     model: ModelOptions = ModelOptions(),
     report: ReportOptions = ReportOptions(),
     out: OutputOptions = OutputOptions(),
@@ -67,7 +71,7 @@ def smooth(
         data = reading.read_any(file)
         signal = model.build(data.labels, reading)
         times = None if at is None else data.times_of(listed(at))
-        run = signal.smooth(data, times, out.digits_for(signal, *times or ()))
+        run = signal.smooth(data, times, out.digits_for(signal, *times or ()), not unordered)
         report.write(cast(Runs, run), out, Understood(signal, data))
 
 
@@ -76,19 +80,21 @@ def likelihood(
     /,
     *,
     each: Annotated[bool, Parameter(help="Give a row for each series of a panel.")] = False,
+    unordered: Unordered = False,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
     cluster: WorkerOptions = WorkerOptions(),
 ) -> None:
-    """The logarithm of the probability of the ordered data.
+    """The logarithm of the probability of the ordered data, or with --unordered of their counts.
 
     Example: exactfilter likelihood examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000 --digits 50
     """
     with out.running(file, model.base), cluster.started():
         data = reading.read_any(file)
         signal = model.build(data.labels, reading)
-        result, understood = signal.log_likelihood(data, out.digits_for(signal), each=each), Understood(signal, data)
+        result = signal.log_likelihood(data, out.digits_for(signal), not unordered, each)
+        understood = Understood(signal, data)
         if each:
             rows = [[name_of(name), value] for name, value in result.items()]
             out.write_table(Table(["series", "log_likelihood"], rows), understood)
@@ -105,6 +111,7 @@ def fit(
     level: str | None = None,
     profile: str | None = None,
     plot: Path | None = None,
+    unordered: Unordered = False,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
@@ -131,14 +138,17 @@ def fit(
         if out.exact:
             raise ExactFilterError("a fit is numerical; leave out --exact")
         data = reading.read_any(file)
-        estimated = model.with_free_pace() if len(data.times) > 1 else model  # one sample says nothing of the pace
+        has_gap = len(data.times) > 1 or model.start_from  # one sample alone says nothing of the pace
+        estimated = model.with_free_pace() if has_gap else model
         signal = estimated.build_on(model.read_base(data.labels, reading), symbolic=True)
         if level is not None:
             parameters.proportion(level, "--level", strict=True)
         if profile is not None and profile not in signal.symbols:
             raise ExactFilterError(f"--profile takes one of the free parameters {shown(list(signal.symbols))}")
         limits = {name: _ends(text) for name, text in assignments(bounds or (), "--bounds").items()}
-        result = signal.fit(data, assignments(start or (), "--start"), limits, cast(int, out.digits_for()))
+        result = signal.fit(
+            data, assignments(start or (), "--start"), limits, cast(int, out.digits_for()), ordered=not unordered
+        )
         table, caption = result.table(level), "Log-likelihood at the estimate (proven)"
         parts: dict[str, Part] = {"estimates": table, "log_likelihood": (caption, result.log_likelihood)}
         rows = [*table.rows, ["log_likelihood", result.log_likelihood, None, "proven"]]
@@ -159,6 +169,7 @@ def simulate(
     times: Annotated[str, Parameter(allow_leading_hyphen=True)],
     size: str | None = None,
     series: OptionalWhole = None,
+    exposure: str | None = None,
     seed: OptionalWhole = None,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
@@ -175,6 +186,8 @@ def simulate(
         The sample size, or one for each time. Dawson-Watanabe draws its own.
     series
         Draw so many independent series, to be read with --by series.
+    exposure
+        For Dawson-Watanabe, the exposure, or one for each time.
     seed
         Makes the draw repeatable.
     """
@@ -182,29 +195,37 @@ def simulate(
         if (size is None) != (model.model == "dawson-watanabe"):
             raise ExactFilterError("give --size, except for dawson-watanabe, whose sample sizes are random")
         sizes = [] if size is None else [listed(size) if "," in size else size]
+        if exposure and size:
+            raise ExactFilterError("--exposure goes with dawson-watanabe; other models take --size")
+        more = {"exposures": listed(exposure) if "," in exposure else exposure} if exposure else {}
         base = model.read_base(())
-        signal, columns = model.build_on(base), ["time", "type", "count"]
+        signal, columns = model.build_on(base), ["time", "type", "count", *(["exposure"] if exposure else [])]
         if series is None:
-            rows = _rows(needing(signal, "simulate")(listed(times), *sizes, seed=seed), base or ())
+            rows = _rows(
+                needing(signal, "simulate")(listed(times), *sizes, seed=seed, **more), base or (), bool(exposure)
+            )
         else:
             panel, columns = (
-                needing(signal, "simulate_panel")(series, listed(times), *sizes, seed=seed),
+                needing(signal, "simulate_panel")(series, listed(times), *sizes, seed=seed, **more),
                 ["series", *columns],
             )
-            rows = [[name, *row] for name, data in panel.items() for row in _rows(data, base or ())]
+            rows = [[name, *row] for name, data in panel.items() for row in _rows(data, base or (), bool(exposure))]
         chosen = out.format or ("csv" if out.chosen_format == "table" else None)
         dataclasses.replace(out, format=chosen).write_table(Table(columns, rows))
 
 
-def _rows(data: Data, atoms: Iterable[Label]) -> list[list[Cell]]:
-    if not all(time.is_Rational for time in data.times):
-        raise ExactFilterError("a data file holds times as decimals or fractions; write --times so")
+def _rows(data: Data, atoms: Iterable[Label], with_exposures: bool) -> list[list[Cell]]:
+    if not all(number.is_Rational for number in (*data.times, *data.exposures.values())):
+        raise ExactFilterError("a data file holds decimals or fractions; write --times and --exposure so")
     written = map(data.calendar.written, data.times)
     cells = [plain(time).replace("/", " / ") if may_be_date(plain(time)) else time for time in written]
     # A time without observations keeps a row of its own: under Dawson-Watanabe it is evidence.
     absent = {next(iter(data.labels or atoms), "none"): 0}
-    samples = zip(cells, data.values(), strict=True)
-    return [[time, str(label), count] for time, counts in samples for label, count in (counts or absent).items()]
+    return [
+        [cell, str(label), count, *([data.exposures[time]] if with_exposures else [])]
+        for cell, (time, counts) in zip(cells, data.items(), strict=True)
+        for label, count in (counts or absent).items()
+    ]
 
 
 def paths(

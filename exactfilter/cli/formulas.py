@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from exactfilter.cli.model_options import ModelOptions, needing
+from exactfilter.cli.model_options import ModelOptions, Text, needing
 from exactfilter.cli.output_options import OutputOptions, save_plot
 from exactfilter.data.calendar import as_gap
 from exactfilter.display.tables import Table
@@ -17,6 +17,7 @@ def transition(
     start: Annotated[str, Parameter(name="--from", allow_leading_hyphen=True)],
     time: Annotated[str, Parameter(allow_leading_hyphen=True)],
     end: Annotated[str | None, Parameter(name="--to", allow_leading_hyphen=True)] = None,
+    at: Annotated[Text, Parameter(help="When that time begins, if the speed changes.")] = None,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
 ) -> None:
@@ -34,14 +35,15 @@ def transition(
         The counts at the end. Without it, the whole table between the totals up to --from.
     """
     with out.running(model.base):
-        process, gap = model.build(with_prior=False), as_gap(time)
+        process, gap = model.build(with_prior=at is not None), as_gap(time)
+        when = {} if at is None else {"at": at}
         digits = out.digits_for(process, gap)
         if end is not None:
-            out.write_value("probability", needing(process, "transition")(start, end, gap, digits))
+            out.write_value("probability", needing(process, "transition")(start, end, gap, digits, **when))
         elif "," in start:
             raise ExactFilterError("give --to as well, or one total in --from for the whole table")
         else:
-            table = needing(process, "transition_table")(start, gap, digits)
+            table = needing(process, "transition_table")(start, gap, digits, **when)
             out.write_table(Table(["from", "to", "probability"], [[*totals, p] for totals, p in table.items()]))
 
 
@@ -49,6 +51,7 @@ def correlation(
     *,
     lag: Annotated[str, Parameter(name=["--lag", "--time"], allow_leading_hyphen=True)] = "0",
     plot: Path | None = None,
+    at: Annotated[Text, Parameter(help="When that time begins, if the speed changes.")] = None,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
 ) -> None:
@@ -67,5 +70,5 @@ def correlation(
     """
     with out.running(model.base, plot=plot):
         signal, gap = model.build(), as_gap(lag, "the lag")
-        out.write_value("correlation", needing(signal, "correlation")(gap, out.digits_for(signal, gap)))
+        out.write_value("correlation", needing(signal, "correlation")(gap, out.digits_for(signal, gap), at=at))
         save_plot(plot, lambda ax: needing(signal, "plot")(gap if gap != 0 else None, ax))

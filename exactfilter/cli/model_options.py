@@ -12,6 +12,8 @@ from cyclopts import Parameter
 import exactfilter as ef
 from exactfilter.cli.file_options import FileOptions
 from exactfilter.data.samples import Label
+from exactfilter.duals.changing import at_speed
+from exactfilter.duals.speeds import SpeedLike, as_speed
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.models.conditional import Conditional
 from exactfilter.models.hidden_markov import HiddenMarkovModel
@@ -21,10 +23,15 @@ T = TypeVar("T")
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # so that -1/2 is a value, not an option
 Signal: TypeAlias = HiddenMarkovModel[Conditional[object]]
 
+
+def _redraw(rate: SpeedLike = 1) -> ef.Dual:
+    return at_speed(ef.Redraw, as_speed(rate, "the rate"))
+
+
 # Each class or function gets the options that are named as its arguments. One that gives a dual is paired with --prior.
 _MODELS: dict[str, Callable[..., object]] = {
     "fleming-viot": ef.FlemingViot,
-    "refresh": ef.Redraw,
+    "refresh": _redraw,
     "death": ef.DeathProcess,
     "dawson-watanabe": ef.DawsonWatanabe,
     "poisson-dirichlet": ef.PoissonDirichlet,
@@ -56,7 +63,8 @@ class ModelOptions:
     base: str | None = None
     """`uniform` over the file's types, `a=1/2,b=1/4`, or a file with columns type and mass. The rest is non-atomic."""
     speed: Text = None
-    """Diffusion time for each unit of the data's time. If left out it is 1, except that fit estimates it."""
+    """Diffusion time for each unit of the data's time. If left out it is 1, except that fit estimates it.
+    0=1/2,3/4=3 gives a speed from each time on."""
     rate: Text = None
     """The rate of redraws, 1 or estimated as --speed is; for the model death, the rate of leaving total n."""
     sigma: Text = None
@@ -71,6 +79,12 @@ class ModelOptions:
     """For the prior nrmi: a formula in s."""
     assume_bernstein: bool = False
     """Take the exponent to be a Bernstein function on your word."""
+    start_from: str | None = None
+    """For fleming-viot, the frequencies at a known start, as in a=3/10,b=7/10. Theta may then be 0."""
+    start_at: Text = None
+    """The time of that start, written like those of the data; 0 if left out."""
+    start_theta: Text = None
+    """Make the start a Dirichlet law of this total mass around those frequencies."""
 
     def with_free_pace(self) -> Self:
         """These options, with a name for the speed or the rate of redraws if it was left out."""
@@ -87,7 +101,11 @@ class ModelOptions:
     def build_on(self, base: BaseLike, with_prior: bool = True, symbolic: bool = False) -> Signal:
         """If `symbolic`, a parameter that was left out stands for itself."""
         given = {name: value for name, value in vars(self).items() if value not in (None, False)} | {"base": base}
-        unused = [name for name in given if name not in ("model", "prior", "base")]
+        unused = [name for name in given if name not in ("model", "prior", "base") and not name.startswith("start_")]
+        if self.speed and "=" in self.speed:
+            given["speed"] = _pairs(self.speed, "--speed", "time", "0=1/2,3/4=3")
+        if self.rate and "=" in self.rate and self.model == "refresh":
+            given["rate"] = _pairs(self.rate, "--rate", "time", "0=1/2,3/4=3")
 
         def made(kind: Callable[..., T]) -> T:
             values = {}
@@ -110,12 +128,23 @@ class ModelOptions:
         elif with_prior or unused:
             is_own = self.prior == "dirichlet" and {"laplace_exponent", "levy_density"} & set(unused)
             prior = made(_PRIORS["nrmi" if is_own else self.prior])
-            model = ef.Refresh(prior, model.rate) if isinstance(model, ef.Redraw) else ef.Model(prior, model)
+            model = ef.Refresh(prior, given.get("rate", 1)) if self.model == "refresh" else ef.Model(prior, model)
         if unused:
             raise ExactFilterError(
                 f"--{unused[0].replace('_', '-')} is no parameter of this model; {self._home(unused[0])}"
             )
-        return cast(Signal, model)
+        return self._started(cast(Signal, model))
+
+    def _started(self, model: Signal) -> Signal:
+        if self.start_from is None:
+            if self.start_at or self.start_theta:
+                raise ExactFilterError("--start-at and --start-theta go with --start-from")
+            return model
+        if not isinstance(model, ef.FlemingViot):
+            raise ExactFilterError(f"--start-from goes with --model fleming-viot, not with {self.model}")
+        masses = _pairs(self.start_from, "--start-from", "type", "a=3/10,b=7/10")
+        start = ef.Dirichlet(self.start_theta, masses) if self.start_theta else masses
+        return cast(Signal, model.starting_from(start, self.start_at or 0))
 
     def _home(self, option: str) -> str:
         homes = [f"--model {name}" for name, kind in _MODELS.items() if option in _arguments(kind)]
@@ -136,11 +165,15 @@ class ModelOptions:
             return ef.uniform(labels)
         if "=" not in self.base or os.path.isfile(self.base):
             return dict(reading.read_base(self.base).items())
-        pairs = [item.rpartition("=") for item in self.base.split(",")]
-        masses: dict[Label, str] = {label.strip(): mass for label, _, mass in pairs}
-        if "" in masses or len(masses) < len(pairs):
-            raise ExactFilterError(f"--base {shown(self.base)} must name each type once, as in a=1/2,b=1/4")
-        return masses
+        return _pairs(self.base, "--base", "type", "a=1/2,b=1/4")
+
+
+def _pairs(text: str, option: str, key: str, example: str) -> dict[Label, str]:
+    pairs = [item.rpartition("=") for item in text.split(",")]
+    values: dict[Label, str] = {name.strip(): value for name, _, value in pairs}
+    if "" in values or len(values) < len(pairs):
+        raise ExactFilterError(f"{option} {shown(text)} must name each {key} once, as in {example}")
+    return values
 
 
 def _arguments(kind: Callable[..., object]) -> Mapping[str, inspect.Parameter]:

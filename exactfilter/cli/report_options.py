@@ -16,6 +16,7 @@ from exactfilter.cli.understood import Understood
 from exactfilter.display.tables import Cell, Table, plain
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 from exactfilter.models.conditional import Conditional
+from exactfilter.models.started_law import StartedLaw
 from exactfilter.resources import at_most, roughly
 
 Runs: TypeAlias = ef.Run[Conditional[object]] | ef.PanelRun[Conditional[object]]
@@ -85,6 +86,8 @@ class ReportOptions:
 
 
 def _heaviest(law: Conditional[object], top: int, when: str) -> Part:
+    if isinstance(law, StartedLaw):
+        return when, "after a known start there is no finite list of components"
     try:
         with at_most(_LISTING_SECONDS):
             table = law.table(top)

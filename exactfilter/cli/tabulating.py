@@ -54,6 +54,7 @@ class _Job:
     base: Mapping[Label, sympy.Expr | str] | None
     arguments: Mapping[str, str | ef.Data | ef.Panel | None]
     out: OutputOptions
+    unordered: bool = False
 
     @property
     def key(self) -> str:
@@ -66,6 +67,10 @@ class _Job:
             f"arguments={_spelled(self.arguments)}, out=OutputOptions(digits={self.out.digits}, "
             f"exact={self.out.exact}, format=None, output=None, verbose=False, max_seconds=None, max_gigabytes=None))"
         )
+        data = self.arguments.get("data")
+        if self.options.model == "dawson-watanabe" and isinstance(data, ef.Data) and {*data.exposures.values()} != {1}:
+            text += _spelled(data.exposures)
+        text += ", unordered" * self.unordered
         return hashlib.sha256(text.encode()).hexdigest()
 
     def model(self, point: dict[str, str]) -> Signal:
@@ -85,7 +90,7 @@ class _Job:
             return needing(model.filter(arguments[0], digits)[-1], method)(*arguments[1:])
         owner = needing(model, "prior") if self.quantity in ("tie-probability", "eppf") else model
         method = self.quantity.replace("-", "_").replace("likelihood", "log_likelihood")
-        return needing(owner, method)(*arguments, digits)
+        return needing(owner, method)(*arguments, digits, **({"ordered": False} if self.unordered else {}))
 
 
 def _spelled(value: object) -> str:
@@ -107,6 +112,7 @@ def table(
     lag: Annotated[Text, Parameter(help="For correlation.")] = None,
     counts: Annotated[str | None, Parameter(help="For eppf.")] = None,
     label: Annotated[str | None, Parameter(name="--type", help="For mean and variance.")] = None,
+    unordered: Annotated[bool, Parameter(help="For likelihood: that of the counts.")] = False,
     resume: bool = False,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
@@ -137,9 +143,11 @@ def table(
         given = {name: value for name, value in given.items() if value is not None}
         base = model.read_base(data.labels if data else (), reading)
         _check_names(quantity, axes, given, model)
+        if unordered and quantity != "likelihood":
+            raise ExactFilterError("--unordered goes with likelihood")
         if resume and out.output is None:
             raise ExactFilterError("--resume needs --output")
-        job = _Job(quantity, model, base, given, OutputOptions(digits=out.digits, exact=out.exact))
+        job = _Job(quantity, model, base, given, OutputOptions(digits=out.digits, exact=out.exact), unordered)
         understood = None if data is None else Understood(_general_model(job, axes), data)
         is_file = out.output and (out.output.is_file() or not out.output.exists())
         kept = Path(f"{out.output}.partial") if is_file else None
@@ -168,7 +176,7 @@ def _general_model(job: _Job, axes: Mapping[str, object]) -> object:
 
 def _check_names(quantity: str, axes: dict[str, list[str]], given: Mapping[str, object], model: ModelOptions) -> None:
     needs = _NEEDS[quantity]
-    written = " ".join(getattr(model, name) or "" for name in (*_MODEL_PARAMETERS, "base"))
+    written = " ".join(getattr(model, name) or "" for name in (*_MODEL_PARAMETERS, "base", "start_from"))
     symbols = re.findall(r"[^\W\d]\w*", written)  # a grid may also name a symbol in the model's parameters
     for name in (*axes, *given):
         if name not in (*needs, *_MODEL_PARAMETERS, *symbols) or (name == "data" and name in axes):

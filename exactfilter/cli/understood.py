@@ -45,8 +45,9 @@ class Understood:
         return fields
 
     def _model(self) -> str:
-        base = getattr(getattr(self.model, "prior", self.model), "base", None)
-        diffuse = getattr(base, "diffuse", 0) if {"base", "prior"} & set(getattr(self.model, "_arguments", ())) else 0
+        model = getattr(self.model, "model", self.model)  # within a known start
+        base = getattr(getattr(model, "prior", model), "base", None) if getattr(model, "theta", None) != 0 else None
+        diffuse = getattr(base, "diffuse", 0) if {"base", "prior"} & set(getattr(model, "_arguments", ())) else 0
         return f"{self.model}, with non-atomic base mass {plain(diffuse)}" if diffuse != 0 else str(self.model)
 
 

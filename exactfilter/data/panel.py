@@ -25,6 +25,7 @@ class Panel(Mapping[Hashable, Data]):
 
     left_out: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    exposure_doubt = ""
 
     def __init__(
         self,
@@ -37,6 +38,7 @@ class Panel(Mapping[Hashable, Data]):
         """Each of `entries` is the position of a series, of a time and of a label, and then a count."""
         self.names, self.labels, self.calendar = tuple(names), tuple(labels), calendar
         self.times = tuple(times) if any(time.free_symbols for time in times) else in_order(list(times))
+        self.exposures: dict[tuple[Hashable, sympy.Expr], sympy.Expr] = {}  # by series and time, where they are not 1
         rank = {time: position for position, time in enumerate(self.times)}
         entries = entries[np.argsort(entries[:, 0], kind="stable")]
         self._starts = entries[:, 0].searchsorted(np.arange(len(self.names) + 1))
@@ -45,18 +47,25 @@ class Panel(Mapping[Hashable, Data]):
 
     @classmethod
     def of_samples(
-        cls, samples: Iterable[tuple[Hashable, sympy.Expr, Mapping[Label, int]]], calendar: Calendar
+        cls,
+        samples: Iterable[tuple[Hashable, sympy.Expr, Mapping[Label, int]]],
+        calendar: Calendar,
+        exposures: Iterable[sympy.Expr] | None = None,
     ) -> "Panel":
-        """From the name of a series, a time and the counts, for each sample."""
+        """From the name of a series, a time and the counts, for each sample. Exposures add up as in `Data`."""
         names, times, labels = (_numbering() for _ in range(3))
         entries: list[int] = []
-        for name, time, counts in samples:
+        totals: dict[tuple[int, int], sympy.Expr | int] = {}
+        for (name, time, counts), exposure in zip(samples, exposures or itertools.repeat(1), strict=False):
             place = names[name], times[time]
+            totals[place] = totals.get(place, 0) + exposure
             for label, count in counts.items():
                 entries += (*place, labels[label], count)
             if not counts:
                 entries += (*place, _NO_LABEL, 0)
-        return cls(names, list(times), labels, np.array(entries).reshape(-1, 4), calendar)
+        panel, moments = cls(names, list(times), labels, np.array(entries).reshape(-1, 4), calendar), list(times)
+        panel.exposures = {(panel.names[i], moments[j]): sympy.S(x) for (i, j), x in totals.items() if x != 1}
+        return panel
 
     @classmethod
     def of_series(cls, series: Mapping[Hashable, Data]) -> "Panel":
@@ -72,13 +81,19 @@ class Panel(Mapping[Hashable, Data]):
                     f"the series {shown(first)} and {shown(name)} have different kinds of times; use one kind"
                 )
         samples = ((name, time, counts) for name, data in series.items() for time, counts in data.items())
-        return cls.of_samples(samples, series[first].calendar)
+        exposures = (data.exposures[time] for data in series.values() for time in data.times)
+        panel = cls.of_samples(samples, series[first].calendar, exposures)
+        panel.exposure_doubt = max(data.exposure_doubt for data in series.values())
+        return panel
 
     def __getitem__(self, name: Hashable) -> Data:
         position = self._positions[name]
         entries = self._entries[self._starts[position] : self._starts[position + 1]].tolist()
         samples = ((self.times[time], {} if x == _NO_LABEL else {self.labels[x]: n}) for time, x, n in entries)
-        return Data(samples, self.calendar)
+        data = Data(samples, self.calendar)  # its entries are no samples, so their exposures are not to be added up
+        data.exposures = {time: self.exposures.get((name, time), sympy.S.One) for time in data.times}
+        data.exposure_doubt = self.exposure_doubt
+        return data
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self.names)
@@ -123,7 +138,13 @@ class Panel(Mapping[Hashable, Data]):
         """The panel without repeated series, and where in it each of these stands."""
         content, ends = self._entries.tobytes(), (self._starts * self._entries[0].nbytes).tolist()
         numbers = _numbering()
-        places = np.array([numbers[content[start:end]] for start, end in itertools.pairwise(ends)])
+        keys: Iterable[Hashable] = (content[start:end] for start, end in itertools.pairwise(ends))
+        if self.exposures:
+            exposures = collections.defaultdict[Hashable, frozenset[object]](frozenset)
+            for (name, time), exposure in self.exposures.items():
+                exposures[name] |= {(time, exposure)}
+            keys = zip(keys, map(exposures.__getitem__, self.names), strict=True)
+        places = np.array(list(map(numbers.__getitem__, keys)))
         return self.take(np.unique(places, return_index=True)[1]), places
 
     @property

@@ -1,7 +1,7 @@
 """Observed data: for each time, how often each value was seen."""
 
 import functools
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
 import gmpy2
@@ -17,6 +17,7 @@ T = TypeVar("T")
 Label: TypeAlias = Hashable
 Sample: TypeAlias = tuple[tuple[Label, int], ...]  # each label once, with a positive count
 SampleLike: TypeAlias = Iterable[Label]  # the values, or a mapping of values to counts
+Exposures: TypeAlias = "parameters.Parameter | Iterable[object] | None"
 
 
 def as_label(value: object) -> Label:
@@ -48,6 +49,24 @@ def as_sample(sample: SampleLike) -> Sample:
     return tuple((label, count) for label, count in tally(sample).items() if count)
 
 
+def exposures_at(exposures: Exposures, times: Sequence[object]) -> list[sympy.Expr]:
+    """One for each of `times`, from one for all, a list, or a mapping in which the times left out have 1."""
+    if exposures is None:
+        return [sympy.S.One] * len(times)
+    if isinstance(exposures, Mapping):
+        values = [read_time(time, among_fractions=True).value for time in times]
+        by_time = {read_time(time, among_fractions=True).value: given for time, given in exposures.items()}
+        if strays := by_time.keys() - set(values):
+            raise ExactFilterError(f"there is an exposure for the time {shown(strays.pop())}, which has no sample")
+        exposures = [by_time.get(time, 1) for time in values]
+    given = (
+        [exposures] * len(times) if isinstance(exposures, str) or not isinstance(exposures, Iterable) else [*exposures]
+    )
+    if len(given) != len(times):
+        raise ExactFilterError(f"give one exposure, or one for each of the {len(times)} samples, not {len(given)}")
+    return [parameters.nonnegative(exposure, "an exposure") for exposure in given]
+
+
 def as_time(value: parameters.Parameter) -> sympy.Expr:
     """An exact time. A date counts days from the start of 1970, an ISO week counts weeks, and a month months.
 
@@ -63,23 +82,35 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
     Numerical times are sorted; symbolic ones are taken in the order given. `calendar` says how they were written. From
     a table, `left_out` names the columns that were not used, and `notes` says how the others were taken.
 
+    Under Dawson-Watanabe a count has the mean exposure times intensity. `exposures` gives one for each sample in turn,
+    or maps their times to them; the default is 1. Those of pooled samples add up.
+
     >>> Data({"1/2": ["a", "c"], 0: {"a": 2, "b": 1}})
     Data({0: {'a': 2, 'b': 1}, 1/2: {'a': 1, 'c': 1}})
     """
 
     left_out: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    exposure_doubt = ""  # why a table leaves the exposures open, if it does
 
     def __init__(
-        self, samples: Mapping[T, SampleLike] | Iterable[tuple[T, SampleLike]], calendar: Calendar | None = None
+        self,
+        samples: Mapping[T, SampleLike] | Iterable[tuple[T, SampleLike]],
+        calendar: Calendar | None = None,
+        exposures: Exposures = None,
     ) -> None:
         pairs = list(samples.items() if isinstance(samples, Mapping) else samples)
         among_fractions = shows_fractions(written for written, _ in pairs)
         found = None
         pooled: dict[sympy.Expr, dict[Label, int]] = {}
-        for written, sample in pairs:
+        self.exposures: dict[sympy.Expr, sympy.Expr] = {}
+        if exposures is None and isinstance(samples, Data):
+            exposures, self.exposure_doubt = samples.exposures, samples.exposure_doubt
+        each = exposures_at(exposures, [written for written, _ in pairs])
+        for (written, sample), exposure in zip(pairs, each, strict=True):
             time = read_time(written, among_fractions)
             found = common_calendar(found, time, written)
+            self.exposures[time.value] = self.exposures[time.value] + exposure if time.value in pooled else exposure
             counts = pooled.setdefault(time.value, {})
             for label, count in tally(sample).items():
                 counts[label] = counts.get(label, 0) + count
@@ -132,7 +163,8 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
         dated = self.calendar.is_dated
         times = (repr(str(self.calendar.written(time))) if dated else printing.text(time) for time in self.times)
         samples = (f"{time}: {counts}" for time, counts in zip(times, self._counts.values(), strict=True))
-        return f"Data({{{', '.join(samples)}}})"
+        exposures = [self.exposures[time] for time in self.times]
+        return f"Data({{{', '.join(samples)}}}{f', exposures={exposures}' if set(exposures) - {1} else ''})"
 
 
 def _compared(early: sympy.Expr, late: sympy.Expr) -> int:

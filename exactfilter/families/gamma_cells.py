@@ -33,10 +33,11 @@ _NEVER_TRIMMED = 40  # terms
 
 
 class Outlook(NamedTuple):
-    """What trimming may assume of the later data: no larger count of the label, and no shorter gap."""
+    """What trimming may assume of the later data: no larger count of the label, no shorter gap or exposure."""
 
     largest: int
     shortest: sympy.Expr
+    least_exposure: sympy.Expr = sympy.S.One
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,6 +145,7 @@ class GammaCells(Family[Cell, Sizes]):
         self.process, self.beta = process, arithmetic.number(process.beta)
         self._one = Polynomial(0, arithmetic.array([arithmetic.one]), arithmetic.zero)
         self._growth = functools.cache(lambda gap: arithmetic.number(process.growth(gap)))
+        self._exposure = functools.cache(arithmetic.number)
         self._factorial = functools.cache(lambda count: arithmetic.rising_factorial(arithmetic.one, count))
         self._cost = functools.cache(self._cost_in_balls)
         self._decay = functools.cache(lambda gap: math.exp(-estimate(process.speed * process.beta * gap) / 2))
@@ -158,14 +160,14 @@ class GammaCells(Family[Cell, Sizes]):
         return Cell(Slot.NEW, self.arithmetic.zero, self._one)
 
     def update(self, state: Cell, step: Observe) -> Cell:
-        """Times the Poisson probability exp(-z) z^count / count!."""
-        label, exposure, polynomial = state
+        """Times the Poisson probability exp(-e z) (e z)^count / count!, for the exposure e."""
+        (label, exposure, polynomial), own = state, self._exposure(step.exposure)
         if count := dict(step.sample).get(label):
             if polynomial.top and self.process.dies_out(label):
                 polynomial = polynomial.without_constant()
             lowest, coefficients, omitted = polynomial
-            polynomial = Polynomial(lowest + count, coefficients / self._factorial(count), omitted)
-        return Cell(label, exposure + 1, polynomial)
+            polynomial = Polynomial(lowest + count, coefficients * (own**count / self._factorial(count)), omitted)
+        return Cell(label, exposure + own, polynomial)
 
     def predict(self, state: Cell, step: Wait) -> Cell:
         """The exposure shrinks by the factor p, and m is thinned binomially."""
@@ -231,7 +233,8 @@ class GammaCells(Family[Cell, Sizes]):
         alpha, largest = balls.number(self.process.alpha(label)), balls.number(outlook.largest)
         beta = ball(self.beta)
         mixing = (balls.number(self.process.speed * outlook.shortest) * beta / 4).tanh()
-        return alpha, largest.max((alpha + largest + 2) / (1 + beta * mixing)).abs_upper()
+        least = balls.number(outlook.least_exposure)
+        return alpha, (largest / least).max((alpha + largest + 2) / (least + beta * mixing)).abs_upper()
 
     def reduce(self, state: Cell, step: Lump | Keep) -> Cell:
         """Only the terms that pruning kept, with zeros in the holes between them."""
@@ -285,7 +288,7 @@ class GammaCells(Family[Cell, Sizes]):
             match step := point.step:
                 case Observe():
                     count = self._counts(point).get(label)
-                    step = Observe(((label, count),) if count else ())
+                    step = Observe(((label, count),) if count else (), step.exposure)
                 case Wait(gap) if outlook:
                     step = WaitAndTrim(gap, outlook=outlook)
                 case Join(future, shared):
@@ -313,8 +316,9 @@ class GammaCells(Family[Cell, Sizes]):
         match step:
             case Unseen():
                 label, gaps = step.label, () if self.arithmetic.balls else outline(self, step.before).sizes.gaps
-            case Observe(sample):
-                top, exposure = top + dict(sample).get(label, 0), exposure + 1
+            case Observe(sample, own):
+                top += dict(sample).get(label, 0)
+                exposure += estimate(own) if self.arithmetic.balls else 1
             case Wait(gap) if self.process.moves(gap) and not self.arithmetic.balls:
                 width, gaps = top + 1, (*gaps, gap)
             case Wait(gap) if self.process.moves(gap):
@@ -322,7 +326,9 @@ class GammaCells(Family[Cell, Sizes]):
                 exposure *= decay / (1 + exposure * (1 - decay) / estimate(self.process.beta))
                 width = top + 1
                 if isinstance(step, WaitAndTrim) and self.arithmetic.balls:
-                    remembered_counts = round(step.outlook.largest * (1 + 3 * exposure))
+                    remembered_counts = round(
+                        step.outlook.largest * (1 + 3 * exposure / estimate(step.outlook.least_exposure))
+                    )
                     width = min(width, remembered_counts + self.arithmetic.balls.precision)
                 multiplied = width
             case KeepEach(counts=counts) if label in counts:

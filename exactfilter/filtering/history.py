@@ -33,6 +33,7 @@ class Observe:
     """A sample is seen: the update operator."""
 
     sample: Sample
+    exposure: sympy.Expr = sympy.S.One  # for Poisson counts, their mean for each unit of intensity
 
 
 @dataclasses.dataclass(frozen=True)

@@ -83,7 +83,7 @@ class Conditional(Components[Named]):
         return True
 
     @abc.abstractmethod
-    def _observed(self, counts: dict[Label, int], label: Label) -> float:
+    def _observed(self, counts: dict[Label, int], label: Label, exposure: sympy.Expr) -> float:
         """What one sample alone says of the label's number."""
 
     @abc.abstractmethod

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self, overload
+from typing import Self, cast, overload
 
 import numpy as np
 import sympy
@@ -39,17 +39,20 @@ from exactfilter.sampling.values import Seen, components
 
 @dataclasses.dataclass(frozen=True)
 class Extremes:
-    """Bounds on each label's counts and on the gaps of a series, which trimming relies on."""
+    """Bounds on each label's counts and on the gaps and exposures of a series, which trimming relies on."""
 
     largest: Mapping[Label, int] = dataclasses.field(default_factory=dict)
     shortest: sympy.Expr | None = None
+    least_exposure: sympy.Expr | None = None
 
     def including(self, steps: Iterable[Step], room: int = 1) -> "Extremes":
         """A bound that moves restarts the filter. With `room` to spare it moves seldom."""
         larger: dict[Label, int] = {}
-        shortest = self.shortest
+        shortest, least = self.shortest, self.least_exposure
         for step in dict.fromkeys(steps):
             if isinstance(step, Observe):
+                if step.exposure.is_number and (least is None or sign(least - step.exposure) == 1):
+                    least = step.exposure if least is None else step.exposure / room
                 for label, count in step.sample:
                     if count > larger.get(label, self.largest.get(label, 0)):
                         larger[label] = count + count * (room - 1) // 2
@@ -59,7 +62,7 @@ class Extremes:
                     shortest = sympy.S.Zero
                 elif side == 1:
                     shortest = step.gap / room
-        return Extremes({**self.largest, **larger} if larger else self.largest, shortest)
+        return Extremes({**self.largest, **larger} if larger else self.largest, shortest, least)
 
 
 class GammaLaw(Posterior):
@@ -93,7 +96,10 @@ class GammaLaw(Posterior):
 
     def _own(self, arithmetic: Arithmetic, label: Label, history: History | None = None, trim: bool = True) -> History:
         """One label's history, up to this law by default. In balls, `trim` cuts components that are negligible."""
-        outlook = Outlook(self._extremes.largest.get(label, 0), self._extremes.shortest or sympy.S.Zero)
+        extremes = self._extremes
+        outlook = Outlook(
+            extremes.largest.get(label, 0), extremes.shortest or sympy.S.Zero, extremes.least_exposure or sympy.S.One
+        )
         family = self._process.cells(arithmetic)
         return family.own_history(history or self._given.history, label, outlook if trim and arithmetic.balls else None)
 
@@ -138,11 +144,12 @@ class GammaLaw(Posterior):
 
     def _likelihood(self, arithmetic: Arithmetic) -> Value:
         odds, family = self._odds(arithmetic), self._process.cells(arithmetic)
-        before_samples = [x.previous for x in self._data.backwards() if x.previous and isinstance(x.step, Observe)]
-        return self._silence(arithmetic, map(family.rate, before_samples)) * odds
+        samples = [(x.previous, x.step) for x in self._data.backwards() if x.previous and isinstance(x.step, Observe)]
+        rates = (family.rate(before) / arithmetic.number(step.exposure) for before, step in samples)
+        return self._silence(arithmetic, rates) * odds
 
     def _silence(self, arithmetic: Arithmetic, rates: Iterable[Value]) -> Value:
-        """The probability of no counts at all, in samples that meet these rates."""
+        """The probability of no counts at all, in samples that meet these rates, each over its exposure."""
         per_unit = math.prod((1 / (1 + 1 / rate) for rate in rates), start=arithmetic.one)
         return arithmetic.apply(sympy.Pow, per_unit, arithmetic.number(self._process.shape.theta))
 
@@ -161,7 +168,8 @@ class GammaLaw(Posterior):
                     futures.append(zeros)
             if len(pasts) == self._data.label_count:
                 break
-            zeros = History(zeros, point.step if isinstance(point.step, Wait) else Observe(()))
+            if isinstance(step := point.step, Wait | Observe):
+                zeros = History(zeros, step if isinstance(step, Wait) else Observe((), step.exposure))
         family = self._process.cells(arithmetic)
         family.rate(self._data)  # refuses a closed form over too many gaps
         states = family.states_after(pasts.values())
@@ -169,8 +177,8 @@ class GammaLaw(Posterior):
         joined = (family.join(past, filtered(family, future)) for past, future in zip(states, futures, strict=True))
         return math.prod(map(family.total, joined), start=arithmetic.one)
 
-    def _observed(self, counts: dict[Label, int], label: Label) -> float:
-        return counts.get(label, 0)
+    def _observed(self, counts: dict[Label, int], label: Label, exposure: sympy.Expr) -> float:
+        return counts.get(label, 0) / float(exposure)
 
     def _moments(self, arithmetic: Arithmetic, powers: Sequence[Sample]) -> list[Value]:
         if len(labels := {label for sample in powers for label, _ in sample}) > 1:
@@ -232,12 +240,12 @@ class GammaLaw(Posterior):
     def _model(self) -> object:
         return self._process
 
-    def update(self, sample: SampleLike) -> Self:
+    def update(self, sample: SampleLike, exposure: Parameter = 1) -> Self:
         """The law given one more set of Poisson counts at this time. Types that it leaves out were seen 0 times."""
         counts = as_sample(sample)
         if dead := self._dead(counts):
             raise ExactFilterError(f"pruning kept no component that can give {shown(dead[0])} again; keep more")
-        return super().update(dict(counts))
+        return cast(Self, self._followed_by(Observe(counts, as_exposure(exposure)))._after(self))
 
     def _dead(self, sample: Sample) -> list[Label]:
         """The values of a sample that pruning has left in no component."""
@@ -251,11 +259,12 @@ class GammaLaw(Posterior):
         given = self._given.followed_by(step)
         check_labels(self._base, [step], given.history.size)
         inputs = [step.gap, self._process.growth(step.gap)] if isinstance(step, Wait) else []
+        inputs += [step.exposure] if isinstance(step, Observe) else []
         extremes = self._extremes.including([step], room=2)
         calculator = self._calculator.including(*inputs, ranges=each(Kind.NONNEGATIVE, *inputs[:1]))
         return GammaLaw(self._process, given, extremes, calculator)
 
-    def probability(self, sample: SampleLike) -> sympy.Expr:
+    def probability(self, sample: SampleLike, exposure: Parameter = 1) -> sympy.Expr:
         """The predictive probability of these Poisson counts at this time, and of 0 for every other type.
 
         A label that is neither an atom nor in the data stands for a new value, without the density of the base.
@@ -264,17 +273,27 @@ class GammaLaw(Posterior):
         self._base.check((label for label, _ in future), self.labels)
         if self._dead(future):
             return sympy.S.Zero
-        updated = self._followed_by(Observe(future))
-        return self._calculator.value(lambda a: self._silence(a, [self._rate(a)]) * (updated._odds(a) / self._odds(a)))
+        own = as_exposure(exposure)
+        updated = self._followed_by(Observe(future, own))
+
+        def formula(arithmetic: Arithmetic) -> Value:
+            silence = self._silence(arithmetic, [self._rate(arithmetic) / arithmetic.number(own)])
+            return silence * (updated._odds(arithmetic) / self._odds(arithmetic))
+
+        return updated._calculator.value(formula)
 
     @overload
-    def sample(self, *, draws: None = None, seed: Seed = None) -> dict[Label, int]: ...
+    def sample(self, *, draws: None = None, seed: Seed = None, exposure: Parameter = 1) -> dict[Label, int]: ...
     @overload
-    def sample(self, *, draws: int, seed: Seed = None) -> list[dict[Label, int]]: ...
-    def sample(self, *, draws: int | None = None, seed: Seed = None) -> dict[Label, int] | list[dict[Label, int]]:
+    def sample(self, *, draws: int, seed: Seed = None, exposure: Parameter = 1) -> list[dict[Label, int]]: ...
+    def sample(
+        self, *, draws: int | None = None, seed: Seed = None, exposure: Parameter = 1
+    ) -> dict[Label, int] | list[dict[Label, int]]:
         """Poisson counts at this time, by label; with `draws`, a list of so many independent sets of counts."""
-        rng = generator(seed)
-        drawn = poisson_counts(rng, self._process.shape, *self._drawn(rng, number_of(draws)))
+        rng, own = generator(seed), as_exposure(exposure)
+        Calculator([own], None).require_numbers("sampling")
+        seen, rate = self._drawn(rng, number_of(draws))
+        drawn = poisson_counts(rng, self._process.shape, seen, rate / float(own))
         return drawn[0] if draws is None else drawn
 
     def sample_measure(
@@ -334,6 +353,13 @@ class PrunedGammaLaw(GammaLaw):
     """
 
     dropped: sympy.Expr
+
+
+def as_exposure(value: Parameter) -> sympy.Expr:
+    """That of a sample that was taken."""
+    if sign(exposure := parameters.nonnegative(value, "an exposure")) == 0:
+        raise ExactFilterError("an exposure must be positive; if nothing was measured, leave that time out")
+    return exposure
 
 
 def _supports(process: GammaProcess, history: History) -> dict[Label, Sequence[int]]:

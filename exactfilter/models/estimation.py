@@ -132,4 +132,4 @@ def _logarithm(model: Estimation, data: object, ordered: bool, point: Point, dig
 
 def _extent(data: Data | Panel) -> Extent:
     size = int(data.sizes.max()) if isinstance(data, Panel) else sum(sum(counts.values()) for counts in data.values())
-    return Extent(size, len(data.times), data.times[0], data.times[-1])
+    return Extent(size, len(data.times), data.times[0], data.times[-1], sympy.Max(1, *set(data.exposures.values())))

@@ -75,9 +75,13 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
             if index:
                 steps.append(Wait(self._elapsed(stops[index - 1], time)))
             if time in samples:
-                steps.append(Observe(samples[time]))
+                steps.append(Observe(samples[time], self._exposure(data, time)))
             positions[time] = len(steps)
         return Series(History.of([Start(), *steps])), positions
+
+    def _exposure(self, data: Data, time: sympy.Expr) -> sympy.Expr:
+        """That of the sample at `time`. It plays no part in a model that takes the sample's size as given."""
+        return sympy.S.One
 
     def _elapsed(self, start: sympy.Expr, end: sympy.Expr) -> sympy.Expr:
         """The gap between two times, as a history holds it."""
@@ -88,7 +92,7 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         if not self._speeds:
             return as_gap(time, name)
         if at is None:
-            raise ExactFilterError(f"the speed changes with time, so say when {name} begins, with at=")
+            raise ExactFilterError(f"the speed changes with time, so say when {name} begins, with at= (--at)")
         start, calendar = self._speeds.time_of(at), self._speeds.calendar
         return self._speeds.elapsed(start, start + as_gap(time, name, calendar))
 

@@ -193,7 +193,7 @@ class PartitionLaw(Conditional[Partition]):
     def _summarized(self, data: Data) -> tuple[Label, ...]:
         return (HETEROZYGOSITY,)
 
-    def _observed(self, counts: dict[Label, int], label: Label) -> float:
+    def _observed(self, counts: dict[Label, int], label: Label, exposure: sympy.Expr) -> float:
         order, sizes = _order(label), counts.values()
         if sum(sizes) < order:
             return math.nan

@@ -60,7 +60,7 @@ class Posterior(Conditional[dict[Label, int]]):
     def _has_row(self, label: Label, asked: bool) -> bool:
         return label in self._known or (asked and bool(self._cell(label)))
 
-    def _observed(self, counts: dict[Label, int], label: Label) -> float:
+    def _observed(self, counts: dict[Label, int], label: Label, exposure: sympy.Expr) -> float:
         return counts.get(label, 0) / (sum(counts.values()) or math.nan)
 
     @abc.abstractmethod

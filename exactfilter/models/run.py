@@ -125,8 +125,13 @@ class Run(Sequence[L], Generic[L]):
                 points = [[_with_deviations(*stop, label) for stop in own] for label in chosen]
                 spread = "two standard deviations"
 
+        exposures = [self.data.exposures[time] for time in self.data.times]
         curves = [
-            plots.Curve(str(label), drawn, [self._last._observed(sample, label) for sample in counts])
+            plots.Curve(
+                str(label),
+                drawn,
+                [self._last._observed(sample, label, own) for sample, own in zip(counts, exposures, strict=True)],
+            )
             for label, drawn in zip(chosen, points, strict=True)
         ]
         title = f"{'Smoothed' if self.smoothed else 'Filtered'} means, with {spread}"

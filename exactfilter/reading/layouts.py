@@ -21,6 +21,7 @@ from exactfilter.reading.times import TIME, Times, check_no_new_year, sample_tim
 TYPE = Role("type", ("type", "types", "label", "category", "allele", "haplotype", "species", "variant", "lineage"))
 COUNT = Role("count", ("count", "counts", "n", "number", "frequency", "freq", "abundance"))
 TOTAL = Role("total", ())
+EXPOSURE = Role("exposure", ("exposure", "exposures"))
 OTHER = "other"
 
 _SYNC_LAYOUTS = ("sync", "sync-major")
@@ -41,6 +42,7 @@ class Choices:
     layout: str | None = None  # stating it also settles which names are types
     by: Hashable | list[Hashable] | None = None
     times: Sequence[object] | None = None
+    exposure: Hashable | None = None
 
     @property
     def series_columns(self) -> list[Hashable]:
@@ -124,8 +126,30 @@ class _Layout:
         self.table, self.choices, self.time, self.total, self.by = table, choices, time, total, by
         self.owners = groups.series_names(table, by) if by else [None] * len(table.lines)  # the series of each row
         self.in_doubt = choices.layout is None
-        self.unused = table.others(*time, total, *selectors)
+        self.exposure = self.find_exposure()
+        self.unused = table.others(*time, total, self.exposure, *selectors)
+        self.repeated: int | None = None  # a row that counts a type again, at the same time and in the same series
         self.series: list[int] = []  # the columns that tell pooled series apart
+
+    def find_exposure(self) -> int | None:
+        """Unless it was named, the column must hold numbers and have no other use."""
+        table, choices = self.table, self.choices
+        column = table.find(EXPOSURE.named(choices.exposure))
+        if column is None:
+            return None
+        named = [*TYPE.named(choices.type).matches(table.header), *COUNT.named(choices.count).matches(table.header)]
+        is_taken = column in (*self.time, self.total, *named)
+        if choices.exposure is None:
+            return None if is_taken or not any(map(starts_like_number, table.columns[column])) else column
+        if is_taken:
+            raise table.error(f"the exposure needs a column of its own; check {table.option('exposure')}")
+        return column
+
+    def exposures(self) -> list[sympy.Expr] | None:
+        """That of each row, if the table has them."""
+        if self.exposure is None:
+            return None
+        return self.table.read(self.exposure, lambda cell: parameters.nonnegative(self.number(cell), "an exposure"))
 
     def samples(self) -> list[_Sample]:
         raise NotImplementedError
@@ -141,15 +165,21 @@ class _Layout:
         if self.total is not None:
             self.add_remainders(samples, labels, self.total)
             notes.append(f"sample sizes from {self.names([self.total])}")
+        notes += [] if self.exposure is None else [f"exposures from {self.names([self.exposure])}"]
+        by_row = self.exposures()
+        exposures = by_row and [by_row[sample.row] for sample in samples]
         data: Data | Panel
         if self.by:
             notes.append(f"series from {self.names(self.by)}")
             owned = ((self.owners[sample.row], sample.time, sample.counts) for sample in samples)
-            data = Panel.of_samples(owned, self.times.calendar)
+            data = Panel.of_samples(owned, self.times.calendar, exposures)
             if self.in_doubt and (twins := near_duplicates(data.names)):
                 raise self.twins_refusal(twins, "series")
         else:
-            data = Data(((sample.time, sample.counts) for sample in samples), self.times.calendar)
+            data = Data(((sample.time, sample.counts) for sample in samples), self.times.calendar, exposures)
+        if self.repeated is not None:
+            doubt = "a type is counted twice at one time, in one sample or in two; number them in a column 'replicate'"
+            data.exposure_doubt = str(self.table.error(f"{doubt} and pool them, or add them up", self.repeated))
         data.left_out, data.notes = tuple(str(self.table.header[column]) for column in self.unused), tuple(notes)
         return data
 
@@ -163,7 +193,7 @@ class _Layout:
         return ", ".join(shown(self.table.header[column]) for column in columns)
 
     def read_times(self, *counts: int | None) -> None:
-        self.number = self.table.number_reader(*self.time, self.total, *counts)
+        self.number = self.table.number_reader(*self.time, self.total, self.exposure, *counts)
         self.times = sample_times(self.table, self.time, self.number, chosen=self.choices.time is not None)
         numbers: dict[Hashable, int] = {}
         self.visits = [
@@ -221,9 +251,11 @@ class _Long(_Layout):
         counts = [1] * len(labels) if count is None else self.counts(count)
         if self.in_doubt:
             self.check_for_other_counts(count, labels, counts)
-        series = self.find_series(labels, single=set(counts) == {1})
+        single = set(counts) == {1}  # each row is one observation
+        series = self.find_series(labels, single)
         sizes = None if self.total is None else self.counts(self.total)
         samples: dict[Hashable, _Sample] = {}
+        exposures = self.exposures()
         keys = zip(self.visits, series, strict=True)
         for row, (key, label, seen) in enumerate(zip(keys, labels, counts, strict=True)):
             sample = samples.get(key) or samples.setdefault(key, _Sample(row, self.times.values[row]))
@@ -233,6 +265,14 @@ class _Long(_Layout):
                     "total and one row for each type, and tell samples at the same time apart in a column 'replicate'",
                     row,
                 )
+            if exposures and exposures[row] != exposures[sample.row]:
+                raise table.error(
+                    f"this row and the one at {table.lines[sample.row]} differ in exposure; give each sample one, and "
+                    "tell samples at the same time apart in a column 'replicate'",
+                    row,
+                )
+            if label in sample.counts and not single:
+                self.repeated = self.repeated or row
             sample.counts[label] = sample.counts.get(label, 0) + seen
         if self.in_doubt and self.total is None:
             self.check_for_sizes(list(samples.values()))

@@ -33,6 +33,7 @@ def read_data(
     type: str | None = None,
     count: str | None = None,
     total: str | None = None,
+    exposure: str | None = None,
     where: Mapping[str, object] | None = None,
     pool: bool = False,
     by: str | Sequence[str] | None = None,
@@ -49,7 +50,8 @@ def read_data(
     `time`, `type` and `count` name the columns, and `layout` is "long" or "wide". `total` names a column of sample
     sizes; what the counts leave of it is the type "other". If the table holds several loci, sites or replicates,
     `where={"locus": "L1"}` keeps one, and `pool=True` adds them up. Times are exact numbers or ISO dates, weeks or
-    months. Labels stay text. Whatever is ambiguous is refused, with the line and the fix.
+    months. Labels stay text. `exposure` names a column of exposures, for Dawson-Watanabe. Whatever is ambiguous is
+    refused, with the line and the fix.
 
     `by` names the column or columns of independent series, and gives a panel. So do `times`, for a table with a row for
     each locus: a count and a size for each time, or PoPoolation's sync. `columns` names those of a file with no header.
@@ -58,7 +60,7 @@ def read_data(
     >>> read_data(io.StringIO("Year;derived;ancestral\n0,5;1;21\n0;0;10"))
     Data({0: {'derived': 0, 'ancestral': 10}, 1/2: {'derived': 1, 'ancestral': 21}})
     """
-    choices = Choices(time, type, count, total, where, pool, layout, by, times)
+    choices = Choices(time, type, count, total, where, pool, layout, by, times, exposure)
     if columns is not None and (isinstance(columns, str) or not isinstance(columns, Sequence)):
         raise ExactFilterError(f"give columns= as a list, such as ['time', 'type', 'count'], not {shown(columns)}")
 
@@ -73,6 +75,8 @@ def read_data(
 
 
 def _from_table(table: CellTable, choices: Choices) -> Data | Panel:
+    if choices.has_rows_of_loci and choices.exposure is not None:
+        raise ExactFilterError("a table with a row for each locus has no exposures; give a row to each sample")
     return loci.loci_panel(table, choices) if choices.has_rows_of_loci else table_data(table, choices)
 
 
@@ -83,6 +87,7 @@ def as_data(
     type: Hashable | None = None,
     count: Hashable | None = None,
     total: Hashable | None = None,
+    exposure: Hashable | None = None,
     where: Mapping[str, object] | None = None,
     pool: bool = False,
     by: Hashable | list[Hashable] | None = None,
@@ -96,7 +101,7 @@ def as_data(
     >>> as_data({0: ["a", "a"], "1/2": {"b": 1}})
     Data({0: {'a': 2}, 1/2: {'b': 1}})
     """
-    choices = Choices(time, type, count, total, where, pool, layout, by, times)
+    choices = Choices(time, type, count, total, where, pool, layout, by, times, exposure)
     if is_frame(data):
         return _from_table(frame_table(data, None if choices.has_rows_of_loci else TIME.named(time)), choices)
     if isinstance(data, str | os.PathLike) or hasattr(data, "read"):

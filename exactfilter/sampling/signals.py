@@ -103,22 +103,29 @@ def _non_atomic(shape: Dirichlet) -> Dirichlet:
 
 
 def simulate_counts(
-    rng: np.random.Generator, shape: Dirichlet, beta: sympy.Expr, speed: sympy.Expr, gaps: dict[sympy.Expr, float]
+    rng: np.random.Generator,
+    shape: Dirichlet,
+    beta: sympy.Expr,
+    speed: sympy.Expr,
+    gaps: dict[sympy.Expr, float],
+    exposures: Sequence[sympy.Expr],
 ) -> Data:
     """The same for Dawson-Watanabe, whose dual thins binomially. Atoms that are not seen are listed with count 0."""
     samples, survivors, names, exposure = {}, Counts(), _text_labels(shape.base.atoms), 0.0
     rate, pace = estimate(beta), estimate(speed * beta / 2) if speed != 0 else 0
-    novel = estimate(shape.theta) * math.log1p(1 / rate) * (shape.base.diffuse != 0)  # values in one sample
+    novel = (
+        estimate(shape.theta) * math.log1p(max(map(estimate, exposures), default=1) / rate) * (shape.base.diffuse != 0)
+    )  # values in one sample
     require_room(len(gaps) * (len(shape.base.atoms) + novel))
-    for time, gap in gaps.items():
-        [drawn] = poisson_counts(rng, shape, Seen.single(survivors), rate + exposure)
+    for (time, gap), own in zip(gaps.items(), map(estimate, exposures), strict=True):
+        [drawn] = poisson_counts(rng, shape, Seen.single(survivors), (rate + exposure) / own)
         counts = _named(drawn, {*survivors, *shape.base.atoms}, names)
         samples[time] = dict.fromkeys(shape.base.atoms, 0) | counts
         survivors += counts
-        chance = rate / (rate + (rate + exposure + 1) * math.expm1(min(pace * gap, 500)))
+        chance = rate / (rate + (rate + exposure + own) * math.expm1(min(pace * gap, 500)))
         kept = rng.binomial(np.array(list(survivors.values()), np.int64), chance)
-        survivors, exposure = +Counts(dict(zip(survivors, kept.tolist(), strict=True))), (exposure + 1) * chance
-    return Data(samples)
+        survivors, exposure = +Counts(dict(zip(survivors, kept.tolist(), strict=True))), (exposure + own) * chance
+    return Data(samples, exposures=exposures)
 
 
 def _text_labels(known: Iterable[Label]) -> Iterator[str]:
