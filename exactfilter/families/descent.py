@@ -139,12 +139,6 @@ class Descent:
         )
         return passes + self.dual.row_cost(self.arithmetic, INFINITY, self.step.gap, range(cap + 1))
 
-    def chances(self) -> Array:
-        """The law of the number of lineages, as far as it matters at this precision."""
-        cap = self._cap(())
-        self._cost(cap, cap, cap, 1).require("So short a time after the start", "Use a longer time")
-        return _lineages(self.arithmetic, self.dual, self.step.gap, cap)
-
 
 @remembered
 def _lineages(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cap: int) -> Array:

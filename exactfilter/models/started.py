@@ -119,4 +119,4 @@ class Started(HiddenMarkovModel[StartedLaw]):
         self._require_no_earlier(empty)
         founding = self._founding
         elapsed = [sympy.S.Zero if founding.dual.frozen else self._elapsed(self._time, time) for time in empty.times]
-        return starts.simulate(generator(seed), founding.prior, founding.dual, self.origin, elapsed, gaps, sizes)
+        return starts.simulate(generator(seed), founding.prior, self.model._kingman, self.origin, elapsed, gaps, sizes)

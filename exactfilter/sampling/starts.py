@@ -7,19 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic.arrays import Array, Doubles, Integers
-from exactfilter.arithmetic.base import Arithmetic
-from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Data, Label
-from exactfilter.duals.dual import Dual
-from exactfilter.families.descent import Descent
-from exactfilter.filtering.history import Descend
+from exactfilter.duals.kingman import Kingman
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.origin import Origin
 from exactfilter.sampling import signals
+from exactfilter.sampling.lineages import Lineages
 from exactfilter.sampling.randomness import log_gamma
-from exactfilter.sampling.values import components
 
 
 def frequencies(rng: np.random.Generator, origin: Origin) -> Doubles:
@@ -35,7 +31,7 @@ def frequencies(rng: np.random.Generator, origin: Origin) -> Doubles:
 def simulate(
     rng: np.random.Generator,
     prior: Dirichlet,
-    dual: Dual,
+    dual: Kingman,
     origin: Origin,
     elapsed: Sequence[sympy.Expr],
     gaps: dict[sympy.Expr, float],
@@ -47,13 +43,10 @@ def simulate(
     def drawn(size: int) -> collections.Counter[Label]:
         return +collections.Counter(dict(zip(origin.labels, rng.multinomial(size, shares).tolist(), strict=True)))
 
-    def lineages(arithmetic: Arithmetic) -> tuple[Integers, Array]:
-        chances = Descent.of(arithmetic, prior, dual, Descend(origin, (), elapsed[early])).chances()
-        return np.arange(len(chances))[:, None], chances
-
     samples: list[dict[Label, int]] = [drawn(size) for size in sizes[:early]]
     if early < len(sizes):
-        count = int(components(rng, Calculator([], 15), lineages, 1)[0, 0])
+        nobody = np.zeros(1, np.int64)
+        count = int(Lineages(dual, elapsed[early]).draw(rng, nobody, nobody)[0])
         later = dict(itertools.islice(gaps.items(), early, None))
         survivors = drawn(count)
         survivors.update(dict.fromkeys(origin.frequencies, 0))  # so that no new value takes one of these names

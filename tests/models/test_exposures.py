@@ -72,7 +72,7 @@ def test_draws_have_the_exact_moments():
     wanted = ef.Data({0: {"a": 2}, 1: {}}, exposures=simulated[0].exposures)
     for values, mean in [
         ([(data[0]["a"], data[1]["a"]) == (2, 0) for data in simulated], MODEL.likelihood(wanted, 10)),
-        (MODEL.sample_paths(DATA, draws=3000, seed=rng).mass("a")[:, 2], MODEL.smooth(DATA, 1, 10).mean("a")),
+        (MODEL.sample_paths(DATA, draws=3000, seed=rng)["a"][:, 2], MODEL.smooth(DATA, 1, 10).mean("a")),
         ([counts.get("a", 0) for counts in law.sample(draws=3000, seed=rng, exposure=7)], 7 * law.mean("a")),
     ]:
         assert abs(np.mean(values) - float(mean)) < 4 * np.std(values) / math.sqrt(len(values))
