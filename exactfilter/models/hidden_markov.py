@@ -14,7 +14,7 @@ from exactfilter.arithmetic.calculator import Calculator, Formula
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import as_gap, read_time
 from exactfilter.data.panel import Panel
-from exactfilter.data.samples import Data, Label
+from exactfilter.data.samples import Data, Exposures, Label
 from exactfilter.duals.speeds import Speeds, precedes
 from exactfilter.errors import ExactFilterError
 from exactfilter.families.abreast import Abreast
@@ -233,6 +233,7 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         times: Iterable[Parameter] | None = None,
         size: Parameter | None = None,
         seed: Seed = None,
+        exposures: Exposures = None,
     ) -> Panel:
         """So many independent `series`, named 1, 2, ...; or new ones with the names, times and sizes of a panel."""
-        return simulated(getattr(self, "simulate"), series, times, size, seed)  # noqa: B009 - its arguments vary
+        return simulated(getattr(self, "simulate"), series, times, size, seed, exposures)  # noqa: B009

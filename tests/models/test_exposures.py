@@ -49,6 +49,15 @@ def test_an_exposure_is_as_good_as_replicates():
     assert ef.Data([(0, ["a"]), (0, ["a"]), (1, [])]).exposures == {0: 2, 1: 1}
 
 
+def test_the_series_of_a_panel_keep_their_exposures():
+    model, text = ef.DawsonWatanabe(2, 1), "site,time,a,b,exposure\nx,0,1,2,1\ny,0,1,2,3\nz,0,1,2,1"
+    panel = ef.read_data(io.StringIO(text), by="site")
+    series = {name: ef.Data({0: {"a": 1, "b": 2}}, exposures=own) for name, own in zip("xyz", (1, 3, 1), strict=True)}
+    truth = {name: model.likelihood(data) for name, data in series.items()}
+    assert model.likelihood(panel, each=True) == model.likelihood(series, each=True) == truth
+    assert model.simulate_panel(panel, seed=1)["y"].exposures == {0: 3}
+
+
 def test_trimming_allows_for_small_exposures(monkeypatch):
     data = ef.Data({t: {"a": 50} for t in range(8)}, exposures=[1] * 3 + ["1/100"] * 5)
 
@@ -72,7 +81,7 @@ def test_draws_have_the_exact_moments():
     wanted = ef.Data({0: {"a": 2}, 1: {}}, exposures=simulated[0].exposures)
     for values, mean in [
         ([(data[0]["a"], data[1]["a"]) == (2, 0) for data in simulated], MODEL.likelihood(wanted, 10)),
-        (MODEL.sample_paths(DATA, draws=3000, seed=rng)["a"][:, 2], MODEL.smooth(DATA, 1, 10).mean("a")),
+        (MODEL.sample_paths(DATA, draws=3000, seed=rng).masses["a"][:, 2], MODEL.smooth(DATA, 1, 10).mean("a")),
         ([counts.get("a", 0) for counts in law.sample(draws=3000, seed=rng, exposure=7)], 7 * law.mean("a")),
     ]:
         assert abs(np.mean(values) - float(mean)) < 4 * np.std(values) / math.sqrt(len(values))

@@ -48,6 +48,14 @@ def test_a_changing_speed_after_a_known_start():
     assert_close(model.start(15).predict(3).cdf("a", "1/2"), steady.start(15, at="13/8").cdf("a", "1/2"), 14)
 
 
+@pytest.mark.parametrize("start", [None, {"a": "1/5"}])
+def test_a_panel_follows_the_speeds_and_the_start(start):
+    model = MODELS[0](SPEEDS).starting_from(start, at=-2) if start else MODELS[0](SPEEDS)
+    panel = [{**DATA, 5: {"a": count, "b": 1}} for count in range(12)]
+    truth = sum(model.log_likelihood(data, 20, ordered=False) for data in panel)
+    assert_close(model.log_likelihood(panel, 15, ordered=False), truth, 14)
+
+
 def test_speeds_may_be_symbols_and_dates():
     model = ef.FlemingViot(1, AB, {"2024-01-01": "u", "2024-01-03": "v"})
     data = {"2024-01-02": ["a"], "2024-01-05": ["a"]}
