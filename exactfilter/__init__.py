@@ -9,6 +9,7 @@ draws are not proven.
 0.40122474552322222620
 """
 
+from exactfilter.arithmetic.doubles import floats
 from exactfilter.arithmetic.forms import ExactNumber
 from exactfilter.arithmetic.printing import latex, text
 from exactfilter.data.panel import Panel
@@ -44,7 +45,7 @@ from exactfilter.sampling.paths import Paths
 from exactfilter.sampling.values import NewValue
 from exactfilter.tabulation.parallel import parallel
 from exactfilter.tabulation.table import table
-from exactfilter.verification.comparison import compare
+from exactfilter.verification.compare import compare
 from exactfilter.verification.duality import check_duality
 from exactfilter.verification.verify import verify
 
@@ -87,6 +88,7 @@ __all__ = [
     "code",
     "compare",
     "evaluate",
+    "floats",
     "lambdify",
     "latex",
     "limits",

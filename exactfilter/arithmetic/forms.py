@@ -27,6 +27,7 @@ from sympy.sets.setexpr import SetExpr
 
 from exactfilter.arithmetic import derivatives, printing, sums, trees
 from exactfilter.arithmetic.balls import compiled
+from exactfilter.arithmetic.doubles import ForNumPy
 from exactfilter.arithmetic.numbers import floor, is_finite_and_real, magnitude, proven_digits, sign
 from exactfilter.arithmetic.parameters import parameter
 from exactfilter.arithmetic.ranges import Ranges, narrowed
@@ -154,7 +155,7 @@ def _remainder(left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
 _power = functools.partial(trees.applied, sympy.Pow)
 
 
-class _Protected(SetExpr):
+class _Protected(ForNumPy, SetExpr):
     """What numbers and forms share: arithmetic, comparisons, conversions and pickling.
 
     SymPy's `exp`, `log`, `sin` and `cos` let their argument build the result, in `_eval_func`, only if it is a

@@ -13,6 +13,7 @@ import flint
 import sympy
 from mpmath.libmp import dps_to_prec, from_man_exp, round_nearest
 
+from exactfilter.arithmetic import doubles
 from exactfilter.errors import ExactFilterError, PrecisionError, shown
 from exactfilter.resources import check_deadline
 
@@ -101,10 +102,10 @@ def dyadic(ball: flint.arb) -> tuple[int, int]:
 
 def to_floats(dyadics: Iterable[tuple[int, int]], digits: int) -> Iterator[sympy.Expr]:
     """Round the midpoints of balls of accuracy `bits_for(digits)`. An exact 0 or 1 stays an integer."""
-    bits, blank = dps_to_prec(digits), functools.partial(sympy.Expr.__new__, sympy.Float)
+    bits, blank = dps_to_prec(digits), functools.partial(sympy.Expr.__new__, doubles.Float)
     for mantissa, exponent in dyadics:
         if exponent == 0 and mantissa in (0, 1):
-            yield sympy.Integer(mantissa)
+            yield doubles.ONE if mantissa else doubles.ZERO
         else:  # SymPy's constructors would check and round again, at three times the cost
             number = blank()
             number._mpf_, number._prec = from_man_exp(mantissa, exponent, bits, round_nearest), bits
@@ -123,6 +124,15 @@ def rounds_one_way(ball: flint.arb, digits: int) -> bool:
     reach = -(-radius >> max(0, exponent - shift - radius_exponent)) << max(0, radius_exponent - exponent + shift)
     ends = {from_man_exp((mantissa << shift) + side, 0, dps_to_prec(digits), round_nearest) for side in (-reach, reach)}
     return len(ends) == 1
+
+
+def around(result: sympy.Expr, digits: int) -> flint.arb:
+    """A ball that holds the truth of a result with so many proven digits."""
+    if not result.is_Float:
+        return flint.arb(int(result))
+    negative, mantissa, exponent, _ = result._mpf_
+    middle = flint.arb((int(-mantissa if negative else mantissa), int(exponent)))
+    return middle * (1 + up_to(flint.arb(10) ** (1 - digits)))
 
 
 def log2(ball: flint.arb) -> float:

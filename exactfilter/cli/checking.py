@@ -7,12 +7,18 @@ from cyclopts import Parameter
 
 import exactfilter as ef
 from exactfilter.cli.file_options import File, FileOptions
+from exactfilter.cli.filtering import Unordered
 from exactfilter.cli.lists import OptionalWhole, Whole
-from exactfilter.cli.model_options import ModelOptions, Text
+from exactfilter.cli.model_options import ModelOptions, Signal, Text
 from exactfilter.cli.output_options import OutputOptions
 from exactfilter.cli.understood import Understood
+from exactfilter.data.panel import Panel
+from exactfilter.display.tables import Cell
 from exactfilter.errors import ExactFilterError
-from exactfilter.reading.readers import read_values
+from exactfilter.reading.draws import Draws
+from exactfilter.reading.outputs import Frequencies, Hints, Output, read_output
+from exactfilter.reading.summaries import OF_ALL_DATA, Summaries
+from exactfilter.verification.monte_carlo.audit import Audit
 
 FAILED = 1
 _SHOWN = 20
@@ -48,6 +54,13 @@ def compare(
     data: str | None = None,
     time: Text = None,
     at: Text = None,
+    smooth: bool = False,
+    unordered: Unordered = False,
+    cell: str | None = None,
+    level: str | None = None,
+    draws: OptionalWhole = None,
+    independent: bool = False,
+    alpha: str = "0.01",
     require_digits: OptionalWhole = None,
     partial: bool = False,
     value_column: str | None = None,
@@ -56,19 +69,33 @@ def compare(
     out: OutputOptions = OutputOptions(),
     reading: FileOptions = FileOptions(),
 ) -> int:
-    """Count the correct digits in another program's weights or transition probabilities.
+    """Count the correct digits in another program's output or, if that is random, test it.
+
+    A failed test exits with 1.
 
     Example: exactfilter compare weights.csv --data samples.csv --theta 1 --require-digits 8
 
     Parameters
     ----------
     data
-        The samples, if FILE holds weights: a column of counts for each type, and one of weights.
+        The samples, if FILE holds weights, means and spreads, a log-likelihood, or draws.
         Without a column of times, they are compared with the filter at the last time.
     time
         The time that passes, if FILE holds transition probabilities in columns from, to and probability.
     at
-        Compare weights with the law at this time given all the data, not with the filter.
+        Compare with the law at this time given all the data, not with the filter.
+    smooth
+        Compare with the laws given all the data, at the times in FILE.
+    cell
+        The type whose mass FILE holds draws or summaries of.
+    level
+        The level of the credible intervals in FILE.
+    draws
+        The number of simulations behind each start's frequencies.
+    independent
+        Weighted or repeated draws are independent, so that one run is enough.
+    alpha
+        The chance that right random output fails.
     require_digits
         Exit with 1 unless every row has this many correct digits, and none is faulty or missing.
     partial
@@ -79,33 +106,65 @@ def compare(
         In a table, show all rows and not only the worst. CSV and JSON always have all.
     """
     with out.running(file, data, model.base):
-        values = read_values(file, value=value_column, **reading.dialect)
+        output = read_output(file, Hints(value_column, cell, draws), reading.dialect)
         reference: object
         if data is None:
-            if at is not None:
-                raise ExactFilterError("--at needs --data")
+            if at is not None or smooth or isinstance(output, Draws | Summaries):
+                raise ExactFilterError("draws, summaries, --at and --smooth need --data")
             reference = model.build(with_prior=False)
             understood = Understood(reference)
         else:
-            samples = reading.read(data)
+            samples = reading.read_any(data) if _is_likelihood(output) else reading.read(data)
             signal = model.build(samples.labels, reading)
             understood = Understood(signal, samples)
-            if at is not None:
-                reference = signal.smooth(samples, at, 15)
-            else:
-                run = signal.filter(samples, 15)
-                reference = run[-1] if values.rows[0].time is None else run
-        result = ef.compare(values, reference, time=time, complete=not partial)
-        passed = require_digits is None or result.meets(require_digits)
+            reference = _laws_for(output, signal, samples, at, smooth, not unordered)
+        result = ef.compare(
+            output,
+            reference,
+            time=time,
+            complete=not partial,
+            cell=cell,
+            level=level,
+            independent=independent,
+            alpha=alpha,
+        )
         whole = every_row or out.chosen_format != "table" or len(result.rows) <= _SHOWN
         table = result.table(None if whole else _SHOWN)
+        facts: dict[str, Cell]
+        if isinstance(result, Audit):
+            if require_digits is not None:
+                raise ExactFilterError("random output has no correct digits; leave out --require-digits")
+            passed, complaint = result.passed, result.summary()
+            facts = {"verdict": "passes" if passed else "fails", "p_value": f"{result.p_value:.3g}"}
+        else:
+            passed = require_digits is None or result.meets(require_digits)
+            complaint = f"exactfilter: fewer than {require_digits} digits hold"
+            facts = {"worst_line": result.worst.line, "total_variation": result.total_variation}
         if out.chosen_format == "json":
-            worst, distance = ("", result.worst.line), ("", result.total_variation)
-            parts = {"summary": ("", result.summary()), "worst_line": worst, "total_variation": distance}
+            parts = {name: ("", fact) for name, fact in {"summary": result.summary(), **facts}.items()}
             out.write_report({**parts, "rows": table}, lambda: table, understood)
         else:
             out.write_table(table, understood)
         if out.chosen_format == "csv" or not passed:
-            verdict = result.summary() if passed else f"exactfilter: fewer than {require_digits} digits hold"
-            print(verdict, file=sys.stderr)
+            print(result.summary() if passed else complaint, file=sys.stderr)
     return 0 if passed else FAILED
+
+
+def _is_likelihood(output: Output) -> bool:
+    return isinstance(output, Summaries) and all(row.quantity in OF_ALL_DATA for row in output.rows)
+
+
+def _laws_for(
+    output: Output, signal: Signal, samples: ef.Data | Panel, at: str | None, smooth: bool, ordered: bool
+) -> object:
+    """The run that the output is of; or one law, if it has neither times nor a likelihood."""
+    if isinstance(samples, Panel):
+        return signal.filter(samples, 15, ordered)
+    table = output.table if isinstance(output, Frequencies) else output
+    times = list(table.clouds) if isinstance(table, Draws) else [row.time for row in table.rows]
+    stated = [time for time in dict.fromkeys(times) if time is not None]
+    needs_run = isinstance(table, Summaries) and any(row.quantity in OF_ALL_DATA for row in table.rows)
+    if at is not None:
+        return signal.smooth(samples, [at] if needs_run else at, 15, ordered)
+    run = signal.smooth(samples, stated, 15, ordered) if smooth and stated else signal.filter(samples, 15, ordered)
+    return run if stated or needs_run else run[-1]

@@ -8,19 +8,20 @@ import json
 import re
 import types
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import gmpy2
 import sympy
 from rich.cells import cell_len
 
-from exactfilter.arithmetic import printing
-from exactfilter.errors import ExactFilterError
+from exactfilter.arithmetic import doubles, printing
+from exactfilter.errors import ExactFilterError, shown
 
 if TYPE_CHECKING:
     import pandas
 
 Cell: TypeAlias = sympy.Basic | int | float | str | datetime.date | None
+Floats: TypeAlias = bool | Literal["rounded"]
 JsonCell: TypeAlias = int | float | str | None
 
 _FORMULA = re.compile(r"'*[=+\-@]|[\t\r]")
@@ -122,13 +123,30 @@ class Table:
         opening.append(rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}")
         return "\n".join([*opening, line(self.columns), r"\hline", *map(line, self.rows), r"\end{tabular}"])
 
-    def dataframe(self) -> "pandas.DataFrame":
-        """A DataFrame whose cells are still SymPy results."""
+    def dataframe(self, floats: Floats = False) -> "pandas.DataFrame":
+        """A DataFrame whose cells are still SymPy results, or with `floats` doubles.
+
+        A number that a double cannot hold is then refused, unless `floats="rounded"` lets it become zero.
+        """
+        if floats not in (False, True, "rounded"):
+            raise ExactFilterError(f"floats must be True, False or 'rounded', not {shown(floats)}")
         try:
             import pandas
         except ImportError:
             raise ExactFilterError("a DataFrame needs pandas; install the extra `pandas`") from None
-        return pandas.DataFrame(list(self.rows), columns=list(self.columns))
+        rows = [[_double(cell, floats == "rounded") for cell in row] for row in self.rows] if floats else self.rows
+        return pandas.DataFrame(list(rows), columns=list(self.columns))
+
+
+def _double(cell: Cell, rounded: bool) -> object:
+    if not isinstance(cell, sympy.Basic):
+        return cell
+    if (value := doubles.double(cell)) is not None:
+        return value
+    if not (rounded and cell.is_number):
+        way_out = "pass floats='rounded' to round it all the same" if cell.is_number else "give its symbols values"
+        raise ExactFilterError(f"a double cannot hold {shown(cell)}; {way_out}")
+    return float(cell)
 
 
 def headings(labels: Iterable[object], reserved: Iterable[str]) -> list[str]:

@@ -21,7 +21,7 @@ from exactfilter.arithmetic.precision import at_precision, bits_for
 from exactfilter.arithmetic.results import Results
 from exactfilter.data.samples import Label
 from exactfilter.display import plots
-from exactfilter.display.tables import Table, headings
+from exactfilter.display.tables import Floats, Table, headings
 from exactfilter.errors import ExactFilterError, TooLargeError
 from exactfilter.filtering.given import Given
 from exactfilter.models import ranking
@@ -189,9 +189,9 @@ class Components(abc.ABC, Generic[Named]):
         cells = [[*row, weight] for row, weight in zip(rows[chosen].tolist(), weights[chosen], strict=True)]
         return Table([*headings(self.labels, ["weight", "time"]), "weight"], cells, title)
 
-    def to_dataframe(self) -> "pandas.DataFrame":
-        """A pandas DataFrame with a column of counts for each label, and the weights as SymPy numbers."""
-        return self.table().dataframe()
+    def to_dataframe(self, floats: Floats = False) -> "pandas.DataFrame":
+        """A pandas DataFrame with a column of counts for each label, and the weights. See `Table.dataframe`."""
+        return self.table().dataframe(floats)
 
     def _preview(self) -> Table:
         try:

@@ -16,7 +16,7 @@ from exactfilter.arithmetic import parameters, trees
 from exactfilter.arithmetic.balls import enclose
 from exactfilter.arithmetic.forms import protected
 from exactfilter.arithmetic.numbers import proven_digits
-from exactfilter.arithmetic.precision import MAX_DIGITS, accuracy, at_precision, bits_for, log2, to_float, up_to
+from exactfilter.arithmetic.precision import MAX_DIGITS, accuracy, around, at_precision, bits_for, log2, to_float, up_to
 from exactfilter.arithmetic.sensitivity import Sensitivity
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError, shown
 from exactfilter.resources import at_most, track
@@ -89,7 +89,7 @@ class Differences:
     def _combined(
         self, entries: Sequence[Entry], values: Mapping[tuple[Entry, int], tuple[sympy.Expr, int]], step: arb
     ) -> dict[Entry, arb]:
-        heights = {key: _around(value, digits) for key, (value, digits) in values.items()}
+        heights = {key: around(value, digits) for key, (value, digits) in values.items()}
         remainder = up_to(truncation(self._likelihood.series, step))
 
         def along(line: Entry, order: int) -> arb:
@@ -109,11 +109,6 @@ class Differences:
 def truncation(series: int, step: arb) -> arb:
     """The error of a central difference of a function whose Taylor coefficients are at most `series` in size."""
     return series * step**2 / (1 - step**2)
-
-
-def _around(value: sympy.Expr, digits: int) -> arb:
-    """A ball that holds the truth of a result with so many digits."""
-    return enclose(sympy.Rational(value)) * (1 + up_to(arb(10) ** (1 - digits)))
 
 
 def derivatives(

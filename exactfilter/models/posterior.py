@@ -4,15 +4,16 @@ import abc
 import collections
 import contextlib
 import functools
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias, cast
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic import doubles, parameters
 from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
@@ -31,7 +32,29 @@ from exactfilter.resources import Cost, magnitude
 Cell: TypeAlias = Label | Iterable[Label]  # a label, or any collection of labels
 _Product: TypeAlias = Sequence[tuple[tuple[Label, ...], int]]  # cells, and their powers
 
+Method = TypeVar("Method", bound=Callable[..., sympy.Expr])
+
 _MANY_MONOMIALS = 200
+
+
+def _elementwise(method: Method) -> Method:
+    """Let a method's second argument be a list, for a list of results, or an array, for an array of doubles."""
+    name = list(inspect.signature(method).parameters)[2]
+
+    @functools.wraps(method)
+    def at_each(law: "Posterior", *arguments: object, **named: object) -> object:
+        points = arguments[1] if len(arguments) > 1 else named.get(name)
+        is_array = hasattr(points, "shape") and not isinstance(points, sympy.Basic)
+        if not is_array and not isinstance(points, list | tuple | range):
+            return method(law, *arguments, **named)
+        given = inspect.signature(method).bind(law, *arguments, **named).arguments
+        if isinstance(points, list | tuple | range):
+            return [method(**given | {name: point}) for point in points]
+        array = np.asarray(points)
+        results = [method(**given | {name: point}) for point in array.flat]
+        return doubles.as_array(results).reshape(array.shape) if array.ndim else results[0]
+
+    return cast(Method, at_each)
 
 
 class Posterior(Conditional[dict[Label, int]]):
@@ -187,6 +210,7 @@ class Posterior(Conditional[dict[Label, int]]):
             return sympy.S.Zero
         return self._value(lambda arithmetic: self._products(arithmetic, cells)[0], cells[0][0] if cells else ())
 
+    @_elementwise
     def cdf(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The probability that the mass is at most x. At 0 it is the probability that the value has died out."""
         labels, point = self._cell(cell, share), parameters.parameter(x, "x")
@@ -196,6 +220,7 @@ class Posterior(Conditional[dict[Label, int]]):
             return sympy.S.Zero
         return self._value(lambda arithmetic: self._marginal(arithmetic, labels).cdf(point), labels, point)
 
+    @_elementwise
     def density(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The density of the mass at x; at an end, its limit if that is finite. Atoms are no part of it; see `cdf`."""
         labels, point = self._cell(cell, share), parameters.parameter(x, "x")
@@ -203,6 +228,7 @@ class Posterior(Conditional[dict[Label, int]]):
             return sympy.S.Zero
         return self._value(lambda arithmetic: self._marginal(arithmetic, labels).density(point), labels, point)
 
+    @_elementwise
     def quantile(self, cell: Cell, p: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The least x with cdf(x) >= p. It has no closed form, so an exact law gives it to 30 digits."""
         labels, level = self._cell(cell, share), parameters.proportion(p, "the probability")

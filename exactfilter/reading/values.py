@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.trees import HeldPower
 from exactfilter.data.calendar import Calendar
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
@@ -17,6 +18,7 @@ from exactfilter.reading.times import read_times
 VALUE = Role("value", ("weight", "weights", "w", "probability", "prob", "p", "value"))
 
 _NOT_FINITE = re.compile(r"[-+]?(?:nan(?:\(\w*\))?|inf|infinity)|na|n/a|<na>|null|none|missing|#[\w/]+[!?]?|\**", re.I)
+_FAR_EXPONENT = re.compile(r"([-+]?[\d.,]+)[eEdD]([-+]?0{0,9}[1-9]\d{4,17})")
 _BRACKETED = re.compile(r"c?\((.*)\)|\[(.*)\]")
 
 
@@ -26,7 +28,7 @@ class ValueRow:
     keys: tuple[tuple[int, ...], ...]  # a vector for each key column; a single count is a vector of one
     time: sympy.Expr | None  # None if the table has no times
     text: str  # the value as typed
-    value: sympy.Rational | None  # None if it is missing or not finite
+    value: sympy.Expr | None  # None if it is missing or not finite
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +66,7 @@ def table_values(table: CellTable, value: Hashable | None) -> ValueTable:
     keys = zip(*(table.read(column, _vector) for column in key_columns), strict=True)
     dated = None if time_column is None else read_times(table, time_column, number)
     times = dated.values if dated else [None] * len(table.lines)
-    values = table.read(value_column, lambda cell: _value(number, cell))
+    values = table.read(value_column, lambda cell: typed_value(number, cell))
     cells = zip(table.lines, keys, times, values, strict=True)
     rows = tuple(ValueRow(line, key, time, *pair) for line, key, time, pair in cells)
     return ValueTable(table.source, key_names, rows, dated.calendar if dated else Calendar.NUMBERS)
@@ -89,13 +91,16 @@ def _vector(cell: object) -> tuple[int, ...]:
         ) from None
 
 
-def _value(number: NumberReader, cell: object) -> tuple[str, sympy.Rational | None]:
+def typed_value(number: NumberReader, cell: object) -> tuple[str, sympy.Expr | None]:
+    """A cell's text, and its exact value at any exponent; None if it is missing or not finite."""
     try:
         text = str(cell)
     except ValueError:  # Python does not print integers of more than 4,300 digits
         text = shown(cell)
     if _NOT_FINITE.fullmatch(text):
         return text, None
+    if far := _FAR_EXPONENT.fullmatch(text):  # too long to write out
+        return text, number(far[1] + "e0") * HeldPower(sympy.Integer(10), sympy.Integer(int(far[2])))
     value = number(cell)
     if not value.is_Rational:
         raise ExactFilterError(f"{shown(text)} is not a decimal or a fraction; evaluate it first")

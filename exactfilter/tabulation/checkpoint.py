@@ -12,6 +12,7 @@ import gmpy2
 import sympy
 from mpmath.libmp import prec_to_dps
 
+from exactfilter.arithmetic import doubles
 from exactfilter.arithmetic.derivatives import ExpintDerivative
 from exactfilter.arithmetic.forms import ExactNumber, protected
 from exactfilter.arithmetic.tails import WithTail
@@ -68,7 +69,7 @@ def _expression(tree: Tree) -> Cell:
         return sympy.Rational(*(int(str(part), 16) for part in parts))
     if name == "Float":
         sign, mantissa, exponent, length, bits = (int(str(part), 16) for part in parts)
-        return sympy.Float._new((sign, gmpy2.mpz(mantissa), exponent, length), bits, zero=False)
+        return doubles.Float._new((sign, gmpy2.mpz(mantissa), exponent, length), bits, zero=False)
     if name == "Symbol" and isinstance(assumptions := parts[1], dict):
         return sympy.Symbol(parts[0], **assumptions)
     if not parts and name != "Tuple":

@@ -5,17 +5,18 @@ import dataclasses
 import enum
 import functools
 import math
-from typing import NamedTuple, cast
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import sympy
 from flint import arb
 
 from exactfilter.arithmetic import printing
 from exactfilter.arithmetic.balls import enclose
-from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import (
     MAX_DIGITS,
     accuracy,
+    around,
     at_precision,
     bits_for,
     checked_digits,
@@ -25,14 +26,15 @@ from exactfilter.arithmetic.precision import (
 from exactfilter.data.calendar import Calendar
 from exactfilter.display.tables import Table, headings, printable
 from exactfilter.lattice import Counts
-from exactfilter.reading.cells import is_frame
-from exactfilter.reading.readers import read_values
-from exactfilter.reading.sources import Source
-from exactfilter.reading.values import ValueRow, ValueTable, as_values
-from exactfilter.verification.references import Key, Reference, reference_for
+from exactfilter.reading.summaries import OF_ALL_DATA, Summaries, Summary
+from exactfilter.reading.values import ValueRow, ValueTable
+from exactfilter.verification.references import Key, Reference
+from exactfilter.verification.summaries import Subject, subject_of
 
 DISTANCE_DIGITS = 6
 _SHOWN = 10
+_LEAST_SHOWN = 10  # digits of a true value
+_SUMMARY_GUARD_DIGITS = 6
 _GUARD_DIGITS = (14, 120)  # beyond the table's longest number; the second if a row still matches entirely
 
 
@@ -55,6 +57,8 @@ class Row(NamedTuple):
     true: sympy.Expr
     digits: float  # a whole number, or infinity for an exact 0 or 1
     faults: tuple[Fault, ...]
+    quantity: str | None = None  # for a summary, such as "mean", in place of the counts
+    label: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -68,7 +72,7 @@ class Comparison:
     source: str
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
-    total_variation: sympy.Expr
+    total_variation: sympy.Expr | None  # None for summaries
     resolved: bool
     calendar: Calendar = Calendar.NUMBERS  # of the times
 
@@ -117,19 +121,22 @@ class Comparison:
         found = ", ".join(f"{faults[fault]:,} {fault}" for fault in Fault if faults[fault]) or "no faults"
         worst, listed = self.worst, len(self.rows) - faults[Fault.MISSING]
         accuracy = "all exact" if worst.digits == math.inf else f"worst {worst.digits} digits (line {worst.line})"
-        distance = "at most " * (not self.resolved) + printing.text(self.total_variation)
-        return printable(f"{self.source}: {listed:,} rows, {accuracy}, total variation {distance}, {found}")
+        distance = ""
+        if self.total_variation is not None:
+            distance = f"total variation {'at most ' * (not self.resolved)}{printing.text(self.total_variation)}, "
+        return printable(f"{self.source}: {listed:,} rows, {accuracy}, {distance}{found}")
 
     def table(self, worst: int | None = None) -> Table:
         """Every row, or so many of the `worst`."""
         rows = self.rows if worst is None else sorted(self.rows, key=_badness)[:worst]
-        timed, others = self.rows[0].time is not None, ["given", "true", "digits", "faults"]
+        timed, others = any(row.time is not None for row in self.rows), ["given", "true", "digits", "faults"]
         columns = ["line", *["time"] * timed, *headings(self.columns, ["line", "time", *others]), *others]
         cells = [
             [
                 row.line,
-                *([self.calendar.written(row.time)] if timed else []),
+                *([None if row.time is None else self.calendar.written(row.time)] if timed else []),
                 *([" ".join(map(str, part)) for part in (row.start, row.counts)] if row.start else row.counts),
+                *([row.quantity, row.label] if row.quantity else []),
                 *(row.given, row.true, "all" if row.digits == math.inf else row.digits, ", ".join(row.faults)),
             ]
             for row in rows
@@ -147,26 +154,39 @@ def _badness(row: Row) -> tuple[float, bool]:
     return row.digits, not row.faults
 
 
-def compare(
-    table: object, reference: object, *, time: Parameter | None = None, value: str | None = None, complete: bool = True
-) -> Comparison:
-    r"""The correct digits of each row of `table`: a path, an open file, a DataFrame, or what `read_values` returns.
+def compare_summaries(table: Summaries, truths: Callable[[int], Mapping[Subject, sympy.Expr]]) -> Comparison:
+    """The correct digits of means, spreads and likelihoods, given a function from digits to their `truths`."""
+    typed = max(map(_significant_digits, table.rows))
+    digits = min(max(typed, _LEAST_SHOWN) + _SUMMARY_GUARD_DIGITS, MAX_DIGITS)
+    true_values = truths(digits)
 
-    For weights, `reference` is a law, or a run if the table has a `time` column. For transition probabilities it is a
-    model or a dual, and the time is `time` or a column. `value` names the column of numbers. If the table is only a
-    selection, `complete=False` keeps the other components from counting as missing.
+    def rows() -> Iterator[Row]:
+        seen, log_ten = set(), arb(10).log()
+        for row in table.rows:
+            subject = subject_of(row)
+            true, given = around(true_values[subject], digits), arb(0) if row.value is None else enclose(row.value)
+            is_negative = given < 0 and row.quantity != "log_likelihood"
+            is_repeated = subject in seen and row.quantity not in OF_ALL_DATA
+            faults = _faults(row.value is None, is_negative, true.is_zero() and not given.is_zero(), is_repeated)
+            correct = 0 if row.value is None else _correct_digits(abs(true), abs(given - true), log_ten)
+            written = to_float(true, min(max(typed + 2, _LEAST_SHOWN), digits - 3))
+            yield Row(row.line, subject.time, (), (), row.text, written, correct, faults, row.quantity, subject.label)
+            seen.add(subject)
 
-    >>> import io, exactfilter as ef
-    >>> compare(io.StringIO("from,to,p\n1,1,0.6065306597\n1,0,0.3934"), ef.FlemingViot(1), time=1).worst.digits
-    4
-    """
-    loaded = isinstance(table, ValueTable) or is_frame(table)
-    values = as_values(table, value=value) if loaded else read_values(cast(Source, table), value=value)
-    truth = reference_for(values, reference, time, complete)
+    found = at_precision(bits_for(digits) + 64, lambda: tuple(rows()))
+    return Comparison(table.source, ("quantity", "type"), found, None, True, table.calendar)
+
+
+def _faults(*checks: bool) -> tuple[Fault, ...]:
+    return tuple(fault for fault, found in zip(Fault, checks, strict=False) if found)
+
+
+def compare_values(values: ValueTable, truth: Reference, complete: bool) -> Comparison:
+    """The correct digits of weights or transition probabilities."""
     typed = max(_significant_digits(row) for row in values.rows)
     for guard in _GUARD_DIGITS:
         digits = min(typed + guard, MAX_DIGITS)
-        shown_digits = min(max(typed + 2, 10), digits)
+        shown_digits = min(max(typed + 2, _LEAST_SHOWN), digits)
         work = functools.partial(_compared, values, truth, truth.truths(digits), complete, shown_digits)
         comparison, settled = at_precision(bits_for(digits) + 64, work)
         if settled:
@@ -174,7 +194,7 @@ def compare(
     return comparison
 
 
-def _significant_digits(row: ValueRow) -> int:
+def _significant_digits(row: ValueRow | Summary) -> int:
     """For a fraction, those of both its parts."""
     mantissa = row.text.lower().replace("d", "e").partition("e")[0]
     typed = sum(map(str.isdigit, mantissa.lstrip("+-0.,")))
@@ -191,8 +211,7 @@ def _compared(
     for row, key in zip(table.rows, reference.keys, strict=True):
         true, given = values.get(key, zero), zero if row.value is None else enclose(row.value)
         error = abs(given - true)
-        checks = [row.value is None, given < 0, true.is_zero() and not given.is_zero(), key in seen]
-        faults = tuple(fault for fault, found in zip(Fault, checks, strict=False) if found)
+        faults = _faults(row.value is None, given < 0, true.is_zero() and not given.is_zero(), key in seen)
         digits = 0 if row.value is None else _correct_digits(true, error, log_ten)
         rows.append(Row(row.line, *key, row.text, to_float(true, shown_digits), digits, faults))
         settled = settled and (error.is_zero() or error.rel_accuracy_bits() > 4)

@@ -25,7 +25,7 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattice import Counts, Lattice
 from exactfilter.models.components import Components
 from exactfilter.models.model import Model
-from exactfilter.models.run import L, Run
+from exactfilter.models.run import Run
 from exactfilter.reading.cells import plain_name
 from exactfilter.reading.values import ValueRow, ValueTable
 from exactfilter.resources import Cost, magnitude, roughly
@@ -46,29 +46,32 @@ def reference_for(table: ValueTable, reference: object, time: Parameter | None, 
     """The true values for `table`, from a law or a run, or from a model or a dual."""
     if isinstance(reference, Model | Dual):
         return _transitions(table, reference if isinstance(reference, Dual) else reference.dual, time, complete)
+    if time is not None:
+        raise ExactFilterError("time= is for transition probabilities; for weights, pass the law at that time")
+    return _weights(table, laws_by_time(table.source, [row.time for row in table.rows], reference))
+
+
+def laws_by_time(
+    source: str, times: Sequence[sympy.Expr | None], reference: object
+) -> dict[sympy.Expr | None, Components[object]]:
+    """The law at each of a table's times, from one law or from a run."""
+    times = list(dict.fromkeys(times))
     if not isinstance(reference, Components | Run):
         raise ExactFilterError(
             f"compare with a law or a run, or for transition probabilities with a model, not {shown(reference)}"
         )
-    if time is not None:
-        raise ExactFilterError("time= is for transition probabilities; for weights, pass the law at that time")
-    return _weights(table, _laws_by_time(table, reference))
-
-
-def _laws_by_time(
-    table: ValueTable, reference: Components[object] | Run[L]
-) -> dict[sympy.Expr | None, Components[object]]:
-    times = list(dict.fromkeys(row.time for row in table.rows))
     if isinstance(reference, Components):
         if len(times) > 1:
-            raise ExactFilterError(f"{table.source} has {len(times)} times; compare it with a run, not with one law")
+            raise ExactFilterError(f"{source} has {len(times)} times; compare it with a run, not with one law")
         return {times[0]: reference}
-    if times == [None]:
-        raise ExactFilterError(f"{table.source} has no time column; add one, or compare it with one law, as run[-1]")
+    if None in times:
+        raise ExactFilterError(
+            f"{source} has no time column, or a row without a time; add it, or compare it with one law, as run[-1]"
+        )
     laws = dict(zip(reference.times, reference, strict=True))
     if unknown := [time for time in times if time not in laws]:
         raise ExactFilterError(
-            f"{table.source} has the time {shown(unknown[0])}, which is not among {shown(list(laws))}; "
+            f"{source} has the time {shown(unknown[0])}, which is not among {shown(list(laws))}; "
             "use the times of the data"
         )
     return {time: laws[time] for time in times}

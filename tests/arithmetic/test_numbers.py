@@ -80,7 +80,7 @@ def test_evaluate_gives_the_digits_of_a_closed_form(truth):
 
 @pytest.mark.parametrize("zero", ["(1+exp(1))^2 - 1 - 2*exp(1) - exp(2)", "(1+sqrt(2))^2 - 3 - 2*sqrt(2)", "x - 1/3"])
 def test_evaluate_proves_exact_zeros(zero):
-    assert ef.evaluate(zero, x="1/3") is sympy.S.Zero
+    assert ef.evaluate(zero, x="1/3") == 0
 
 
 def test_a_zero_that_cannot_be_proven_is_refused():

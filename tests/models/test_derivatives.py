@@ -80,6 +80,13 @@ def test_the_horses(horse):
     assert list(map(str, slope.values())) == ["-3480.3075862540123587", "-0.072979906748228323133"]
 
 
+def test_the_derivatives_of_a_panel_are_the_sums_of_those_of_its_series():
+    model, values = CASES["Fleming-Viot"]
+    panel = [DATA, TIE, {1: ["b"], 7: list("aaab")}]
+    total = sum(model.hessian(series, digits=30, **values)["N"]["p"] for series in panel)
+    assert abs(model.hessian(panel, digits=20, **values)["N"]["p"] / total - 1) < 1e-19
+
+
 def largest_move(model, values, data):
     """The largest change of the log-likelihood at some points on the rims of the discs."""
     point, likelihood = at(values), exact_function(model, data)
@@ -115,9 +122,9 @@ def test_a_coarse_step_holds_the_truth_only_with_the_bound(entry, truth, monkeyp
 
 
 def test_zeros_are_exact_and_tiny_derivatives_are_not_zero():
-    assert ef.FlemingViot("theta", speed="s").gradient(TIE, theta=1, s=2)["s"] is sympy.S.Zero
+    assert ef.FlemingViot("theta", speed="s").gradient(TIE, theta=1, s=2)["s"] == 0
     symmetric, data = ef.FlemingViot(1, MASSES), {0: list("ab"), 1: list("ab")}
-    assert symmetric.gradient(data, p="1/2")["p"] is sympy.S.Zero
+    assert symmetric.gradient(data, p="1/2")["p"] == 0
     near, curvature = symmetric.gradient(data, p="1/2 + 1e-60")["p"], symmetric.hessian(data, p="1/2")["p"]["p"]
     assert float(near / curvature) == pytest.approx(1e-60, rel=1e-13, abs=0)
 

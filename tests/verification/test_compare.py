@@ -8,6 +8,7 @@ import pytest
 import sympy
 
 import exactfilter as ef
+from exactfilter.cli import main
 from exactfilter.reading.readers import read_values
 
 MODEL = ef.FlemingViot(1)
@@ -156,3 +157,59 @@ def test_users_text_stays_text():
 def test_refusals(text, reference, options, cause):
     with pytest.raises(ef.ExactFilterError, match=cause):
         compare(text, reference, **options)
+
+
+@pytest.mark.parametrize("form", ["csv", "json"])
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("filter {data} --level 0.9", "--data {data} --level 0.9"),
+        ("smooth {data} --at 1/4,2", "--data {data} --smooth"),
+        ("filter {data} --components", "--data {data}"),
+        ("likelihood {data}", "--data {data}"),
+        ("transition --from 30 --time 200", "--time 200"),  # down to 1e-39087
+    ],
+)
+def test_our_own_output_has_all_its_digits_and_fails_another_model(command, options, form, tmp_path):
+    data, output = tmp_path / "data.csv", tmp_path / f"output.{form}"
+    data.write_text("time,a a,b\n0,2,1\n1/2,1,0\n")
+    assert main(f"{command} --theta 1 --digits 12 --output {output}".format(data=data).split()) == 0
+    check = f"compare {output} {options} --require-digits 11 --theta".format(data=data).split()
+    assert (main([*check, "1"]), main([*check, "1.000001"])) == (0, 1)
+
+
+def test_any_exponent():
+    table = "from,to,p\n300,299,9.06323069e-776526\n300,300,1e-999999999999"
+    assert [row.digits for row in compare(table, MODEL, time=40, complete=False).rows] == [9, 0]
+
+
+def test_means_spreads_and_a_log_likelihood():
+    run = ef.FlemingViot(2, ef.uniform(["a", "b"])).filter({0: ["a"]})  # Beta(2, 1)
+    result = compare("Time,Type,Mean,SD,loglik\n0,a,0.66666,0.2357022,-0.693\n0,b,NaN,-1,-0.693", run)
+    assert [row.digits for row in result.rows] == [5, 7, 3, 0, 0, 3]
+    assert (len(result.non_numbers), len(result.negative), result.total_variation) == (1, 1, None)
+    assert ef.compare(-math.log(2), run).meets(15)
+    assert ef.compare(ef.Table(["var"], [["0.0555555"]]), run[0], cell="a").worst.digits == 6
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("mean\n0.5", "of which type"),
+        ("type,mean\nA,0.5", "one of the types"),
+        ("type,lower\na,0.5", "their level"),
+        ("type,mean,median\na,0.5,0.5", "'median' is none of"),
+        ("-3.5", "with a run"),
+        ('{"rows": [1]}', "as objects"),
+        ('{"rows": ', "as JSON"),
+    ],
+)
+def test_summaries_that_are_unclear_are_refused(text, cause):
+    with pytest.raises(ef.ExactFilterError, match=cause):
+        compare(text)
+
+
+def test_the_likelihood_of_a_panel_and_of_counts():
+    model, data = ef.FlemingViot(2, ef.uniform(["a", "b"])), {0: ["a", "b"]}  # 1/6 in order
+    assert ef.compare(-2 * math.log(6), model.filter([data, data], digits=3)).meets(15)
+    assert ef.compare(-math.log(3), model.filter(data, ordered=False)).meets(15)
