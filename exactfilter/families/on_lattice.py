@@ -51,7 +51,8 @@ class OnLattice(LabelledCounts):
         certificate, tail = self._certificate(state.labels, step), self.dual.tail
         if certificate is None:
             thinned = self._thinned(state, step, top)
-            return thinned if self.dual.reaches_every_total else thinned.rows(thinned.values.nonzero())
+            reached = thinned.values.nonzero()  # pruning, or a dual that skips totals, leaves holes in the box
+            return thinned if reached.all() else thinned.rows(reached)
 
         cap = certificate.cap(tail, top, estimate(step.gap), cut_bits(self.arithmetic)) if tail else top
         overflow = certificate.overflow(self.arithmetic, tail, top, step.gap, cap) if tail else self.arithmetic.zero

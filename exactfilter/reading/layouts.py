@@ -13,7 +13,7 @@ from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading import groups
-from exactfilter.reading.cells import CellTable, Role, is_blank, plain_name
+from exactfilter.reading.cells import CellTable, Role, is_blank, plain_name, words
 from exactfilter.reading.labels import is_total, names_sample_size, near_duplicates
 from exactfilter.reading.numerals import NumberReader, starts_like_number
 from exactfilter.reading.times import TIME, Times, check_no_new_year, sample_times, time_columns
@@ -25,7 +25,9 @@ EXPOSURE = Role("exposure", ("exposure", "exposures"))
 OTHER = "other"
 
 _SYNC_LAYOUTS = ("sync", "sync-major")
-_UNLIKELY_TYPES = {*TIME.names, *COUNT.names, "sample"} - {"t"}
+_PARTS_OF_TIME = ("hour", "hours", "minute", "minutes", "doy", "yday", "day of year", "quarter", "season", "age")
+_COVARIATES = ("lat", "latitude", "lon", "longitude", "elevation", "altitude", "temp", "temperature", "effort")
+_UNLIKELY_TYPES = {*TIME.names, *COUNT.names, *_PARTS_OF_TIME, *_COVARIATES, "sample"} - {"t"}
 _MISSING = re.compile(r"n/?a|nan|null|none|nd|#.*|\W*", re.I)
 
 
@@ -409,7 +411,8 @@ class _Wide(_Layout):
             )
         for column in columns if len(columns) > 1 else ():
             name = table.header[column]
-            if plain_name(name) in _UNLIKELY_TYPES or names_sample_size(name) or groups.names_group(table, column):
+            is_unlikely = words(plain_name(name)) in _UNLIKELY_TYPES
+            if is_unlikely or names_sample_size(name) or groups.names_group(table, column):
                 raise table.error(
                     f"no column is named 'type', and {shown(name)} may not be the name of a type. {if_long}; "
                     f"delete a column of notes; {if_wide}"

@@ -173,19 +173,23 @@ class ByTypes:
         """The factor of each coefficient, in the order of the strides."""
         tops = list(itertools.accumulate(sizes))
         rising = arithmetic.rising(self.prior.theta, tops[-1])
-        weights = 1 / rising[sizes[0] : sizes[0] + 1]
+        weights, added = 1 / rising[sizes[0] : sizes[0] + 1], tops[-1] - sum(self.sizes)
         for size, top, gap, next_size in zip(sizes, tops, self.gaps, sizes[1:], strict=False):
             update = rising[: top + 1] / rising[next_size : next_size + top + 1]
-            steps = arithmetic.concatenate([row * update for row in self._thinning(range(size, top + 1), gap)])
+            steps = arithmetic.concatenate([row * update for row in self._thinning(range(size, top + 1), gap, added)])
             entries = np.arange(len(weights) * (top + 1))
             weights = weights[entries // (top + 1)] * steps[entries % len(steps)]
         return weights
 
-    def _cap_and_bits(self, top: int, gap: sympy.Expr) -> tuple[int, int]:
-        """How far and how closely a single row is needed, where the values that are repeated later must survive."""
+    def _cap_and_bits(self, top: int, gap: sympy.Expr, added: int = 0) -> tuple[int, int]:
+        """How far and how closely a single row is needed, where the values that are repeated later must survive.
+
+        Each observation that a moment has `added` may be one more such value.
+        """
         if not (self.arithmetic.balls and self.dual.tail):
             return top, 0
-        repeated = sum(1 for counts in self.counts.values() if counts[0] and any(counts[1:]))
+        first = next((index for index, size in enumerate(self.sizes) if size), 0)
+        repeated = added + sum(1 for counts in self.counts.values() if counts[first] and any(counts[first + 1 :]))
         certificate, bits = (
             Certificate(self.prior.theta, (), (True,) * repeated, (True,) * repeated, repeated),
             cut_bits(self.arithmetic),
@@ -193,11 +197,11 @@ class ByTypes:
         cap = certificate.cap(self.dual.tail, top, estimate(gap), bits + 2 * repeated)
         return cap, bits + 3 * top
 
-    def _thinning(self, starts: range, gap: sympy.Expr) -> Iterator[Array]:
+    def _thinning(self, starts: range, gap: sympy.Expr, added: int) -> Iterator[Array]:
         """p(N, l) / C(N, l) for N in `starts`, padded to one length. The far end of a single row is only bounded."""
         arithmetic, top = self.arithmetic, starts[-1]
         if len(starts) == 1 and arithmetic.balls and top:
-            rows = {top: self.dual.likely_row(arithmetic, top, gap, *self._cap_and_bits(top, gap))}
+            rows = {top: self.dual.likely_row(arithmetic, top, gap, *self._cap_and_bits(top, gap, added))}
         else:
             rows = self.dual.table(arithmetic, starts, gap, top)
         factorials = arithmetic.factorials(top)

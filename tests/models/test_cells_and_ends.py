@@ -124,3 +124,12 @@ def test_a_cell_of_many_atoms():
     assert_close(law.update(range(3000)).variance(range(1500)), sympy.Rational(1, 4 * 3002), 14)
     high = law.update([0, 1]).moment({(0, 1): 500})
     assert_close(high, sympy.rf(2 + sympy.Rational(2, 3000), 500) / sympy.rf(3, 500), 14)
+
+
+@pytest.mark.parametrize("digits", [None, 10])
+def test_prediction_after_pruning_lists_no_component_of_weight_zero(digits):
+    law = ef.FlemingViot(1).start(digits).update({"a": 1, "b": 6, "c": 2}).predict(1)
+    for count in range(1, 9):
+        kept = law.prune(count)
+        boxes = (np.ndindex(*(1 + counts.get(label, 0) for label in "abc")) for counts, _ in kept.items())
+        assert kept.predict(1).size == len(set().union(*boxes))

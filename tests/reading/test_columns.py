@@ -142,3 +142,11 @@ def test_an_error_cell_is_no_type():
 def test_a_float32_time_has_no_noise():
     data = ef.read_data(workbook([float(np.float32(0.1)), "a", 1], [0.1234567890123, "a", 1]))
     assert data == ef.Data({"0.1": ["a"], "0.1234567890123": ["a"]})
+
+
+@pytest.mark.parametrize("name", ["hour", "DOY", "day_of_year", "Quarter", "Temperature(C)", "latitude"])
+def test_a_part_of_the_time_or_a_covariate_is_no_type(name):
+    text = f"time,{name},a,b 1,4,2,3 2,1,1,5 3,2,4,4"
+    with pytest.raises(ef.ExactFilterError, match="may not be the name of a type"):
+        read(text)
+    assert read(text, layout="wide").labels == (name, "a", "b")

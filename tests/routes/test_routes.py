@@ -239,3 +239,19 @@ def test_rates_above_the_data_do_not_matter():
     data, n = {0: ["a", "b"], 1: ["a", "c"], 2: ["c", "c"]}, sympy.Symbol("n")
     model = ef.Model(ef.Dirichlet(2), ef.DeathProcess(sympy.Piecewise((n * (n + 1) / 2, n <= 6), (-1, True))))
     assert_close(model.log_likelihood(data, 20), ef.FlemingViot(2).log_likelihood(data), 20)
+
+
+@pytest.mark.parametrize(
+    ("history", "position", "label"),
+    [
+        ([(0, {}), (1, {"a": 2}), (500, {"a": 2, "c": 1})], 1, "b"),
+        ([(0, {}), (500, {"a": 2, "c": 1})], 1, "c"),
+        ([(0, {"a": 2, "c": 1}), (500, {"b": 1})], 3, "c"),
+    ],
+)
+def test_every_route_keeps_its_digits_when_a_value_must_survive_a_long_gap(history, position, label):
+    model, given = ef.FlemingViot(1), given_at(history, position, smoothed=True)
+    for extra in (), ((label, 1),):
+        found = dict(by_each_route(Balls, model, given, extra))
+        assert found["by types"].rel_accuracy_bits() > BITS // 2
+        assert found["by types"].overlaps(truth_of(model, given, extra))
