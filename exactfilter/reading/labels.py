@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from exactfilter.data.samples import Label
 from exactfilter.reading.cells import plain_name, words
 
-_TOTAL = re.compile(r"(?:grand |sub-?)?totals?|sum")
+_TOTAL = re.compile(r"(?:grand |sub-?)?totals?|sum|all|overall")
 _SAMPLE_SIZE = re.compile(
     r"""(?:.*\ )?(?:(?:sub)?totals?|tot|sum|size|depth|coverage)(?:\ .*)? | 2?n | dp | an | cov | all | out\ of
     | (?:(?:n|no|num|number)\ ?(?:of\ )?)?(?:samples|sampled|samplesize|sequences|sequenced|seqs|reads|tested|trials

@@ -150,3 +150,11 @@ def test_a_part_of_the_time_or_a_covariate_is_no_type(name):
     with pytest.raises(ef.ExactFilterError, match="may not be the name of a type"):
         read(text)
     assert read(text, layout="wide").labels == (name, "a", "b")
+
+
+@pytest.mark.parametrize("name", ["All", "overall"])
+def test_the_margin_of_a_pivot_table_is_no_type(name):
+    text = f"time,type,count 0,a,2 0,b,3 0,{name},5"
+    with pytest.raises(ef.ExactFilterError, match="row of totals"):
+        read(text)
+    assert read(text, layout="long").labels == ("a", "b", name)
