@@ -1,6 +1,7 @@
 """Draws at a known start, and data sets that follow one."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -16,6 +17,8 @@ from exactfilter.priors.origin import Origin
 from exactfilter.sampling import signals
 from exactfilter.sampling.lineages import Lineages
 from exactfilter.sampling.randomness import log_gamma
+
+_lineages = functools.lru_cache(maxsize=8)(Lineages)  # the series of a panel share their first gap
 
 
 def frequencies(rng: np.random.Generator, origin: Origin) -> Doubles:
@@ -46,7 +49,7 @@ def simulate(
     samples: list[dict[Label, int]] = [drawn(size) for size in sizes[:early]]
     if early < len(sizes):
         nobody = np.zeros(1, np.int64)
-        count = int(Lineages(dual, elapsed[early]).draw(rng, nobody, nobody)[0])
+        count = int(_lineages(dual, elapsed[early]).draw(rng, nobody, nobody)[0])
         later = dict(itertools.islice(gaps.items(), early, None))
         survivors = drawn(count)
         survivors.update(dict.fromkeys(origin.frequencies, 0))  # so that no new value takes one of these names

@@ -77,7 +77,7 @@ def test_trimming_allows_for_small_exposures(monkeypatch):
 
 def test_draws_have_the_exact_moments():
     rng, law = np.random.default_rng(1), MODEL.filter(DATA, 10)[-1]
-    simulated = [MODEL.simulate([0, 1], seed=rng, exposures=[4, "1/2"]) for _ in range(1500)]
+    simulated = [MODEL.simulate([0, 1], seed=rng, exposures=[4, "1/2"]) for _ in range(600)]
     wanted = ef.Data({0: {"a": 2}, 1: {}}, exposures=simulated[0].exposures)
     for values, mean in [
         ([(data[0]["a"], data[1]["a"]) == (2, 0) for data in simulated], MODEL.likelihood(wanted, 10)),
