@@ -2,15 +2,15 @@
 
     law of X_t = sum over d of q_d(t) sum over |l| = d of Multinomial(l; x) H(.|l)
 
-The sum stops at a cap. As in `certificate`, each H(.|l) above it is at most a constant times the H of a pattern, so
-the patterns are widened by a bound on all that is left out.
+The sum covers a band of d. As in `certificate`, each H(.|l) outside it is at most a constant times the H of a pattern,
+so the patterns are widened by a bound on all that is left out.
 """
 
 import dataclasses
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import sympy
@@ -20,7 +20,7 @@ from exactfilter.arithmetic.arrays import Array, Integers, Links
 from exactfilter.arithmetic.balls import Balls, ball
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.estimates import estimate
-from exactfilter.arithmetic.precision import up_to
+from exactfilter.arithmetic.precision import at_precision, up_to
 from exactfilter.data.samples import Label
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
@@ -33,6 +33,7 @@ from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.resources import Cost, magnitude, track
 
+_FEW_LINEAGES = 20  # a band that starts lower may as well start at 0
 _MOST_LINEAGES = 10**7  # far past the limits, so that the search for a cap ends
 
 
@@ -73,28 +74,40 @@ class Descent:
             cap += 1 + cap // 50
         return cap
 
+    @functools.cached_property
+    def _floor(self) -> int:
+        """The start of the band. After a short gap, fewer lineages are unlikely and their series cancel most."""
+        floor = self.dual.tail.likely(INFINITY, estimate(self.step.gap), cut_bits(self.arithmetic)).start
+        return floor if _FEW_LINEAGES < floor < self._cap(()) else 0
+
+    def _band(self, cap: int) -> "Band":
+        return _band(self.arithmetic, self.dual, self.step.gap, range(self._floor, cap + 1))
+
     def _weights(self, cells: Sequence[Sequence[Label]], columns: Integers, cap: int) -> Array:
         """For each row l, q_|l| Multinomial(l), times the probability of what was seen at the start."""
         arithmetic, step = self.arithmetic, self.step
         factorials = arithmetic.factorials(cap)
-        tables = [_lineages(arithmetic, self.dual, step.gap, cap) * factorials, *[1 / factorials] * len(cells)]
+        tables = [self._band(cap).row * factorials, *[1 / factorials] * len(cells)]
         ways = column_product(arithmetic, tables, [columns.sum(axis=0), *columns], columns.shape[1])
         return ways * step.origin.moments(arithmetic, step.seen, cells, columns)
 
     def _left_out(self, labels: Iterable[Label], cap: int) -> arb:
-        """A ball from zero to c times the weight above the cap."""
+        """A ball from zero to c times the weight outside the band."""
         masses = list(map(self.prior.base.mass, labels))
         shapes = [self.prior.theta * mass for mass in masses if mass is not None]
         seen = self.step.origin.moments(self.arithmetic, self.step.seen, [], np.zeros((0, 1), np.int32))[0]
         balls = cast(Balls, self.arithmetic.balls)
-        return ball(seen) * lineages_above(balls, self.dual, self.step.gap, cap, shapes, masses.count(None))
+        above = lineages_above(balls, self.dual, self.step.gap, cap, shapes, masses.count(None))
+        below = self._band(cap).below * _constant(balls, self.dual.theta, self._floor, shapes, masses.count(None))
+        return ball(seen) * (above + below)
 
     def on_lattice(self) -> Mixture:
-        """The components up to the cap that have all the survivors."""
+        """The patterns and the components in the band that have all the survivors."""
         labels, cap = tuple(self._cells), self._cap(self._cells)
         floors = np.array([label in self.step.survivors for label in labels], np.int32)[:, None]
         columns = Box((cap,) * len(labels), cap - int(floors.sum())).columns + floors
         slots = np.array([self.prior.base.mass(label) is None for label in labels])[:, None]
+        columns = columns[:, np.all(columns <= slots, axis=0) | (columns.sum(axis=0) >= self._floor)]
         patterns = np.flatnonzero(np.all(columns <= slots, axis=0))
         widths = self.arithmetic.full(len(patterns), self._left_out(labels, cap))
         weights = self._weights(list(self._cells.values()), columns, cap)
@@ -115,11 +128,13 @@ class Descent:
         coefficients = arithmetic.array([self._left_out(cells, cap)])
         for level in track(range(cap + 1), "Starting"):
             size = box.size(level)
+            coefficients = coefficients.gathered(Links(below[:, :size])) if level else coefficients
+            if level < self._floor:
+                continue
             columns = np.vstack([box.columns[:, :size], level - box.levels[:size]]).astype(np.int32)
             own = Mixture(cells, columns, self._weights([[cell] for cell in cells], columns, cap))
             moments = self.prior.probabilities(arithmetic, own)
-            raised = coefficients.gathered(Links(below[:, :size])) if level else coefficients
-            coefficients = raised + own.values / moments
+            coefficients += own.values / moments
         return own.with_values(coefficients * moments)
 
     def price_on_one_level(self, cells: tuple[Label, ...]) -> tuple[Bounds, Cost]:
@@ -137,28 +152,49 @@ class Descent:
             stored=5 * held,
             stored_indices=12 * cells * held,
         )
-        return passes + self.dual.row_cost(self.arithmetic, INFINITY, self.step.gap, range(cap + 1))
+        return passes + self.dual.row_cost(self.arithmetic, INFINITY, self.step.gap, range(self._floor, cap + 1))
+
+
+class Band(NamedTuple):
+    """q_d with zeros before the band, and a ball from zero to the probability of those."""
+
+    row: Array
+    below: arb
 
 
 @remembered
-def _lineages(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cap: int) -> Array:
-    return dual.row(arithmetic, INFINITY, gap, range(cap + 1))
+def _band(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, levels: range) -> Band:
+    """What the band leaves of 1 is multiplied by c, so it is found with twice the precision."""
+    if not levels.start:
+        return Band(dual.row(arithmetic, INFINITY, gap, levels), arb(0))
+    precision = 2 * cast(Balls, arithmetic.balls).precision
+    row = at_precision(precision, lambda: dual.row(Balls(precision), INFINITY, gap, levels))
+    below = at_precision(precision, lambda: up_to(1 - ball(row.total())))
+    return Band(
+        arithmetic.concatenate([arithmetic.full(levels.start, arithmetic.zero), arithmetic.array(row * 1)]), below
+    )
+
+
+def _constant(balls: Balls, theta: sympy.Expr, draws: int, shapes: Iterable[sympy.Expr], slots: int) -> arb:
+    """A posterior after up to n `draws` is at most c_n times that of its pattern.
+
+    For atoms of these `shapes` and so many non-atomic `slots`,
+    c_n = (theta + slots + 1)_n / n! * prod max(1, n! / (alpha_j)_n).
+    """
+    factorial = arb.fac_ui(draws)
+    atoms = ((factorial / balls.number(alpha).rising(draws)).max(balls.one) for alpha in shapes)
+    return math.prod(atoms, start=(balls.number(theta) + slots + 1).rising(draws) / factorial)
 
 
 def lineages_above(
-    balls: Balls, dual: Kingman, gap: sympy.Expr, cap: int, shapes: Iterable[sympy.Expr], slots: int = 0
+    balls: Balls, dual: Kingman, gap: sympy.Expr, cap: int, shapes: Sequence[sympy.Expr], slots: int = 0
 ) -> arb:
-    """A geometric bound on the sum of q_n c_n over n > `cap`. Each factor of its ratio falls with n.
-
-    A posterior after n draws is at most c_n = (theta + slots + 1)_n / n! * prod max(1, n! / (alpha_j)_n) times that of
-    its pattern, for atoms of these `shapes` alpha_j and so many non-atomic `slots`.
-    """
+    """A geometric bound on the sum of q_n c_n over n > `cap`. Each factor of its ratio falls with n."""
     first = cap + 1
-    theta, factorial = balls.number(dual.theta), arb.fac_ui(first)
-    term = ball(dual.tail.first_term(balls, INFINITY, gap, first)) * (theta + slots + 1).rising(first) / factorial
+    theta = balls.number(dual.theta)
+    term = ball(dual.tail.first_term(balls, INFINITY, gap, first)) * _constant(balls, dual.theta, first, shapes, slots)
     ratio = (-balls.number(dual.speed * gap) * (first + theta / 2)).exp()
     ratio *= 2 * (theta + 2 * first + 2) * (theta + slots + first + 1) / (first + 1) ** 2
     for alpha in map(balls.number, shapes):
-        term *= (factorial / alpha.rising(first)).max(balls.one)
         ratio *= ((first + 1) / (alpha + first)).max(balls.one)
     return up_to(term / (1 - ratio) if ratio < 1 else term / balls.zero)

@@ -18,6 +18,7 @@ from exactfilter.arithmetic.ranges import Kind, each
 from exactfilter.data.samples import Label
 from exactfilter.display.tables import Table
 from exactfilter.duals.dual import Dual
+from exactfilter.duals.kingman import Kingman
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import Descend, History, Observe, Step, Wait, labels_of
@@ -33,6 +34,7 @@ from exactfilter.routes.from_start import FromStart
 from exactfilter.sampling import starts
 from exactfilter.sampling.measures import Measure
 from exactfilter.sampling.randomness import pick, require_room
+from exactfilter.sampling.values import Seen
 
 
 class Founding:
@@ -188,12 +190,18 @@ class StartedLaw(Law):
             return certain
         return self._value(lambda arithmetic: self._marginal(arithmetic, labels).at_one, labels)
 
+    def _drawn(self, rng: np.random.Generator, draws: int) -> Seen:
+        if self._at_start or self._given.history.previous:
+            return super()._drawn(rng, draws)
+        self._calculator.require_numbers("sampling")
+        return starts.descended(rng, cast(Kingman, self._founding.dual), self._inference.first, draws)
+
     def _observations(self, rng: np.random.Generator, draws: int, size: int) -> list[list[Label]]:
         if not self._is_point:
             return super()._observations(rng, draws, size)
         self._calculator.require_numbers("sampling")
         require_room(draws * (1 + size))
-        shares, labels = starts.frequencies(rng, self._origin), self._origin.labels
+        shares, labels = starts.frequencies(rng, self._origin)[0], self._origin.labels
         return [[labels[j] for j in row] for row in pick(rng, shares, draws * size).reshape(draws, size).tolist()]
 
     def _measures(self, rng: np.random.Generator, draws: int, new: int) -> list[Measure]:
@@ -203,7 +211,7 @@ class StartedLaw(Law):
             return [Measure(absent | masses, rest) for masses, rest in drawn]
         self._calculator.require_numbers("sampling")
         require_room(draws * len(absent))
-        masses = dict(zip(self._origin.labels, starts.frequencies(rng, self._origin).tolist(), strict=True))
+        masses = dict(zip(self._origin.labels, starts.frequencies(rng, self._origin)[0].tolist(), strict=True))
         return [Measure(absent | masses, 0.0) for _ in range(draws)]
 
 

@@ -10,25 +10,35 @@ import sympy
 
 from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.estimates import estimate
-from exactfilter.data.samples import Data, Label
+from exactfilter.data.samples import Data, Label, Sample
 from exactfilter.duals.kingman import Kingman
+from exactfilter.filtering.history import Descend
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.origin import Origin
 from exactfilter.sampling import signals
 from exactfilter.sampling.lineages import Lineages
-from exactfilter.sampling.randomness import log_gamma
+from exactfilter.sampling.randomness import log_gamma, require_room
+from exactfilter.sampling.values import Seen
 
 _lineages = functools.lru_cache(maxsize=8)(Lineages)  # the series of a panel share their first gap
 
 
-def frequencies(rng: np.random.Generator, origin: Origin) -> Doubles:
-    """Those of `origin.labels` at the start."""
-    masses = np.array([estimate(origin.frequencies[label]) for label in origin.labels])
+def frequencies(rng: np.random.Generator, origin: Origin, draws: int = 1, seen: Sample = ()) -> Doubles:
+    """For each draw, those of `origin.labels` at the start, given what was `seen` then."""
+    masses = np.tile([estimate(origin.frequencies[label]) for label in origin.labels], (draws, 1))
     if origin.prior:
-        logs = log_gamma(rng, estimate(origin.prior.theta) * masses)
-        masses = np.exp(logs - logs.max())
-    shares: Doubles = masses / masses.sum()
+        logs = log_gamma(rng, estimate(origin.prior.theta) * masses + [dict(seen).get(x, 0) for x in origin.labels])
+        masses = np.exp(logs - logs.max(axis=1, keepdims=True))
+    shares: Doubles = masses / masses.sum(axis=1, keepdims=True)
     return shares
+
+
+def descended(rng: np.random.Generator, dual: Kingman, step: Descend, draws: int) -> Seen:
+    """The types of the lineages after a first step, for each draw. No mixture is listed, so types may be many."""
+    origin, nobody = step.origin, np.zeros(draws, np.int64)
+    require_room(draws * len(origin.labels))
+    sizes = _lineages(dual, step.gap).draw(rng, nobody, nobody) if draws else nobody
+    return Seen(origin.labels, rng.multinomial(sizes, frequencies(rng, origin, draws, step.seen)))
 
 
 def simulate(
@@ -41,7 +51,7 @@ def simulate(
     sizes: Sequence[int],
 ) -> Data:
     """The lineages that reach the first later sample are a sample of the start, and the rest goes on as ever."""
-    shares, early = frequencies(rng, origin), elapsed.count(sympy.S.Zero)
+    shares, early = frequencies(rng, origin)[0], elapsed.count(sympy.S.Zero)
 
     def drawn(size: int) -> collections.Counter[Label]:
         return +collections.Counter(dict(zip(origin.labels, rng.multinomial(size, shares).tolist(), strict=True)))

@@ -116,6 +116,27 @@ def test_a_coarse_cap_holds_the_truth_only_with_its_bound(monkeypatch, name):
     assert holds() == {False}
 
 
+def test_a_narrow_band_holds_the_truth_only_with_its_bound(kind, monkeypatch):
+    case = "1/2", AB, X, {"1/50": {"a": 3, "b": 1}}
+    law, truth = started(*case).filter(case[3])[0], arb(str(by_generator(*case).evalf(30)), "1e-30")
+
+    def values():
+        with working(80):
+            return [value for _, value in by_each_route(kind(80), law, ())[:-1]]
+
+    monkeypatch.setattr(descent.Descent, "_floor", 75)
+    assert all(value.overlaps(truth) and value.rad() < 1 for value in values())
+    band = descent._band
+    monkeypatch.setattr(descent, "_band", lambda *arguments: band(*arguments)._replace(below=arb(0)))
+    assert not any(value.overlaps(truth) for value in values())
+
+
+def test_a_short_gap_by_its_band():
+    law = started(0, AB, X).start(15).predict("1/150")
+    third = law._calculator.value(lambda arithmetic: law._marginal(arithmetic, ("a",)).moment(3))
+    assert_close(third, by_generator(0, AB, X, {"1/150": {"a": 3}}), 15)
+
+
 def test_the_bound_is_above_the_terms_that_it_leaves_out():
     dual, gap, alpha, balls = ef.Kingman("1/10"), Rational(1, 4), Rational(1, 20), ef.arithmetic.balls.Balls(80)
     model = ef.FlemingViot("1/10")
@@ -203,9 +224,11 @@ def test_draws_have_the_exact_moments(name):
     model, rng, draws = started(*CASES[name]), np.random.default_rng(1), 400
     law = model.smooth(TWO, at="3/4", digits=10)
     simulated = (model.simulate([0, "1/2", 1], [1, 1, 1], rng) for _ in range(draws))
+    moved = model.start(10).update(["a"] * 3).predict("1/5")
     only_b = ef.Data({0: ["b"], "1/2": ["b"], 1: ["b"]})
     tests = [
         ([data == only_b for data in simulated], model.likelihood(only_b)),
+        ([drawn == ["a", "b"] for drawn in moved.sample(2, 4000, rng)], moved.probability(["a", "b"])),
         ([drawn == ["a", "a"] for drawn in law.sample(2, 4000, rng)], law.moment({"a": 2})),
         ([measure.masses["a"] for measure in law.sample_measure(4000, rng, 2)], law.mean("a")),
     ]
