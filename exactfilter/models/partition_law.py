@@ -90,16 +90,22 @@ class PartitionLaw(Conditional[Partition]):
 
     def _accepted(self, arithmetic: Arithmetic, history: History, capped: bool) -> tuple[Partitions, History]:
         """The family and its plan for a history, unless that is out of reach."""
+        self._require_size(arithmetic, history.size)
         family = family_of(arithmetic, self.prior, self._dual)
         plan = family.plan(history, capped)
         cost = cost_of(family, plan, family.states)
         arithmetic.expect(cost)
         if not cost.affordable:
-            size = roughly(round(max(outline(family, point).sizes.size for point in plan.backwards())))
+            stages = [outline(family, point).sizes for point in plan.backwards()]
+            size, top = round(max(stage.size for stage in stages)), max(stage.top for stage in stages)
             way_out = WAY_OUT if capped else "The likelihood, probabilities and moments need no list"
             job = "Filtering with" if capped else "Listing"
-            cost.require(f"{job} some {size} partitions", way_out if arithmetic.balls else "Ask for digits")
+            job += f" partitions (about {roughly(size)}, of up to {top:,} observations)"
+            cost.require(job, way_out if arithmetic.balls else "Ask for digits")
         return family, plan
+
+    def _require_size(self, arithmetic: Arithmetic, size: int) -> None:
+        self.prior.sample_cost(arithmetic, size).require("So large a sample", "Use smaller counts, or ask for digits")
 
     def _check_summary(self, labels: Sequence[Label]) -> None:
         self._calculator.expect_many()
@@ -123,6 +129,7 @@ class PartitionLaw(Conditional[Partition]):
             shorter, history = sorted([history.previous, history.step.future], key=lambda side: side.length)
             steps += shorter.steps[:0:-1]
         elif history.size and sum(map(len, further)) == len(further) <= 2:
+            self._require_size(arithmetic, history.size + sum(map(sum, further)))
             state = self._state(arithmetic, history, capped=True)
             return (state.values * power_sum_moment(arithmetic, self.prior, state, list(map(sum, further)))).total()
         return self._state(arithmetic, functools.reduce(History, steps, history), capped=True).values.total()

@@ -238,3 +238,8 @@ def test_a_gradient_at_a_negative_theta_is_that_of_the_closed_form():
     point, form = {"theta": "-2/5", "sigma": "1/2", "v": 2}, model.likelihood(data)
     for name, slope in model.gradient(data, 20, **point).items():
         assert_close(slope, ef.evaluate(form.diff(model.symbols[name]) / form, 30, **point), 20)
+
+
+def test_an_exact_moment_of_huge_order_is_refused():
+    with pytest.raises(ef.TooLargeError):
+        ef.PoissonDirichlet(1, "1/2").start().update(["a", "a"]).moment([10**9])
