@@ -17,8 +17,10 @@ from exactfilter.data.samples import Data
 from exactfilter.display.tables import Table
 from exactfilter.duals.death import DeathProcess
 from exactfilter.duals.dual import Dual
+from exactfilter.duals.jump_process import JumpProcess
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
+from exactfilter.duals.subordinated import Subordinated
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
 from exactfilter.formulas.checking import check_formula
 from exactfilter.formulas.evaluation import evaluate
@@ -63,6 +65,7 @@ __all__ = [
     "GeneralizedGamma",
     "GibbsPrior",
     "InverseGaussian",
+    "JumpProcess",
     "Kingman",
     "Lattice",
     "Law",
@@ -80,6 +83,7 @@ __all__ = [
     "Refresh",
     "Run",
     "Stable",
+    "Subordinated",
     "Table",
     "TooLargeError",
     "as_data",

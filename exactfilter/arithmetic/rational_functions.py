@@ -1,6 +1,6 @@
 """Rational functions of the parameters, as a numerator and a denominator in lowest terms."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import sympy
 from flint import fmpq, fmpq_mpoly
@@ -82,6 +82,25 @@ class FunctionField:
         return self._factored.factors(top / bottom)
 
 
+class Deferred(sympy.Dummy):
+    """Among the inputs of an arithmetic, it stands for `expressions(size)`, which only the exact one has to write.
+
+    Their symbols must be among the inputs too.
+    """
+
+    is_number = True
+    free_symbols: frozenset[sympy.Symbol] = frozenset()
+    source: tuple[Callable[[int], list[sympy.Expr]], int]
+
+    def __new__(cls, expressions: Callable[[int], list[sympy.Expr]], size: int) -> "Deferred":
+        deferred: Deferred = super().__new__(cls)
+        deferred.source = expressions, size
+        return deferred
+
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        return Deferred, self.source
+
+
 def generators_of(expression: sympy.Expr) -> Iterator[sympy.Expr]:
     """The parts of which `expression` is a rational function."""
     if expression.is_Add or expression.is_Mul or isinstance(expression, sympy.UnevaluatedExpr):
@@ -89,6 +108,10 @@ def generators_of(expression: sympy.Expr) -> Iterator[sympy.Expr]:
             yield from generators_of(argument)
     elif expression.is_Pow and expression.exp.is_Integer:
         yield from generators_of(expression.base)
+    elif isinstance(expression, Deferred):
+        expressions, size = expression.source
+        for written in expressions(size):
+            yield from generators_of(written)
     elif not expression.is_Rational:
         yield expression
 

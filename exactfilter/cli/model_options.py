@@ -28,11 +28,23 @@ def _redraw(rate: SpeedLike = 1) -> ef.Dual:
     return at_speed(ef.Redraw, as_speed(rate, "the rate"))
 
 
+def _subordinated(theta: str, exponent: str, speed: str | int = 1, rate: str | None = None) -> ef.Dual:
+    dual = ef.Subordinated(ef.Kingman(theta, speed), exponent)
+    return dual if rate is None else dual + ef.Redraw(rate)
+
+
+def _with_redraws(theta: str, rate: str, speed: str | int = 1) -> ef.Dual:
+    return ef.Kingman(theta, speed) + ef.Redraw(rate)
+
+
 # Each class or function gets the options that are named as its arguments. One that gives a dual is paired with --prior.
 _MODELS: dict[str, Callable[..., object]] = {
     "fleming-viot": ef.FlemingViot,
     "refresh": _redraw,
     "death": ef.DeathProcess,
+    "jump": ef.JumpProcess,
+    "subordinated": _subordinated,
+    "fleming-viot-refresh": _with_redraws,
     "dawson-watanabe": ef.DawsonWatanabe,
     "poisson-dirichlet": ef.PoissonDirichlet,
 }
@@ -55,9 +67,9 @@ else:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelOptions:
     model: ModelName = "fleming-viot"
-    """The signal. `death` pairs --prior with a death process of your own --rate."""
+    """The signal. `death` and `jump` pair --prior with a dual of your own --rate."""
     prior: PriorName = "dirichlet"
-    """The prior of the models refresh and death."""
+    """The prior of the models refresh, death and jump."""
     theta: Text = None
     """Total mass, or scaled mutation rate. Any parameter may be a number, a fraction, a name or a formula."""
     base: str | None = None
@@ -66,7 +78,9 @@ class ModelOptions:
     """Diffusion time for each unit of the data's time. If left out it is 1, except that fit estimates it.
     0=1/2,3/4=3 gives a speed from each time on."""
     rate: Text = None
-    """The rate of redraws, 1 or estimated as --speed is; for the model death, the rate of leaving total n."""
+    """The rate of redraws, 1 or estimated as --speed is; for death, that of leaving n; for jump, from n to k."""
+    exponent: Text = None
+    """For the model subordinated: the Laplace exponent of its clock, a formula in u."""
     sigma: Text = None
     """The stability index, between 0 and 1."""
     tau: Text = None

@@ -15,6 +15,8 @@ from exactfilter.errors import ExactFilterError
 class Changing(Dual):
     """It has no rates of its own, so nothing can take it for one speed. Its `steady` form runs on stretched gaps."""
 
+    given_by_formulas = True
+
     def __init__(self, at_speed_one: Dual, speeds: Speeds) -> None:
         self.at_speed_one, self.speeds = at_speed_one, speeds
 

@@ -26,6 +26,7 @@ class DeathProcess(Dual):
     2*t**2*exp(-2*t)
     """
 
+    given_by_formulas = True
     _variable: str | None = "n"
     rate: sympy.Expr
 
@@ -68,7 +69,7 @@ class DeathProcess(Dual):
 
     def scaled_rates(self, arithmetic: Arithmetic, top: int) -> Array:
         """The rates for the totals up to `top`, times any common factor."""
-        return arithmetic.array(arithmetic.number(sum(self.rates_from(total).values())) for total in range(top + 1))
+        return arithmetic.array(arithmetic.number(self.leaving_rate(total)) for total in range(top + 1))
 
     def table(self, arithmetic: Arithmetic, starts: range, gap: sympy.Expr, widest: int) -> dict[int, Array]:
         return table_by_recurrence(self, arithmetic, self.scaled_rates(arithmetic, starts[-1]), starts, gap, widest)

@@ -3,8 +3,9 @@
 import abc
 import functools
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Protocol
+import weakref
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Protocol, Self, cast
 
 import numpy as np
 import sympy
@@ -15,22 +16,22 @@ from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
-from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import refine
-from exactfilter.arithmetic.rational_functions import generators_of
+from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.data.calendar import as_gap
 from exactfilter.duals import forward
+from exactfilter.duals.rates import Rates, Total, require_total
 from exactfilter.duals.speeds import Speeds
 from exactfilter.duals.transition_table import TransitionTable
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattice import Counts, Lattice
 from exactfilter.parametric import Parametric
 from exactfilter.priors.prior import Prior
-from exactfilter.resources import Cost, magnitude
+from exactfilter.resources import Cost, magnitude, timed, track
 
-MAX_USER_TOTAL = 5_000
+_SYMBOLS_UP_TO = 6  # the rates up to this total show which symbols a dual has that is given by code
 _WAY_OUT = "Use smaller counts, or ask for digits and fewer of them"
 
 
@@ -38,7 +39,7 @@ class Tail(Hashable, Protocol):
     """A bound on the chance that many survive a gap. With it the filter can cap the levels."""
 
     def ceilings(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Array:
-        """For each end from `lowest` >= 1 to `start`, a proven upper bound on p(start, end)."""
+        """For each end from `lowest` >= 1 to `start`, a proven bound on the chance of so many survivors or more."""
 
     def log_ceiling(self, start: int, gap: float, end: int) -> float:
         """An estimate of the logarithm of one of them, which falls with `end` once it is negative."""
@@ -57,10 +58,56 @@ class Dual(Parametric, abc.ABC):
     reaches_every_total = False  # whether p(m, n) > 0 for all n <= m, so that the components fill a box
     forgets_at_once = False  # whether every jump goes to zero, so that there is one component for each time
     speeds: Speeds | None = None  # if its speed changes with time
+    clock: sympy.Expr | None = None  # a positive theta, if the generator is a function of that of Kingman(theta)
+    given_by_formulas = False  # whether it is a `Parametric` value; one that is given by code equals only itself
 
     @abc.abstractmethod
     def jump_rates(self, total: int) -> Mapping[int, Parameter]:
         """The rate of jumping from `total` >= 1 to each lower total. Those left out are zero."""
+
+    def __add__(self, other: "Dual") -> "Dual":
+        from exactfilter.duals.sums import Sum  # a subclass
+
+        return Sum(self, other) if isinstance(other, Dual) else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) if self.given_by_formulas else self is other
+
+    def __hash__(self) -> int:
+        return super().__hash__() if self.given_by_formulas else id(self)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return super().__reduce__() if self.given_by_formulas else (object.__new__, (type(self),), vars(self))
+
+    def __repr__(self) -> str:
+        stored = all(hasattr(self, name) for name in self._arguments)
+        return super().__repr__() if stored else f"{type(self).__name__}(...)"
+
+    def inputs(self) -> Iterator[sympy.Expr]:
+        if self.given_by_formulas:
+            return super().inputs()
+        rates = (rate for total in range(1, _SYMBOLS_UP_TO + 1) for rate in self._rates_if_any(total))
+        return iter({symbol for rate in rates for symbol in rate.free_symbols})
+
+    def _rates_if_any(self, total: int) -> list[sympy.Expr]:
+        """A fault in the rates matters only once the data reach it."""
+        try:
+            return list(self.rates_from(total).values())
+        except (ExactFilterError, LookupError):
+            return []
+
+    def _substituted(self, values: dict[str, sympy.Expr]) -> Self:
+        if self.given_by_formulas:
+            return super()._substituted(values)
+        return cast(Self, _Substituted(self, values)) if values.keys() & self.symbols.keys() else self
+
+    def valid_ranges(self, *times: sympy.Expr) -> Ranges:
+        return super().valid_ranges(*times) if self.given_by_formulas else each(Kind.NONNEGATIVE, *times)
+
+    def ranges_up_to(self, top: int) -> Ranges:
+        """What a closed form for totals up to `top` asks of its symbols, beyond `valid_ranges`: no negative rate."""
+        totals = range(top + 1 if self.symbols else 0)
+        return each(Kind.NONNEGATIVE, *(rate for total in totals for rate in self.rates_from(total).values()))
 
     @property
     def steady(self) -> "Dual":
@@ -73,8 +120,12 @@ class Dual(Parametric, abc.ABC):
         return False
 
     def is_known_to_suit(self, prior: Prior) -> bool:
-        """Whether this dual and `prior` are known to be a model. Other pairs are checked before they filter."""
+        """Whether it is a theorem that this dual is reversible under `prior`. Other pairs are checked first."""
         return self.frozen
+
+    def part_to_check(self, prior: Prior) -> "Dual":
+        """A dual, as simple as may be, that is reversible under `prior` exactly if this one is."""
+        return self
 
     def rate_at(self, total: int | sympy.Expr) -> sympy.Expr | None:
         """The rate of leaving a total, which may be a symbol, if this is a death process with one formula for it."""
@@ -82,7 +133,22 @@ class Dual(Parametric, abc.ABC):
 
     def rates_from(self, total: int) -> dict[int, sympy.Expr]:
         """`jump_rates`, checked and exact, without the zeros."""
-        return _checked_rates(self, total) if total else {}
+        return self._checked_rates(total).jumps
+
+    def leaving_rate(self, total: int) -> sympy.Expr:
+        """The sum of the rates from `total`."""
+        return self._checked_rates(total).leaving
+
+    def leaving_values(self, arithmetic: Arithmetic, totals: range) -> list[Value]:
+        """`leaving_rate` at each of the `totals`, as values."""
+        return [arithmetic.number(self.leaving_rate(total)) for total in totals]
+
+    def _checked_rates(self, total: int) -> Rates:
+        known = _known_rates.setdefault(self, {})
+        if total not in known:
+            given = self.jump_rates(total if self.given_by_formulas else Total(total)) if total else {}
+            known[total] = Rates.checked(total, given)
+        return known[total]
 
     def jumps(self, counts: Sequence[int]) -> dict[Counts, sympy.Expr]:
         """The rate of each jump out of the vector `counts`."""
@@ -90,11 +156,10 @@ class Dual(Parametric, abc.ABC):
         return {point: rate * share for end, rate in rates.items() for point, share in lattice.level(end)}
 
     def inputs_up_to(self, top: int) -> list[sympy.Expr]:
-        """The expressions that an arithmetic has to know for totals up to `top`."""
-        if top > MAX_USER_TOTAL:
-            raise ExactFilterError(f"a {type(self).__name__} takes totals up to {MAX_USER_TOTAL:,}, not {top:,}")
-        rates = (rate for total in range(top + 1) for rate in self.rates_from(total).values())
-        return list({part for rate in rates for part in generators_of(rate)})
+        """The expressions that an arithmetic has to know for totals up to `top`. A negative rate there is refused."""
+        require_total(self, top)
+        totals = track(range(top + 1), "Reading the rates")
+        return timed(lambda: list({part for total in totals for part in self._checked_rates(total).inputs}))
 
     def paces(self) -> list[sympy.Expr]:
         """Rates that set its time scale, which a fit starts on that of the data."""
@@ -109,7 +174,7 @@ class Dual(Parametric, abc.ABC):
 
     def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
         """p(start, l) for l in `ends`, as sums of exponentials. In balls they may cancel."""
-        return forward.solution(arithmetic, self.rates_from, start, gap, ends)
+        return forward.solution(arithmetic, self, start, gap, ends)
 
     def series_cost(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Cost:
         """The cost of `series`."""
@@ -128,10 +193,15 @@ class Dual(Parametric, abc.ABC):
         """The cost of `row`."""
         return self.series_cost(arithmetic, start, gap, ends)
 
+    def lost_bits(self, start: int, ends: range) -> int | None:
+        """A guess at how many bits `series` loses, if there is one."""
+        return None
+
     @remembered
     def _tight_series(self, arithmetic: Arithmetic, bits: int, start: int, gap: sympy.Expr, ends: range) -> Array:
         """Sum the series with as many more bits as it loses. In a long row, two entries show cheaply how many."""
-        precision = bits + 16
+        lost = self.lost_bits(start, ends)
+        precision = bits + 16 + (lost or 0)
 
         def attempt(some: range, trial: int) -> tuple[Array, int]:
             nonlocal precision
@@ -140,7 +210,7 @@ class Dual(Parametric, abc.ABC):
             row = balls.array(self.series(balls, start, gap, some))
             return row, row.accuracy()
 
-        if len(ends) > 40:
+        if len(ends) > 40 and lost is None:
             probe = refine(functools.partial(attempt, ends[:1]), bits + 8, precision)
             precision = max(bits + 16, precision - max(0, probe.accuracy() - bits - 16))
             refine(functools.partial(attempt, ends[len(ends) // 5 :][:1]), bits + 8, precision)
@@ -186,14 +256,16 @@ class Dual(Parametric, abc.ABC):
         between_totals = self.level_probability(arithmetic, sum(start), sum(end), gap)
         return between_totals * arithmetic.number(Lattice(start).weight(end))
 
+    def _calculator(self, top: int, gap: sympy.Expr, digits: int | None) -> Calculator:
+        return Calculator([*self.inputs_up_to(top), gap], digits, self.valid_ranges(gap) | self.ranges_up_to(top))
+
     def transition(self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None) -> sympy.Expr:
         """p_{m,n}(t): the probability that the counts `start` have become `end` after `time`."""
         m, n = parameters.count_vector(start, "the start"), parameters.count_vector(end, "the end")
         if len(m) != len(n):
             raise ExactFilterError(f"the start {shown(list(m))} and the end {shown(list(n))} differ in length")
         gap = as_gap(time)
-        calculator = Calculator([*self.inputs_up_to(sum(m)), gap], digits, self.valid_ranges(gap))
-        return calculator.value(lambda arithmetic: self.probability(arithmetic, m, n, gap))
+        return self._calculator(sum(m), gap, digits).value(lambda arithmetic: self.probability(arithmetic, m, n, gap))
 
     def transition_table(self, top: int, time: Parameter, digits: int | None = None) -> TransitionTable:
         """The probabilities between all totals from 0 to `top`, as a mapping from pairs."""
@@ -209,18 +281,20 @@ class Dual(Parametric, abc.ABC):
             rows = self.table(arithmetic, totals, gap, size)
             return arithmetic.concatenate([arithmetic.array([arithmetic.one]), *map(rows.__getitem__, totals[1:])])
 
-        return TransitionTable(
-            size, Calculator([*self.inputs_up_to(size), gap], digits, self.valid_ranges(gap)).values(entries)
-        )
+        return TransitionTable(size, self._calculator(size, gap, digits).values(entries))
 
 
-@functools.lru_cache(maxsize=4 * MAX_USER_TOTAL)
-def _checked_rates(dual: Dual, total: int) -> dict[int, sympy.Expr]:
-    rates = {}
-    for end, given in dual.jump_rates(total).items():
-        if end not in range(total):
-            raise ExactFilterError(f"a dual only falls, and cannot jump from the total {total} to {shown(end)}")
-        name = f"the rate at n = {total}" if end == total - 1 else f"the rate from n = {total} to {end}"
-        if sign(rate := parameters.nonnegative(given, name)) != 0:
-            rates[int(end)] = forward.canonical(rate)
-    return rates
+class _Substituted(Dual):
+    """A dual that is given by code, with `values` for the symbols in its rates."""
+
+    def __init__(self, dual: Dual, values: Mapping[str, sympy.Expr]) -> None:
+        self.dual, self.values = dual, {name: value for name, value in values.items() if name in dual.symbols}
+
+    def __repr__(self) -> str:
+        return f"{self.dual!r}.subs({', '.join(f'{name}={shown(value)}' for name, value in self.values.items())})"
+
+    def jump_rates(self, total: int) -> dict[int, sympy.Expr]:
+        return {end: parameters.substituted(rate, self.values) for end, rate in self.dual.rates_from(total).items()}
+
+
+_known_rates: weakref.WeakKeyDictionary[Dual, dict[int, Rates]] = weakref.WeakKeyDictionary()

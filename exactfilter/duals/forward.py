@@ -3,8 +3,8 @@
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, TypeAlias
 
 import sympy
 
@@ -17,29 +17,46 @@ from exactfilter.resources import track
 Terms: TypeAlias = dict[sympy.Expr, list[Value]]  # for each rate r, the coefficients of the t^k exp(-r t)
 
 
-def solution(
-    arithmetic: Arithmetic, rates_from: Callable[[int], dict[int, sympy.Expr]], start: int, gap: sympy.Expr, ends: range
-) -> list[Value]:
-    """p(start, l) for l in `ends`. Each total is solved for in turn, from the top down, and feeds those below it."""
-    totals = range(start, ends.start - 1, -1)
-    leaving = {total: canonical(sympy.Add(*rates_from(total).values())) for total in totals}
+class Falling(Protocol):
+    """The rates of a total that only falls."""
+
+    def rates_from(self, total: int) -> dict[int, sympy.Expr]:
+        """The rate of each jump."""
+
+    def leaving_rate(self, total: int) -> sympy.Expr:
+        """Their sum."""
+
+
+def solution(arithmetic: Arithmetic, process: Falling, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
+    """p(start, l) for l in `ends`."""
+    time = arithmetic.number(gap)
+    decay = functools.cache(lambda rate: arithmetic.exp(-arithmetic.number(rate) * time))
+    row = {
+        total: arithmetic.total(arithmetic.polynomial(c)(time) * decay(rate) for rate, c in terms.items())
+        for total, terms in expansions(arithmetic, process, start, ends.start)
+        if total in ends
+    }
+    return [row[end] for end in ends]
+
+
+def expansions(arithmetic: Arithmetic, process: Falling, start: int, lowest: int) -> Iterator[tuple[int, Terms]]:
+    """The terms of p(start, l), from the top down to l = `lowest`. Each total feeds those below it."""
+    totals = range(start, lowest - 1, -1)
+    leaving = {total: canonical(process.leaving_rate(total)) for total in totals}
     _require_told_apart(list(set(leaving.values())))
-    time, number = arithmetic.number(gap), functools.cache(arithmetic.number)
-    decay = functools.cache(lambda rate: arithmetic.exp(-number(rate) * time))
+    number = functools.cache(arithmetic.number)
     inflows: dict[int, Terms] = defaultdict(dict)
-    row = {}
     for total in track(totals, "Summing the series"):
+        if total < start and total not in inflows:  # it cannot be reached
+            yield total, {}
+            continue
         own = leaving[total]
-        terms = (
-            _integrated(arithmetic, number, inflows.pop(total, {}), own) if total < start else {own: [arithmetic.one]}
-        )
-        if total in ends:
-            row[total] = arithmetic.total(arithmetic.polynomial(c)(time) * decay(rate) for rate, c in terms.items())
-        for end, jump_rate in rates_from(total).items():
-            for rate, coefficients in terms.items() if end >= ends.start else ():
+        terms = _integrated(arithmetic, number, inflows.pop(total), own) if total < start else {own: [arithmetic.one]}
+        yield total, terms
+        for end, jump_rate in process.rates_from(total).items():
+            for rate, coefficients in terms.items() if end >= lowest else ():
                 pairs = itertools.zip_longest(inflows[end].get(rate, []), coefficients, fillvalue=arithmetic.zero)
                 inflows[end][rate] = [known + more * number(jump_rate) for known, more in pairs]
-    return [row[end] for end in ends]
 
 
 def _integrated(arithmetic: Arithmetic, number: Callable[[sympy.Expr], Value], inflow: Terms, own: sympy.Expr) -> Terms:

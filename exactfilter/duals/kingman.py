@@ -14,6 +14,7 @@ from exactfilter.arithmetic.balls import Balls, ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.ranges import Ranges
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.duals import uniformization
 from exactfilter.duals.death import DeathProcess
@@ -36,9 +37,16 @@ class Kingman(DeathProcess):
         self.theta, self.speed = parameters.nonnegative(theta, "theta"), parameters.nonnegative(speed, "the speed")
         self.tail = KingmanTail(self.theta, self.speed)
         self.reaches_every_total = bool(self.theta != 0)  # without mutation the last lineage stays
+        self.clock = self.theta if self.theta != 0 else None
 
     def rate_at(self, total: int | sympy.Expr) -> sympy.Expr:
         return self.speed * total * (total - 1 + self.theta) / 2
+
+    def leaving_rate(self, total: int) -> sympy.Expr:
+        return self.rate_at(total)
+
+    def ranges_up_to(self, top: int) -> Ranges:
+        return frozenset()
 
     def inputs(self) -> Iterator[sympy.Expr]:
         return iter((self.theta, self.speed))
@@ -118,10 +126,18 @@ class Kingman(DeathProcess):
         first_terms = self._terms(arithmetic, start, gap, ends.start, last)
         if last < start:
             first_terms[-1] *= remainder()
-        terms, scale = arithmetic.array(first_terms), arithmetic.one
-        row = [terms.total()]
+        return self._sums(arithmetic, arithmetic.array(first_terms), ends)
+
+    def spectral_row(self, arithmetic: Arithmetic, start: int, ends: range, eigenvalues: list[Value]) -> list[Value]:
+        """`series` with other values in place of the exponentials, for the totals from the first end to `start`."""
+        coefficients = arithmetic.array(self._terms(arithmetic, start, sympy.S.Zero, ends.start, start))
+        return self._sums(arithmetic, coefficients * arithmetic.array(eigenvalues), ends)
+
+    def _sums(self, arithmetic: Arithmetic, terms: Array, ends: range) -> list[Value]:
+        """The sum for each of the `ends`, from the terms for the first."""
+        row, scale = [terms.total()], arithmetic.one
         if len(ends) > 1:
-            rates = self.scaled_rates(arithmetic, last)
+            rates = self.scaled_rates(arithmetic, ends.start + len(terms) - 1)
             for end in track(ends[1:], "Summing the series"):
                 terms = terms[1:] * (rates[end:] - rates[end - 1])
                 scale = -scale / rates[end]

@@ -5,6 +5,7 @@ import sympy
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.ranges import Ranges
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.duals.dual import Dual
 from exactfilter.priors.prior import Prior
@@ -18,13 +19,19 @@ class Redraw(Dual):
     1 - exp(-beta*t)
     """
 
-    forgets_at_once = True
+    forgets_at_once = given_by_formulas = True
 
     def __init__(self, rate: parameters.Parameter = 1) -> None:
         self.rate = parameters.nonnegative(rate, "the rate")
 
     def jump_rates(self, total: int) -> dict[int, sympy.Expr]:
         return {0: self.rate}
+
+    def leaving_rate(self, total: int) -> sympy.Expr:
+        return self.rate if total else sympy.S.Zero
+
+    def ranges_up_to(self, top: int) -> Ranges:
+        return frozenset()
 
     @property
     def frozen(self) -> bool:

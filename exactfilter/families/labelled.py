@@ -132,7 +132,7 @@ class LabelledCounts(Family[Mixture, Bounds]):
         if self.arithmetic.balls:
             return bounds
         some = totals[:: 1 + len(totals) // 500]
-        exponents = [sum(self.dual.rates_from(total).values()) * step.gap for total in some]
+        exponents = [self.dual.leaving_rate(total) * step.gap for total in some]
         return dataclasses.replace(bounds, exponents=bounds.exponents.spread(exponents))
 
     def _pass_cost(self, bounds: Bounds, factors: int) -> Cost:

@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+import gmpy2
 import sympy
 
 from exactfilter.arithmetic.arrays import Value
@@ -23,6 +24,7 @@ from exactfilter.judge import DIGITS, Equation, Judge, lifted
 from exactfilter.mixture import Mixture
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.priors.prior import Prior
+from exactfilter.resources import track
 
 _FULL_SIZE = 4  # every pair of samples up to this total is tried
 
@@ -121,6 +123,58 @@ def telling_pairs(base: BaseMeasure, levels: range, size: int = 0) -> Iterator[S
     label = next(iter(base.atoms), "a")
     yield from histories(base, 2, size) if levels.start < size else ()
     yield from ((((label, n),), ((label, 1),)) for n in levels if n >= size)
+
+
+def conditions(prior: Prior, dual: Dual, levels: range) -> Iterator[Equation]:
+    """What reversibility asks of the rates at `levels`, smallest first."""
+    if prior.dirichlet_mass is not None:
+        return _forced_jumps(prior.dirichlet_mass, dual, levels)
+    return _slopes(with_few_atoms(prior), dual, levels)
+
+
+def _slopes(prior: Prior, dual: Dual, levels: range) -> Iterator[Equation]:
+    """Level by level. As far as its rates are those of a redraw, a dual suits any prior."""
+    exact = Exact([*prior.inputs(), *dual.inputs_up_to(levels[-1])])
+    redraws = itertools.takewhile(lambda n: dual.rates_from(n) == dual.rates_from(1), range(1, levels.stop))
+    for n in track(range(max(levels.start, max(redraws) + 1), levels.stop), "Checking the pair"):
+        prior.cost(exact, 2 * n).require("Checking this pair", "Use FlemingViot or Refresh, which need no check")
+        yield from reversibility(exact, prior, dual, telling_pairs(prior.base, range(n, n + 1)))
+        if any(end < n - 1 for end in dual.rates_from(n)):
+            yield from reversibility(exact, prior, dual, _pairs_for_jumps(prior.base, n))
+
+
+def _pairs_for_jumps(base: BaseMeasure, level: int) -> Iterator[Sequence[Sample]]:
+    """A total with many jumps needs as many pairs: copies of one value against fewer, and then with another value."""
+    labels: list[Label] = [*base.atoms, *new_values(base, 2)]
+    label, *others = labels
+    firsts = [((label, level),), *(((label, level - 1), (other, 1)) for other in others[:1])]
+    return ((first, ((label, fewer),)) for first in firsts for fewer in range(1, level))
+
+
+def _forced_jumps(theta: sympy.Expr, dual: Dual, levels: range) -> Iterator[Equation]:
+    """A dual suits the Dirichlet prior exactly if its generator commutes with that of Kingman, whose rates are r:
+
+        (r(n) - r(k)) q(n, k) = r(n) q(n - 1, k) - r(k + 1) q(n, k + 1)    for k < n - 1
+
+    Equations that hold in rational numbers are settled here, since hundreds of observations give 100,000 of them.
+    """
+    kingman = [n * (n - 1 + theta) for n in range(levels.stop)]
+    quick = list(map(_rational, kingman))
+    for n in track(levels, "Checking the pair"):
+        own, below = dual.rates_from(n), dual.rates_from(n - 1)
+        for k in sorted({*own, *below, *(end - 1 for end in own)} - {-1, n - 1}, reverse=True):
+            rates = [row.get(end, sympy.S.Zero) for row, end in [(own, k), (below, k), (own, k + 1)]]
+            if theta.is_Rational and all(rate.is_Rational for rate in rates):
+                rate, from_below, to_above = map(_rational, rates)
+                if (quick[n] - quick[k]) * rate == quick[n] * from_below - quick[k + 1] * to_above:
+                    continue
+            forced = (kingman[n] * rates[1] - kingman[k + 1] * rates[2]) / (kingman[n] - kingman[k])
+            case = f"the rate from n = {n} to {k}, and the only one that is reversible beside those of shorter jumps"
+            yield Equation(case, rates[0], forced)
+
+
+def _rational(number: sympy.Expr) -> gmpy2.mpq:
+    return gmpy2.mpq(number.p, number.q) if number.is_Rational else gmpy2.mpq()
 
 
 @dataclasses.dataclass(frozen=True)

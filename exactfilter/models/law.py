@@ -111,7 +111,7 @@ class Law(Posterior):
     def _followed_by(self, step: Step) -> "Law":
         dual, given = self._inference.dual, self._given.followed_by(step)
         inputs = check_steps(self.prior, dual, [step], given.history.size)
-        ranges = dual.valid_ranges(step.gap) if isinstance(step, Wait) else frozenset()
+        ranges = dual.valid_ranges(step.gap) if isinstance(step, Wait) else dual.ranges_up_to(given.history.size)
         return Law(Inference(self.prior, dual, given), self._calculator.including(*inputs, ranges=ranges))
 
     def probability(self, sample: SampleLike) -> sympy.Expr:

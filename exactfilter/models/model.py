@@ -60,7 +60,8 @@ class Model(HiddenMarkovModel[Law]):
 
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[Law]:
         dual, ranges = self.dual.steady, self.valid_ranges(*(s.gap for s in history.steps if isinstance(s, Wait)))
-        calculator = Calculator(check_steps(self.prior, dual, history.steps, history.size), digits, ranges)
+        inputs = check_steps(self.prior, dual, history.steps, history.size)
+        calculator = Calculator(inputs, digits, ranges | dual.ranges_up_to(history.size))
         return [Law(Inference(self.prior, dual, given), calculator) for given in givens]
 
     def _orderings(self, data: Data) -> Orderings:

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import sympy
 
-from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.parameters import MAX_COUNT
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.history import Join, Step, Wait, labels_of
-from exactfilter.judge import Equation
-from exactfilter.models.consistency import ForcedRates, judge_of, reversibility, telling_pairs, with_few_atoms
+from exactfilter.models.consistency import ForcedRates, conditions, judge_of
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.priors.prior import Prior
+from exactfilter.resources import timed
 
 
 def check_labels(base: BaseMeasure, steps: Iterable[Step], size: int) -> None:
@@ -52,26 +51,22 @@ def require_consistent(prior: Prior, dual: Dual, level: int) -> None:
     levels = range(passed[-1] + 1, max(level, 2) + 1)
     if not levels:
         return
-    forced = ForcedRates.of(prior, dual)
+    part = dual.part_to_check(prior)
+    forced = ForcedRates.of(prior, part)
     if forced and forced.hold_at_every_level():
         passed.append(MAX_COUNT)
         return
-    equations = forced.equations(levels) if forced else _slopes(with_few_atoms(prior), dual, levels)
-    _, fault = judge_of(prior, dual).settle(equations)
+    equations = forced.equations(levels) if forced else conditions(prior, part, levels)
+    _, fault = timed(lambda: judge_of(prior, part).settle(equations))
     if fault:
+        these = "These" if part is dual else f"For {shown(part)} alone, these"
         raise ExactFilterError(
-            f"{shown(prior)} and {shown(dual)} cannot be a model. These should be equal: {fault.case}. They are "
+            f"{shown(prior)} and {shown(dual)} cannot be a model. {these} should be equal: {fault.case}. They are "
             f"{shown(fault.left)} and {shown(fault.right)}. Change the prior or the rates; ef.verify(model) says more."
         )
     passed.append(levels[-1])
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=32)
 def _levels_passed(prior: Prior, dual: Dual) -> list[int]:
     return [1]
-
-
-def _slopes(prior: Prior, dual: Dual, levels: range) -> Iterator[Equation]:
-    exact = Exact([*prior.inputs(), *dual.inputs_up_to(levels[-1])])
-    prior.cost(exact, levels.stop).require("Checking this pair", "Use FlemingViot or Refresh, which need no check")
-    return reversibility(exact, prior, dual, telling_pairs(prior.base, levels))

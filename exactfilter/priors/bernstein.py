@@ -45,6 +45,11 @@ def check(exponent: sympy.Expr, assumed: bool) -> None:
         raise ExactFilterError("the exponent is bounded, so the total mass can be zero; add a term such as log(1 + u)")
 
 
+def is_proven(exponent: sympy.Expr) -> bool:
+    """Whether its structure shows that its derivative is completely monotone, for valid values of its symbols."""
+    return _growth(exponent) is not None
+
+
 def _positive(constant: sympy.Expr) -> bool:
     """Symbols are taken to be in their valid range, so a symbolic constant passes unless it cannot be positive."""
     if not constant.free_symbols:

@@ -1,6 +1,7 @@
 """Answers questions about one law, each by the cheapest route that applies."""
 
 import dataclasses
+import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -8,6 +9,7 @@ from typing import TypeVar
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.data.samples import Label, Sample
+from exactfilter.duals.clock import on_its_clock
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError
 from exactfilter.families.labelled import LabelledCounts
@@ -40,6 +42,10 @@ class Inference:
     dual: Dual
     given: Given
 
+    @functools.cached_property
+    def _dual(self) -> Dual:
+        return on_its_clock(self.prior, self.dual)
+
     @remembered
     def likelihood(self, arithmetic: Arithmetic, extra: Sample) -> Value:
         """The probability of the given data, with `extra` observed at this time too."""
@@ -56,10 +62,15 @@ class Inference:
         self.given.series.asked.update(labels)
         return self._accepted(arithmetic, best_of(self._offers(arithmetic, labels, low)))
 
+    def routes(self, arithmetic: Arithmetic, extra: Sample) -> Iterable[Route]:
+        """Every route that applies to the likelihood with `extra`, whatever it costs."""
+        low = all(count <= LOW_POWER for _, count in extra)
+        return self._offers(arithmetic, frozenset(label for label, _ in extra), low)
+
     def _offers(self, arithmetic: Arithmetic, labels: frozenset[Label], low: bool) -> Iterable[Route]:
         survivors = frozenset(filter(self._family(arithmetic).dies_out, labels))
         question = Question(
-            arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels, survivors, low
+            arithmetic, self.prior.dirichlet or self.prior, self._dual, self.given, labels, survivors, low
         )
         return self._routes(question)
 
@@ -83,7 +94,7 @@ class Inference:
         return best.family.prior, _possible(self._accepted(arithmetic, best).mixture(labels))
 
     def _mixture_routes(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Iterable[ByFilter]:
-        question = Question(arithmetic, self.prior.dirichlet or self.prior, self.dual, self.given, labels)
+        question = Question(arithmetic, self.prior.dirichlet or self.prior, self._dual, self.given, labels)
         return (dataclasses.replace(route, for_mixture=True) for route in self._filters(question))
 
     def marginal_cost(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Cost:
@@ -120,7 +131,7 @@ class Inference:
         return total
 
     def _family(self, arithmetic: Arithmetic) -> LabelledCounts:
-        return family_of(arithmetic, self.prior, self.dual)
+        return family_of(arithmetic, self.prior, self._dual)
 
     def listing_cost(self, arithmetic: Arithmetic) -> Cost:
         """The cost of `listing`."""
@@ -146,7 +157,7 @@ class Inference:
 
     @property
     def fills_a_box(self) -> bool:
-        return self.dual.reaches_every_total and not self.given.history.pruned
+        return self._dual.reaches_every_total and not self.given.history.pruned
 
 
 def best_of(routes: Iterable[R], counted: Counted | None = None) -> R:

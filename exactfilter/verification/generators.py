@@ -63,8 +63,15 @@ class Semigroup:
         """exp(time A) f: the expectation of f after `time`, as a polynomial in the starting point."""
         return collected((n, value * c) for m, value in f.items() for n, c in self._evolved(m, time).items())
 
+    def transformed(self, function: Callable[[Value], Value]) -> "Semigroup":
+        """The semigroup whose generator is `function` of this one's."""
+        return Semigroup(self.exact, lambda powers: self._applied(function, powers).items())
+
     def _evolved_monomial(self, powers: Counts, time: sympy.Expr) -> Polynomial:
-        """Sylvester's formula. A is triangular, so its eigenvalues stand on its diagonal."""
+        return self._applied(lambda eigenvalue: self.exact.exp(eigenvalue * self.exact.number(time)), powers)
+
+    def _applied(self, function: Callable[[Value], Value], powers: Counts) -> Polynomial:
+        """Sylvester's formula for a function of A. A is triangular, so its eigenvalues stand on its diagonal."""
         eigenvalues: list[Value] = []
         reached = [powers]
         for lower in reached:
@@ -73,7 +80,7 @@ class Semigroup:
             eigenvalues += [] if any((value - known).is_zero() for known in eigenvalues) else [value]
         terms: list[tuple[Counts, Value]] = []
         for own in eigenvalues:
-            part: Polynomial = {powers: self.exact.exp(own * self.exact.number(time))}
+            part: Polynomial = {powers: function(own)}
             for other in (value for value in eigenvalues if value is not own):
                 shifted = ((n, v * c) for m, v in part.items() for n, c in [*self.image(m).items(), (m, -other)])
                 part = {m: value / (own - other) for m, value in collected(shifted).items()}

@@ -3,7 +3,9 @@
 The checks reach the filter only here, and only through the calls that users make.
 """
 
+import functools
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import sympy
 
@@ -18,9 +20,12 @@ from exactfilter.models import consistency
 from exactfilter.models.consistency import judge_of
 from exactfilter.models.model import Model
 from exactfilter.parametric import Parametric
+from exactfilter.priors.base_measure import BaseMeasure, uniform
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
 from exactfilter.verification.report import Check, Claim
+
+P = TypeVar("P", bound=Parametric)
 
 CELLS = ("A", "B")
 
@@ -44,14 +49,19 @@ def in_cells(counts: Counts) -> Sample:
 
 
 class ModelUnderTest:
-    """`projected` is the prior on the cells A and B: two atoms of the base, or any two parts of its non-atomic mass."""
+    """`projected` is the prior on the cells A and B: two atoms of the base, or any two parts of its non-atomic mass.
 
-    def __init__(self, model: Model, size: int) -> None:
-        self.model, self.dual, self.size = model, model.dual, size
+    If `complementary`, B is all that lies outside A.
+    """
+
+    def __init__(self, model: Model, size: int, complementary: bool = False) -> None:
+        self.model, self.dual, self.size, self.complementary = model, model.dual, size, complementary
         self.prior = consistency.with_few_atoms(model.prior)
         base = model.prior.base
         self.s, self.t, p, q = fresh_symbols(model, "stpq")
         self.masses = [*base.atoms.values(), base.diffuse * p, base.diffuse * q][:2]
+        if complementary:
+            self.masses[1] = 1 - self.masses[0]
         self.degenerate = base.degenerate
         self.projected = self.prior.with_base(dict(zip(CELLS, [p, q] if self.degenerate else self.masses, strict=True)))
         self.merged = self.projected.with_base({CELLS[0]: sympy.Add(*self.projected.base.atoms.values())})
@@ -70,6 +80,26 @@ class ModelUnderTest:
         """Every sequence of so many samples, with up to `size` observations in all."""
         return consistency.histories(self.prior.base, samples, self.size if size is None else size)
 
+    def cell_histories(self, samples: int) -> Iterator[tuple[Sample, ...]]:
+        """The same for samples in the two cells."""
+        return consistency.histories(BaseMeasure(uniform(CELLS)), samples, self.size)
+
+    @functools.cached_property
+    def point(self) -> dict[str, sympy.Expr]:
+        """A valid value for each symbol, for checks that need numbers."""
+        symbols = self.model.symbols | self.projected.symbols | {gap.name: gap for gap in (self.s, self.t)}
+        return dict(zip(symbols, self.judge.sampled(*symbols.values()), strict=True))
+
+    @property
+    def point_note(self) -> str:
+        """The model's symbols at the `point`, if it has any."""
+        values = ", ".join(f"{name} = {self.point[name]}" for name in self.model.symbols)
+        return values and f"at {values}"
+
+    def at_point(self, owner: P) -> P:
+        """A model, prior or dual with the values of the `point`."""
+        return owner.subs({name: self.point[name] for name in owner.symbols})
+
     def moment(self, counts: Counts) -> Value:
         """E[X(A)^i X(B)^j] under the prior."""
         if not any(counts):
@@ -83,6 +113,13 @@ class ModelUnderTest:
             data = dict(zip(times, map(dict, samples), strict=True))
             self._likelihoods[prior, samples] = self.exact.number(Model(prior, self.dual).likelihood(data))
         return self._likelihoods[prior, samples]
+
+    def smoothed_moment(self, first: Sample, powers: Sample, last: Sample) -> Value:
+        """A moment at s, given samples in the two cells at 0 and at s + t, from the weights of the smoother."""
+        law = Model(self.projected, self.dual).smooth({0: dict(first), self.s + self.t: dict(last)}, at=self.s)
+        components = ((tuple(dict(counts).items()), self.exact.number(weight)) for counts, weight in law.items())
+        chance = functools.partial(consistency.probability, self.exact, self.projected)
+        return self.exact.total(chance(m, powers) / chance(m) * weight for m, weight in components)
 
     def predicted_weights(self, sample: Sample) -> dict[Counts, sympy.Expr]:
         """The weight of each component, t after `sample`."""

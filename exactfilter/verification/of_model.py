@@ -1,7 +1,8 @@
 """All the checks of a model that is a prior and a dual, with those that concern either one alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+import sympy
 from sympy.utilities.iterables import ordered_partitions
 
 from exactfilter.judge import Equation
@@ -12,16 +13,31 @@ from exactfilter.resources import track
 from exactfilter.verification.definitions import defined_eppf
 from exactfilter.verification.model_under_test import ModelUnderTest, require_affordable
 from exactfilter.verification.of_pair import PairChecks, forward_equations, next_values
-from exactfilter.verification.of_signal import signal_checks
+from exactfilter.verification.of_rates import jump_check, sign_check
+from exactfilter.verification.of_signal import SignalChecks
+from exactfilter.verification.own_generator import OwnGenerator
 from exactfilter.verification.report import Check, Claim
 
 
-def model_checks(model: Model, size: int, cells: int) -> Iterator[Check]:
-    """Of the prior, the pair, the signal and the dual."""
+def model_checks(model: Model, size: int, cells: int, generator: sympy.Expr | None = None) -> Iterator[Check]:
+    """Of the prior, the pair, the signal, the dual and the routes. With a negative rate in range, nothing can run."""
     require_affordable(model, size, cells, len(model.prior.base.atoms), model.prior.elementary)
-    tested = ModelUnderTest(model, size)
+    own = None if generator is None else OwnGenerator(generator, model)
+    signs, reach = sign_check(model.dual, size)
+    if reach < size:
+        yield signs
+        return
+    tested = ModelUnderTest(model, size, complementary=own is not None and len(own.variables) == 1)
+    if model.dual.symbols and signs:
+        signs, reach = sign_check(tested.at_point(model.dual), size, tested.point_note)
+    yield signs
+    if reach < size:
+        return
     pair = PairChecks(tested)
-    groups = [prior_checks(tested), iter(pair), signal_checks(tested, pair.reversible, cells), dual_checks(tested)]
+    if model.prior.dirichlet_mass is not None and not (tested.forced_rates or tested.degenerate):
+        yield jump_check(tested, reach)
+    signal = SignalChecks(tested, own, pair.reversible, cells)
+    groups: list[Iterable[Check]] = [prior_checks(tested), pair, signal, dual_checks(tested)]
     for group in track(groups, "Verifying"):
         yield from group
 

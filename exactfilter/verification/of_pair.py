@@ -60,6 +60,8 @@ class PairChecks:
         for prior in [self.prior] if tested.degenerate else [self.prior, tested.projected, tested.merged]:
             pairs = consistency.telling_pairs(prior.base, range(1, tested.size + 1), tested.size)
             yield from consistency.reversibility(self.exact, prior, self.dual, pairs)
+            if self.dual.rate_at(1) is None and not prior.base.degenerate:  # jumps take more than one pair a level
+                yield from consistency.conditions(prior, self.dual, range(2, tested.size + 1))
 
     def _rates(self, forced: consistency.ForcedRates) -> Check:
         claim = Claim("A4", "the rates are those of Fleming-Viot", "all totals")

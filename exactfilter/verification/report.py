@@ -15,6 +15,8 @@ CONSTANT = "one atom has all the mass, so the signal is a constant"
 NO_MODEL = "the pair is not reversible, so it defines no signal"
 STILL = "the signal never moves"
 
+ROUTE = "Route"  # the statement of a line whose claim is the name of a route
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Check:
@@ -106,6 +108,11 @@ class Report:
     def refuted(self) -> list[Check]:
         """The lines that fail."""
         return [check for check in self.checks if not check]
+
+    @property
+    def routes(self) -> list[str]:
+        """The names of the routes to a likelihood that were run."""
+        return [check.claim for check in self.checks if check.statement == ROUTE and check.scope]
 
     def table(self) -> Table:
         """The last three columns hold a counterexample; without one, `note` holds any reason or reservation."""

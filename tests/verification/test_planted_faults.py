@@ -96,6 +96,10 @@ FAULTS = {
     ),
     "filtered moments are the generator's": shifted_likelihoods(([{"A": 1}, {"B": 1}, {"A": 1}], TINY)),
     "forward equations, from the identity": patched(ef.Model, "transition", too_large),
+    "no rate is negative": lambda _: ef.Model(ef.Dirichlet(1), ef.Subordinated(ef.Kingman(1), "u + u**2")),
+    "smoothed moments are the generator's": patched(
+        ef.Law, "items", lambda right, law: [(m, too_large(w) if w.free_symbols else w) for m, w in right]
+    ),
 }
 
 
@@ -170,4 +174,6 @@ def test_one_line_alone_refutes_its_fault_in_dawson_watanabe(claim, monkeypatch)
 
 @pytest.mark.parametrize(("model", "faults"), [(ef.FlemingViot(1), FAULTS), (ef.DawsonWatanabe(1, 2), GAMMA_FAULTS)])
 def test_every_line_has_a_fault(model, faults):
-    assert {check.claim for check in ef.verify(model, size=3).checks if check.verdict != "not applicable"} == {*faults}
+    """Those of the routes are planted beside the tests of a user's generator."""
+    report = ef.verify(model, size=3)
+    assert {check.claim for check in report.checks if check.verdict != "not applicable"} == {*faults, *report.routes}

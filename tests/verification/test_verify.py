@@ -24,9 +24,12 @@ def test_fleming_viot_passes_every_statement():
     report = ef.verify(ef.FlemingViot("theta"))
     assert report.passed
     assert list(dict.fromkeys(check.statement for check in report.checks)) == [
-        *("A1", "A2", "A3", "A4", "Proposition 1", "Proposition 2", "Proposition 3", "Theorem 1", "Theorem 2", "Dual")
+        *("A1", "A2", "A3", "A4", "Proposition 1", "Proposition 2", "Proposition 3", "Smoothing"),
+        *("Theorem 1", "Theorem 2", "Dual", "Route"),
     ]
-    assert {c.verdict for c in report.checks if c.statement[0] in "TD" or "duality" in c.claim} == {"proved"}
+    assert {
+        c.verdict for c in report.checks if c.statement[0] in "ST" or "duality" in c.claim or "forward" in c.claim
+    } == {"proved"}
     assert [c.claim for c in report.checks if c.verdict == "not applicable"] == ["a positive transition density"]
 
 
@@ -104,7 +107,8 @@ def test_balls_decide_for_a_users_exponent():
 def test_a_dirichlet_process_is_known_however_it_is_written(prior, error):
     dual = ef.DeathProcess(f"n*(n+1)/2 + {error}")
     reports = (ef.verify(ef.Model(p, dual), size=2, cells=2) for p in (prior, ef.Dirichlet(2, prior.base)))
-    found, expected = ([(c.claim, c.passed, c.verdict == "not applicable") for c in r.checks] for r in reports)
+    lines = ([check for check in report.checks if check.statement != "Route"] for report in reports)
+    found, expected = ([(c.claim, c.passed, c.verdict == "not applicable") for c in checks] for checks in lines)
     assert found == expected
 
 
