@@ -6,6 +6,8 @@ from collections.abc import Collection
 import numpy as np
 
 from exactfilter.arithmetic.arrays import Value
+from exactfilter.arithmetic.balls import ball
+from exactfilter.arithmetic.precision import log2, up_to
 from exactfilter.data.samples import Label
 from exactfilter.families.bounds import Bounds, Side
 from exactfilter.families.labelled import LabelledCounts
@@ -14,6 +16,8 @@ from exactfilter.filtering.history import History, Join, Observe, Wait
 from exactfilter.filtering.plan import Needs
 from exactfilter.mixture import Mixture
 from exactfilter.resources import Cost, magnitude
+
+_FEW_RUNS = 12
 
 
 class Redraws(LabelledCounts):
@@ -33,6 +37,11 @@ class Redraws(LabelledCounts):
             return kept.with_values(kept.values * stay)
         kept = state.rows(state.levels > 0)
         redrawn = self.total(kept) * (1 - stay) + state.values[state.levels == 0].total()
+        if step.capped and arithmetic.balls and len(kept) > _FEW_RUNS and not any(map(self.dies_out, state.labels)):
+            # A long run's term is at most a constant on the whole simplex, so no later data can bring it back.
+            bounds = kept.values * stay * self.prior.ceilings(arithmetic, kept)
+            negligible = bounds.log2() < log2(ball(redrawn)) - arithmetic.balls.precision
+            kept, redrawn = kept.rows(~negligible), redrawn + up_to(ball(bounds[negligible].total()))
         values = arithmetic.concatenate([kept.values * stay, arithmetic.array([redrawn])])
         return Mixture(kept.labels, np.pad(kept.columns, [(0, 0), (0, 1)]), values)
 

@@ -123,7 +123,7 @@ class GibbsPrior(Prior):
     def _next_stirling_row(self, arithmetic: Arithmetic, row: Array, mass: Value) -> Array:
         """S(n + 1, k) = (n - k sigma) S(n, k) + S(n, k - 1), with `mass` for each group."""
         size, sigma = len(row), arithmetic.number(self.sigma)
-        joined = row * arithmetic.array(size - k * sigma for k in range(1, size + 1))
+        joined = row * (size - arithmetic.integers(np.arange(1, size + 1)) * sigma)
         opened = row * mass
         return arithmetic.concatenate([joined[:1], joined[1:] + opened[:-1], opened[-1:]])
 

@@ -28,6 +28,7 @@ from exactfilter.parametric import Parametric
 from exactfilter.priors import species
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.marginals import Marginal
+from exactfilter.priors.two_atoms import TwoAtoms
 from exactfilter.resources import Cost, check_deadline
 
 if TYPE_CHECKING:
@@ -138,30 +139,43 @@ class Prior(Parametric):
 
     def weights(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
         """The weights of a mixture whose values are coefficients: each times M(m)."""
+        atoms = self.base.atoms.keys()
+        two_cells = len(atoms) == 2 and self.base.diffuse == 0 and atoms >= set(mixture.labels)
+        if arithmetic.balls and two_cells and not self.lumps:
+            return mixture.values * arithmetic.array(self._two_atoms(arithmetic.balls).probabilities(mixture))
         return mixture.values * self.probabilities(arithmetic, mixture)
+
+    @remembered
+    def _two_atoms(self, balls: Arithmetic) -> TwoAtoms:
+        return TwoAtoms(balls, tuple(self.base.atoms), functools.partial(self.probabilities, balls))
 
     def expectation(self, arithmetic: Arithmetic, mixture: Mixture) -> Value:
         """The total of `weights`."""
         if not arithmetic.balls or len(mixture) <= _BATCH or self.lumps:
             return self.weights(arithmetic, mixture).total()
         # Take the components by falling bound on their weight, and stop when the rest is below rounding error.
-        bounds = mixture.values / arithmetic.array(self._arrangements(arithmetic.balls, mixture))
+        bounds = mixture.values * self.ceilings(arithmetic, mixture)
         order = np.argsort(bounds.log2(), kind="stable")
-        rests, total = bounds[order].running_sums(), arithmetic.zero
-        for end in range(len(order), 0, -_BATCH):
+        rests, total, end = bounds[order].running_sums(), arithmetic.zero, len(order)
+        while end:
             rest = ball(rests[end - 1])
             if rest * 2**arithmetic.balls.precision < ball(total):
                 return total + up_to(rest)
-            total += self.weights(arithmetic, mixture.rows(order[max(0, end - _BATCH) : end])).total()
+            start = max(0, end - max(_BATCH, (len(order) - end) // 2))
+            total, end = total + self.weights(arithmetic, mixture.rows(order[start:end])).total(), start
         return total
 
-    def _arrangements(self, arithmetic: Arithmetic, mixture: Mixture) -> list[Value]:
+    def ceilings(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
+        """A bound on each M(m), from `arrangements`. With atoms alone it bounds x^m too, for all masses x."""
         _, values = self._atoms_and_values(mixture)
-        rows = zip(mixture.columns_of(values).T, mixture.columns.T, strict=True)
-        return [
-            arrangements(arithmetic, blocks[blocks > 0].tolist(), counts[counts > 1].tolist(), int(counts.sum()))
+        if not values:
+            factorials = functools.partial(arithmetic.risings, 1)
+            return math.prod(map(factorials, mixture.columns), start=1 / factorials(mixture.levels))
+        rows, singly = zip(mixture.columns_of(values).T, mixture.columns.T, strict=True), arithmetic.balls or arithmetic
+        return 1 / arithmetic.array(
+            arrangements(singly, blocks[blocks > 0].tolist(), counts[counts > 1].tolist(), int(counts.sum()))
             for blocks, counts in rows
-        ]
+        )
 
     def marginal(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Marginal:
         """The law of the total mass of `labels`, under a mixture whose values are weights of any total."""

@@ -5,13 +5,20 @@ import functools
 import itertools
 import math
 
+import numpy as np
 import pytest
 import sympy
+from flint import arb
 from sympy.utilities.iterables import multiset_partitions
 from tolerances import assert_close
 
 import exactfilter as ef
+from exactfilter.arithmetic.balls import Balls
+from exactfilter.arithmetic.precision import working
+from exactfilter.families import redraws
 from exactfilter.families.redraws import Redraws
+from exactfilter.filtering.plan import Needs
+from exactfilter.mixture import Mixture
 
 DATA = {0: ["a", "b"], "1/2": ["c"], 2: ["c", "d"], 3: ["e"]}
 RATE = sympy.Rational(2, 3)
@@ -45,13 +52,13 @@ def sample_probability(prior, base, values):
 def enumerated(prior, base, data):
     times, total = sorted(data, key=sympy.Rational), 0
     stays = [sympy.exp(-RATE * (sympy.Rational(b) - sympy.Rational(a))).evalf(40) for a, b in itertools.pairwise(times)]
-    for redraws in itertools.product([False, True], repeat=len(stays)):
+    for pattern in itertools.product([False, True], repeat=len(stays)):
         runs = [list(data[times[0]])]
-        for redrawn, time in zip(redraws, times[1:], strict=True):
+        for redrawn, time in zip(pattern, times[1:], strict=True):
             runs += [[]] if redrawn else []
             runs[-1] += data[time]
         if all(x in base or sum(x in run for run in runs) == 1 for run in runs for x in run):
-            chance = math.prod(1 - stay if redrawn else stay for stay, redrawn in zip(stays, redraws, strict=True))
+            chance = math.prod(1 - stay if redrawn else stay for stay, redrawn in zip(stays, pattern, strict=True))
             total += chance * math.prod(sample_probability(prior, base, run) for run in runs)
     return total
 
@@ -99,3 +106,37 @@ def test_a_long_series_is_reversible(prior):
     model = ef.Refresh(prior, 1)
     forward, backward = (model.log_likelihood(dict(enumerate(order)), 20) for order in (samples, samples[::-1]))
     assert_close(forward, backward, 19)
+
+
+@pytest.mark.parametrize("later", [{"a": 1}, {"a": 200, "b": 100}, {"b": 300}], ids=str)
+def test_dropped_runs_are_enclosed_whatever_comes_later(monkeypatch, later):
+    """Runs are dropped at 10 bits and all else is computed with 200, so the bound alone has to cover them."""
+    model = ef.Refresh(ef.Dirichlet(1, {"a": "1/2", "b": "1/2"}), "3/2")
+    history = model.filter({time: {"a": 2, "b": 1} for time in range(40)} | {40: later})[-1]._given.history
+
+    def likelihood(capped):
+        family = Redraws(Balls(10), model.prior, model.dual)
+        with working(200):
+            return family.likelihood(family.plan(history, Needs(capped=capped)), ())
+
+    truth = likelihood(capped=False)
+    assert likelihood(capped=True).contains(truth)
+    assert likelihood(capped=True).rad() < truth / 16
+    monkeypatch.setattr(redraws, "up_to", lambda bound: arb(0))
+    assert not likelihood(capped=True).overlaps(truth)
+
+
+def test_the_addition_rule_gives_every_sample_of_two_atoms():
+    """Under this prior the first atom's mass is Beta(3/2, 3/2)."""
+    halves, uneven = {"a": "1/2", "b": "1/2"}, ef.InverseGaussian(1, base={"a": "1/5", "b": "4/5"})
+    columns = np.array([(a, b) for a in range(0, 140, 3) for b in range(0, 140, 7)]).T
+    with working(100):
+        balls = Balls(100)
+        mixture = Mixture(("b", "a"), columns, balls.full(columns.shape[1], balls.one))
+        for prior, second_way, some in [
+            (ef.PitmanYor(1, "1/2", halves), ef.Dirichlet(3, halves), mixture),
+            (uneven, uneven, mixture.rows(mixture.levels < 60)),
+        ]:
+            found = prior.weights(balls, some)
+            assert found.accuracy() > 80
+            assert all(map(arb.overlaps, found, second_way.probabilities(balls, some)))
