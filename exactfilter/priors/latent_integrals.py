@@ -23,10 +23,11 @@ from exactfilter.errors import TooLargeError
 from exactfilter.priors.prior import Atoms, Blocks, arrangements
 from exactfilter.priors.quadrature import trapezoid
 from exactfilter.priors.taylor import Expansion
-from exactfilter.resources import check_deadline
+from exactfilter.resources import check_deadline, current_limits
 
 MAX_NODES = 1_000_000
 _CHUNK = 96
+_ROWS_A_GIGABYTE = 15_000  # of the memory limit, in each cache of chunks
 
 
 class LatentIntegrals:
@@ -39,8 +40,9 @@ class LatentIntegrals:
         self.balls, self.size, self.orders, self.precision = balls, size, orders, balls.precision
         order = len(orders) - 1
         self._expansion, self._rule = Expansion(exponent), trapezoid(size, self.precision)
-        self._chunk = functools.lru_cache(maxsize=1 + 15_000 // (order + 2))(self._chunk_at)
-        self._atom = functools.lru_cache(maxsize=1 + 15_000 // (order + 2))(self._atom_at)
+        kept = 1 + int(_ROWS_A_GIGABYTE * min(current_limits().gigabytes, 1000) / (order + 2))
+        self._chunk = functools.lru_cache(maxsize=kept)(self._chunk_at)
+        self._atom = functools.lru_cache(maxsize=kept)(self._atom_at)
         self._psi = functools.cache(self._psi_at)
         self._reaching = functools.cache(self._first_reaching)
         nodes = _CHUNK * (self._reaching(self.precision) - self._reaching(1, -self.precision))

@@ -111,7 +111,7 @@ class NRMI(NormalizedMeasure):
             if size <= integrals.size and order <= integrals.orders[-1]:
                 return integrals
         if known:
-            size, order = max(2 * size, known[-1].size), max(2 * order, known[-1].orders[-1])
+            size, order = max(3 * size // 2, known[-1].size), max(3 * order // 2, known[-1].orders[-1])
         known[:] = [*known[-2:], LatentIntegrals(balls, self._psi, size, range(order + 1))]
         return known[-1]
 

@@ -4,8 +4,7 @@ import collections
 import dataclasses
 import functools
 import itertools
-import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from exactfilter.arithmetic.arrays import Doubles, Integers
 from exactfilter.data.calendar import Calendar
 from exactfilter.data.samples import Label
 from exactfilter.display.tables import Cell, Table, headings
+from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.history import History, Wait
 from exactfilter.resources import Cost
 from exactfilter.sampling.measures import Measure
@@ -65,7 +65,7 @@ class Snapshot(NamedTuple):
     numbers: Integers  # those of the new values, which they keep along a path
 
 
-class Paths(Sequence[list[Measure]]):
+class Paths:
     """Independent draws of the signal at `times`, in doubles.
 
     `masses[label]` has a row for each draw and a column for each time, and so has `new`, the total mass of the values
@@ -84,12 +84,17 @@ class Paths(Sequence[list[Measure]]):
     def __len__(self) -> int:
         return len(self.new)
 
-    def __getitem__(self, draw: int) -> list[Measure]:  # type: ignore[override]
+    def __iter__(self) -> Iterator[list[Measure]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, draw: int) -> list[Measure]:
         """New values are numbered in the order in which they first appear. Those without mass are left out."""
+        if not isinstance(draw, int | np.integer):
+            raise ExactFilterError(f"paths[k] takes the number of a draw, not {shown(draw)}; a type is in paths.masses")
         names, known = collections.defaultdict[int, Label](new_values(self.labels).__next__), len(self.labels)
         measures = []
         for snapshot in self._snapshots:
-            *masses, unassigned = snapshot.masses[operator.index(draw)].tolist()
+            *masses, unassigned = snapshot.masses[draw].tolist()
             pairs = zip(snapshot.numbers[draw].tolist(), masses[known:], strict=True)
             new = {names[number]: mass for number, mass in pairs if mass}
             measures.append(Measure(dict(zip(self.labels, masses, strict=False)) | new, unassigned))

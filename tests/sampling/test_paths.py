@@ -123,6 +123,15 @@ def test_dawson_watanabe(base, speed):
     assert max(gamma_scores(ef.DawsonWatanabe(2, "3/2", base, speed))) < LIMIT
 
 
+def test_exposures():
+    model, exposures = ef.DawsonWatanabe(2, 1, MIXED), [3, R(1, 2), 10, 2]
+    data = ef.Data(DATA, exposures=exposures)
+    more = ef.Data(with_extra((0, "a"), (R(1, 4), "a")), exposures=exposures)
+    expected = model.likelihood(more, 10) / model.likelihood(data, 10) * (DATA[0]["a"] + 1) / math.prod(exposures[:2])
+    masses = model.sample_paths(data, [0, R(1, 4)], DRAWS, seed=8).masses["a"]
+    assert score(masses.prod(axis=1), expected) < LIMIT
+
+
 def test_long_series_with_dropped_components():
     for model, sizes in [(ef.FlemingViot(2, ef.uniform(["a", "b"])), [30]), (ef.DawsonWatanabe(40, 1, {"a": 1}), [])]:
         data = model.simulate([R(t, 2) for t in range(12)], *sizes, seed=5)
