@@ -29,7 +29,7 @@ JOBS = {
     "transition": (lambda d: FV.transition(5, 2, "1/3", d), lambda d: FV.transition(4000, 900, "1/700", d), "4,000"),
     "transition_table": (lambda d: FV.transition_table(10, 1, d), lambda d: FV.transition_table(600, "1/70", d), "600"),
     "lineages": (lambda d: FV.lineages(3, 1, d), lambda d: FV.lineages(2000, "1/1000", d), "t = 1/1000"),
-    "transition_density": (lambda d: density(1, d), lambda d: density("1/300", d), "t = 1/300"),
+    "transition_density": (lambda d: density(1, d), lambda d: density("1/1000", d), "t = 1/1000"),
     "top": (lambda d: FV.filter(SMALL, d)[-1].top(), lambda d: three_types().filter(SERIES, d)[-1].top(), "90 draws"),
     "log_likelihood": (
         lambda d: FV.log_likelihood(SMALL, d),

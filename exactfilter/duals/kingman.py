@@ -133,6 +133,11 @@ class Kingman(DeathProcess):
         coefficients = arithmetic.array(self._terms(arithmetic, start, sympy.S.Zero, ends.start, start))
         return self._sums(arithmetic, coefficients * arithmetic.array(eigenvalues), ends)
 
+    def partial_series(self, arithmetic: Arithmetic, gap: sympy.Expr, last: int) -> list[Value]:
+        """The sums of T(l, k) over k <= `last` alone, from infinity, for each l up to it."""
+        terms = arithmetic.array(self._terms(arithmetic, INFINITY, gap, 0, last))
+        return self._sums(arithmetic, terms, range(last + 1))
+
     def _sums(self, arithmetic: Arithmetic, terms: Array, ends: range) -> list[Value]:
         """The sum for each of the `ends`, from the terms for the first."""
         row, scale = [terms.total()], arithmetic.one

@@ -98,7 +98,9 @@ class Descent:
         seen = self.step.origin.moments(self.arithmetic, self.step.seen, [], np.zeros((0, 1), np.int32))[0]
         balls = cast(Balls, self.arithmetic.balls)
         above = lineages_above(balls, self.dual, self.step.gap, cap, shapes, masses.count(None))
-        below = self._band(cap).below * _constant(balls, self.dual.theta, self._floor, shapes, masses.count(None))
+        below = self._band(cap).below * posterior_factor(
+            balls, self.dual.theta, self._floor, shapes, masses.count(None)
+        )
         return ball(seen) * (above + below)
 
     def on_lattice(self) -> Mixture:
@@ -175,7 +177,7 @@ def _band(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, levels: range)
     )
 
 
-def _constant(balls: Balls, theta: sympy.Expr, draws: int, shapes: Iterable[sympy.Expr], slots: int) -> arb:
+def posterior_factor(balls: Balls, theta: sympy.Expr, draws: int, shapes: Iterable[sympy.Expr], slots: int = 0) -> arb:
     """A posterior after up to n `draws` is at most c_n times that of its pattern.
 
     For atoms of these `shapes` and so many non-atomic `slots`,
@@ -192,7 +194,9 @@ def lineages_above(
     """A geometric bound on the sum of q_n c_n over n > `cap`. Each factor of its ratio falls with n."""
     first = cap + 1
     theta = balls.number(dual.theta)
-    term = ball(dual.tail.first_term(balls, INFINITY, gap, first)) * _constant(balls, dual.theta, first, shapes, slots)
+    term = ball(dual.tail.first_term(balls, INFINITY, gap, first)) * posterior_factor(
+        balls, dual.theta, first, shapes, slots
+    )
     ratio = (-balls.number(dual.speed * gap) * (first + theta / 2)).exp()
     ratio *= 2 * (theta + 2 * first + 2) * (theta + slots + first + 1) / (first + 1) ** 2
     for alpha in map(balls.number, shapes):

@@ -8,19 +8,20 @@ from collections.abc import Mapping, Sequence
 import sympy
 from flint import arb
 
-from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic import parameters, prices
 from exactfilter.arithmetic.balls import Balls, ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.precision import MAX_BITS, at_precision, log2, up_to
 from exactfilter.data.calendar import as_gap
 from exactfilter.data.samples import Label
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.tail import INFINITY
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.families.descent import lineages_above
+from exactfilter.families.descent import lineages_above, posterior_factor
 from exactfilter.priors.base_measure import without_rounding
 from exactfilter.priors.dirichlet import Dirichlet
 
@@ -86,27 +87,52 @@ def transition_density(
 
 
 def _density(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell]) -> arb:
-    """The sum over n of lineages(n) times the Dirichlet posterior after n draws from the starting frequencies."""
+    """The stationary density times the sum over degrees k of exp(-rate(k) t) Q_k(x, y), with orthogonal kernels Q_k.
+
+    By Cauchy-Schwarz the sum of exp(-rate(k) s) |Q_k(x, y)| is at most the peak of the whole series at time s. So the
+    degrees from K on add at most exp(-rate(K) (t - s)) times that peak.
+    """
     if not (balls := arithmetic.balls):
         raise ExactFilterError(_NO_CLOSED_FORM)
-    number, last = balls.number, _last_total(dual, gap, balls.precision)
-    totals = range(last + 1)
-    dual.row_cost(balls, INFINITY, gap, totals).require("The density at so short a time", "Use a longer time")
-    factorials = balls.factorials(last)
-    series = (balls.powers(number(x) * number(y), last) / factorials / balls.rising(a, last) for a, x, y in cells)
-    kernel = functools.reduce(lambda left, right: balls.convolve(left, right)[: last + 1], series)
-    weights = dual.row(balls, INFINITY, gap, totals) * factorials * balls.rising(dual.theta, last)
+    number, early = balls.number, gap / 8
+    _require_degrees(_last_degree(dual, gap - early, balls.precision), balls.precision)
+    peak = _peak(balls, dual, early, [shape for shape, _, _ in cells])
+    last = _last_degree(dual, gap - early, balls.precision + log2(peak))
+    finer = _require_degrees(last, balls.precision + round(log2(peak)))
+    series = at_precision(finer.precision, lambda: _first_degrees(finer, dual, gap, cells, last))
+    rest = up_to(peak * (-number(dual.rate_at(last + 1) * (gap - early))).exp())
     stationary = math.prod(
         (number(y) ** (number(a) - 1) * number(a).rgamma() for a, _, y in cells), start=number(dual.theta).gamma()
     )
-    return stationary * (
-        ball(balls.dot(weights, kernel)) + lineages_above(balls, dual, gap, last, [cell[0] for cell in cells])
-    )
+    return stationary * (series + rest)
 
 
-def _last_total(dual: Kingman, gap: sympy.Expr, precision: int) -> int:
-    """Where to cut the sum, for a tail that is likely below rounding error."""
-    last = 8
-    while dual.tail.log_ceiling(INFINITY, estimate(gap), last) > -0.8 * precision - 10 * math.log(last):
-        last += 1 + last // 20
-    return last
+def _first_degrees(balls: Balls, dual: Kingman, gap: sympy.Expr, cells: Sequence[_Cell], last: int) -> arb:
+    """The sum over n of the part of lineages(n) from degrees up to `last`, times the posterior after n draws."""
+    number, factorials = balls.number, balls.factorials(last)
+    series = (balls.powers(number(x) * number(y), last) / factorials / balls.rising(a, last) for a, x, y in cells)
+    posteriors = functools.reduce(lambda left, right: balls.convolve(left, right)[: last + 1], series)
+    weights = balls.array(dual.partial_series(balls, gap, last)) * factorials * balls.rising(dual.theta, last)
+    return ball(balls.dot(weights, posteriors))
+
+
+def _peak(balls: Balls, dual: Kingman, gap: sympy.Expr, shapes: Sequence[sympy.Expr]) -> arb:
+    """A bound on the transition density over the stationary one, between any two points."""
+    cap = 8
+    while not lineages_above(balls, dual, gap, cap, shapes) < 1:
+        cap *= 2
+    return posterior_factor(balls, dual.theta, cap, shapes) + 1
+
+
+def _last_degree(dual: Kingman, gap: sympy.Expr, bits: float) -> int:
+    """The degree that `gap` damps by so many bits."""
+    half_drift, square = (estimate(dual.theta) - 1) / 2, 2 * bits * math.log(2) / estimate(dual.speed * gap)
+    return max(2, math.ceil(min(10**9, math.sqrt(half_drift**2 + square) - half_drift)))
+
+
+def _require_degrees(last: int, bits: int) -> Balls:
+    """The arithmetic in which so many degrees keep `bits`, if the limits allow it. A degree cancels below 3 bits."""
+    needed = min(MAX_BITS, bits + 3 * last)
+    cost = prices.of_arb(needed).of(scalars=last * (60 + 1.5 * last), stored=8 * last)
+    cost.require("The density at so short a time", "Use a longer time")
+    return Balls(needed)

@@ -133,6 +133,15 @@ def test_transition_density_has_the_generators_moments(time):
     assert_close(mean, 0.4 + (0.25 - 0.4) * math.exp(-2.5 * float(sympy.Rational(time))), 11)
 
 
+def test_transition_density_is_the_legendre_series_at_a_very_short_time():
+    with mpmath.workdps(40):
+        x, y, time = mpmath.mpf(-3) / 5, mpmath.mpf(-1) / 2, mpmath.mpf(1) / 1000
+        degrees = [(2 * k + 1) * mpmath.exp(-k * (k + 1) * time / 2) for k in range(450)]
+        truth = sum(weight * mpmath.legendre(k, x) * mpmath.legendre(k, y) for k, weight in enumerate(degrees))
+    density = ef.FlemingViot(2, {"a": "1/2"}).transition_density({"a": "1/5"}, {"a": "1/4"}, "1/1000", 30)
+    assert_close(density, sympy.Float(truth, 40), 29)
+
+
 def test_transition_density_is_reversible_at_short_times():
     model, x, y = ef.FlemingViot(1, {"a": "1/4", "b": "1/4"}), {"a": "1/5", "b": "1/2"}, {"a": "1/3", "b": "1/3"}
     there, back = (

@@ -38,15 +38,16 @@ def check(monkeypatch):
         yield check
 
 
-def test_the_series_of_the_transition_density(check, monkeypatch):
-    cells = [(sympy.S.One, x, x) for x in (sympy.Rational(1, 5), sympy.Rational(4, 5))]
+@pytest.mark.parametrize(("name", "without"), [("up_to", nothing), ("_peak", lambda *arguments: arb(1))])
+def test_the_series_of_the_transition_density(check, monkeypatch, name, without):
+    cells = [(sympy.S.One, x, x) for x in (sympy.Rational(1, 50), sympy.Rational(49, 50))]
 
     def density():
-        return wright_fisher._density(Balls(FINE), ef.Kingman(2), sympy.S.One, cells)
+        return wright_fisher._density(Balls(FINE), ef.Kingman(2), sympy.Rational(1, 10), cells)
 
     truth = density()
-    monkeypatch.setattr(wright_fisher, "_last_total", lambda *arguments: 5)
-    check(density, truth, wright_fisher)
+    monkeypatch.setattr(wright_fisher, "_last_degree", lambda *arguments: 3)
+    check(density, truth, wright_fisher, name, without)
 
 
 def test_the_light_components_of_a_costly_prior(check):
