@@ -14,7 +14,7 @@ from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.errors import ExactFilterError, NotExplicitError
 from exactfilter.mixture import Mixture
-from exactfilter.resources import check_deadline
+from exactfilter.resources import check_deadline, track
 
 _MAX_ITERATIONS = 400
 
@@ -220,12 +220,12 @@ class BetaFamily:
 
     def moment(self, power: int) -> Value:
         """Its part of a moment."""
-        self.arithmetic.cost(3 * power * (self.top + 2), self.top).require("This moment", "Use a lower power")
-        terms = self._row
-        for j in range(power):
-            check_deadline()
-            terms = terms * (self._alphas + j) / (self.alpha + self.beta + (self.top + j))
-        return terms.total()
+        arithmetic = self.arithmetic
+        factors = min(power, 100) if arithmetic.balls else power  # Arb takes a long product from the gamma function
+        arithmetic.cost(3 * factors * (self.top + 2), self.top).require("This moment", "Use a lower power")
+        rising = functools.partial(arithmetic.rising_factorial, length=power)
+        raised = arithmetic.array(map(rising, track(list(self._alphas), "Summing the moment")))
+        return arithmetic.dot(self._row, raised) / rising(self.alpha + self.beta + self.top)
 
 
 class BetaMixture(Marginal):

@@ -218,7 +218,7 @@ HALVES = ef.uniform(["a", "b"])
         lambda: ef.FlemingViot(1, HALVES).likelihood({0: {"a": 10**5, "b": 10**5}}),
         lambda: ef.FlemingViot("theta").likelihood({0: {"a": 10_000}}),
         lambda: ef.FlemingViot(1, HALVES).start().moment({"a": 10**5}),
-        lambda: ef.FlemingViot(1, ef.uniform(["a", "b", "c"])).start(15).update(["a"]).moment({("a", "b"): 10**9}),
+        lambda: ef.FlemingViot(1, ef.uniform(["a", "b", "c"])).start().update(["a"]).moment({("a", "b"): 10**9}),
         lambda: ef.FlemingViot(1, HALVES).log_likelihood({0: {"a": 4 * 10**8}, 1: {"b": 4 * 10**8}}, digits=15),
         lambda: ef.FlemingViot(1, HALVES).transition_density({"a": "1/2"}, {"a": "1/3"}, "1e-20"),
         lambda: ef.FlemingViot(1).transition_table(10**6, 1, digits=15),
@@ -227,6 +227,11 @@ HALVES = ef.uniform(["a", "b"])
 def test_huge_jobs_are_refused_before_they_start(job):
     with pytest.raises(ef.TooLargeError):
         job()
+
+
+def test_a_huge_moment_of_one_cell_is_a_beta_moment():
+    law = ef.FlemingViot(3, ef.uniform(["a", "b", "c"])).start(15).update(["a"])
+    assert_close(law.moment({("a", "b"): 10**9}), sympy.Rational(3, 3 + 10**9), 14)
 
 
 def test_a_large_single_sample_is_exact():
