@@ -11,9 +11,10 @@ draws are not proven.
 
 from exactfilter.arithmetic.doubles import floats
 from exactfilter.arithmetic.forms import ExactNumber
-from exactfilter.arithmetic.printing import latex, text
+from exactfilter.arithmetic.printing import text
 from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data
+from exactfilter.display.equations import Equations, latex
 from exactfilter.display.tables import Table
 from exactfilter.duals.death import DeathProcess
 from exactfilter.duals.dual import Dual
@@ -58,6 +59,7 @@ __all__ = [
     "DeathProcess",
     "Dirichlet",
     "Dual",
+    "Equations",
     "ExactFilterError",
     "ExactNumber",
     "Fit",

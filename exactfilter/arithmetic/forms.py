@@ -59,7 +59,7 @@ def protected(expression: sympy.Expr, ranges: Ranges = frozenset()) -> sympy.Exp
             return sympy.Expr.__new__(ExactNumber, expression)
         if expression.is_Rational and not expression.is_Integer and trees.length(expression) > _DELICATE_BITS:
             return Form.of(expression)
-    elif any(map(_is_unprintable, trees.parts(expression, ExactNumber))):
+    elif any(map(_is_unprintable, trees.distinct_parts(expression, ExactNumber))):
         expression = trees.rewritten(expression, lambda node: protected(node) if _is_unprintable(node) else None)
     return Form.of(expression, ranges) if trees.is_compound(expression) else expression
 

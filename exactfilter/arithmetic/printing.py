@@ -23,13 +23,20 @@ class _SlowestTermFirst:
         return [term for _, term in sorted(zip(decays, expression.args, strict=True), key=lambda pair: pair[0])]
 
 
+def ordered_terms(total: sympy.Expr) -> list[sympy.Expr]:
+    """The terms of a sum, in the order in which they are written."""
+    return _SlowestTermFirst()._as_ordered_terms(total)
+
+
 def _decay(term: sympy.Expr) -> gmpy2.mpq:
     return -sum(_at_one(part.args[0]) for part in sympy.Mul.make_args(term) if isinstance(part, sympy.exp))
 
 
 @functools.lru_cache(maxsize=4096)
 def _at_one(exponent: sympy.Expr) -> gmpy2.mpq:
-    value = exponent.xreplace(dict.fromkeys(exponent.free_symbols, sympy.S.One))
+    """With each symbol at 1, or at its subscript: the rate lambda_3 is above lambda_2."""
+    subscripts = {symbol: symbol.name.rpartition("_")[2] for symbol in exponent.free_symbols}
+    value = exponent.xreplace({x: sympy.Integer(n if n.isdecimal() else 1) for x, n in subscripts.items()})
     return gmpy2.mpq(value.p, value.q) if value.is_Rational else 0
 
 
@@ -73,6 +80,10 @@ class _Latex(_SlowestTermFirst, LatexPrinter):
         if number.q == 1:
             return str(gmpy2.mpz(number.p))
         return rf"{'- ' if number.p < 0 else ''}\frac{{{gmpy2.mpz(abs(number.p))}}}{{{gmpy2.mpz(number.q)}}}"
+
+    def _print_RisingFactorial(self, rising: sympy.Expr, exp: str | None = None) -> str:
+        start, length = map(self._print, rising.args)
+        return rf"\left({start}\right)_{{{length}}}" + (f"^{{{exp}}}" if exp else "")
 
     def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> str:
         if symbol.name.isascii() and symbol.name.replace("_", "").isalnum() and symbol.name[0].isalpha():

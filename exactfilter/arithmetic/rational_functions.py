@@ -112,7 +112,7 @@ def generators_of(expression: sympy.Expr) -> Iterator[sympy.Expr]:
         expressions, size = expression.source
         for written in expressions(size):
             yield from generators_of(written)
-    elif not expression.is_Rational:
+    elif not expression.is_Rational and expression is not sympy.oo:
         yield expression
 
 

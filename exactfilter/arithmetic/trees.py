@@ -41,7 +41,21 @@ def parts(expression: sympy.Expr, *closed: type) -> Iterator[sympy.Expr]:
     waiting = [expression]
     while waiting:
         yield (node := waiting.pop())
-        waiting.extend(() if hasattr(node, "enclosure") or isinstance(node, closed) else node.args)
+        waiting.extend(_inside(node, closed))
+
+
+def distinct_parts(expression: sympy.Expr, *closed: type) -> Iterator[sympy.Expr]:
+    """The `parts`, each object once. A long closed form shares most of its factors."""
+    waiting, seen = [expression], set[int]()
+    while waiting:
+        if id(node := waiting.pop()) not in seen:
+            seen.add(id(node))
+            yield node
+            waiting.extend(_inside(node, closed))
+
+
+def _inside(node: sympy.Expr, closed: tuple[type, ...]) -> tuple[sympy.Expr, ...]:
+    return () if hasattr(node, "enclosure") or isinstance(node, closed) else node.args
 
 
 def length(node: sympy.Expr) -> int:

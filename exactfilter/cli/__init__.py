@@ -39,6 +39,8 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     species.distance,
     distribution.distribution,
     formulas.transition,
+    formulas.lineages,
+    formulas.eppf,
     formulas.correlation,
     differentiating.gradient,
     filtering.fit,

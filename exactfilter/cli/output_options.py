@@ -17,7 +17,8 @@ from exactfilter.arithmetic import printing
 from exactfilter.cli.lists import OptionalWhole
 from exactfilter.cli.progress import progress_bars
 from exactfilter.cli.understood import Understood
-from exactfilter.display import plots
+from exactfilter.display import equations, plots
+from exactfilter.display.equations import Equations
 from exactfilter.display.tables import Cell, Table, json_value, latex_cell, plain, printable
 from exactfilter.display.writing import check_writable, replacing
 from exactfilter.errors import ExactFilterError, shown
@@ -27,7 +28,7 @@ from exactfilter.resources import limits
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Part: TypeAlias = Table | tuple[str, Cell]  # of a report: a table, or a caption and a value
+Part: TypeAlias = Table | Equations | tuple[str, Cell]  # of a report; the last is a caption and a value
 
 DEFAULT_DIGITS = 15
 _PLOT_FORMATS = (".png", ".pdf", ".svg")
@@ -108,7 +109,7 @@ class OutputOptions:
             self.write_report({name: ("", value)}, lambda: Table([name], [[value]]), understood)
         else:
             _tell(understood)
-            self.write(printing.latex(value) if self.chosen_format == "latex" else plain(value))
+            self.write(equations.latex(value, equations.PAGE_WIDTH) if self.chosen_format == "latex" else plain(value))
 
     def write_table(self, table: Table, understood: Understood | None = None) -> None:
         """One table. In JSON it is a list, or with what was understood a document that has `rows`."""
@@ -122,7 +123,7 @@ class OutputOptions:
     ) -> None:
         """Tables and captioned values. CSV holds one table, which `flat` gives."""
         if self.chosen_format == "json":
-            fields = {k: v.records() if isinstance(v, Table) else json_value(v[1]) for k, v in parts.items()}
+            fields = {k: _field(v) for k, v in parts.items()}
             self.write(json.dumps((understood.fields() if understood else {}) | fields, indent=1, ensure_ascii=False))
         elif self.chosen_format == "table":
             opening = [understood.text()] if understood else []
@@ -138,10 +139,20 @@ def _tell(understood: Understood | None) -> None:
         print(understood.text(), file=sys.stderr)
 
 
+def _field(part: Part) -> object:
+    if isinstance(part, Equations):
+        return part.text()
+    return part.records() if isinstance(part, Table) else json_value(part[1])
+
+
 def _written(part: Part, latex: bool) -> str:
     if isinstance(part, Table):
+        return equations.fitted(part) if latex else part.text()
+    if isinstance(part, Equations):
         return part.latex() if latex else part.text()
     caption, value = part
+    if latex and isinstance(value, sympy.Expr) and "\n" in (lines := equations.latex(value, equations.PAGE_WIDTH)):
+        return f"{printing.escape_latex(caption)}:\n\\[{lines}\\]"
     return f"{latex_cell(caption)}: {latex_cell(value)}" if latex else f"{caption}: {printable(plain(value))}"
 
 

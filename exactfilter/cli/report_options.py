@@ -51,11 +51,13 @@ class ReportOptions:
                 return self._write_panel(run, labels, out, understood)
             (run,) = run.values()
         save_plot(self.plot, lambda ax: run.plot(labels, self.level or "0.95", ax))
+        is_short = out.chosen_format == "latex" and run[-1].digits is None
         if self.components:
-            out.write_table(run[-1].table(), understood)
+            listing = run[-1].formula() if is_short else run[-1].table()
+            out.write_report({"rows": listing}, run[-1].table, understood)
             return
         summary, last = run.summary(self.level, labels), run.data.calendar.written(run.times[-1])
-        heaviest = _heaviest(run[-1], top, f"At time {plain(last)}") if top else None
+        heaviest = _heaviest(run[-1], top, f"At time {plain(last)}", is_short) if top else None
         parts: dict[str, Part] = {"summary": summary}
         if heaviest is not None:
             parts["components"] = heaviest
@@ -85,12 +87,12 @@ class ReportOptions:
         out.write_report(parts, lambda: _flat(None, summary, None, total), understood)
 
 
-def _heaviest(law: Conditional[object], top: int, when: str) -> Part:
+def _heaviest(law: Conditional[object], top: int, when: str, is_short: bool) -> Part:
     if isinstance(law, StartedLaw):
         return when, "after a known start there is no finite list of components"
     try:
         with at_most(_LISTING_SECONDS):
-            table = law.table(top)
+            table = law.formula(top) if is_short else law.table(top)
     except TooLargeError:
         with contextlib.suppress(TooLargeError), at_most(1):
             return when, f"{roughly(law.size)} components, too many to list here"
@@ -110,7 +112,7 @@ def _flat(time: Cell, summary: Table, heaviest: Part | None, likelihood: sympy.E
         for *counts, weight in heaviest.rows:
             named = " ".join(f"{label}={n}" for label, n in zip(heaviest.columns, counts, strict=False) if n)
             rows.append(["weight", time, named, weight])
-    elif heaviest is not None:
+    elif isinstance(heaviest, tuple):
         rows.append(["note", time, None, heaviest[1]])
     return Table(
         ["quantity", *summary.columns[:keys], "value"], [*rows, ["log_likelihood", *[None] * keys, likelihood]]

@@ -186,6 +186,17 @@ def common_calendar(earlier: Calendar | None, time: Time, written: object) -> Ca
     raise ExactFilterError(f"with {shown(written)}, the times mix {kinds}; use one kind throughout")
 
 
+def as_horizon(value: object, name: str = "the time", calendar: Calendar = Calendar.DAYS) -> sympy.Expr:
+    """The time that passes, as in `as_gap`, where it may be infinite.
+
+    >>> as_horizon("inf"), as_horizon(float("inf")), as_horizon("t")
+    (oo, oo, t)
+    """
+    is_word = isinstance(value, str) and value.strip().lower().removeprefix("+") in ("inf", "infinity", "oo", "∞")
+    is_number = value is sympy.oo or (isinstance(value, float | np.floating) and value == np.inf)
+    return sympy.oo if is_word or is_number else as_gap(value, name, calendar)
+
+
 def as_gap(value: object, name: str = "the time", calendar: Calendar = Calendar.DAYS) -> sympy.Expr:
     """The time that passes: a parameter, or a duration in the unit of `calendar`.
 

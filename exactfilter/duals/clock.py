@@ -13,6 +13,7 @@ from exactfilter.arithmetic import prices
 from exactfilter.arithmetic.arrays import Array, Doubles, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.duals import formulas
 from exactfilter.duals.death import recurrence_cost, table_by_recurrence
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
@@ -28,6 +29,16 @@ class Clocked(Dual):
     @functools.cached_property
     def _kingman(self) -> Kingman | None:
         return None if self.clock is None else Kingman(self.clock)
+
+    def total_formula(self, passage: formulas.Passage) -> sympy.Expr | None:
+        total = passage.index()
+        if (rate := self.leaving_formula(total)) is None:
+            return None
+        if self.forgets_at_once:
+            return formulas.redraw(passage, rate)
+        return (
+            None if self.clock is None else formulas.kingman(passage, self.clock, lambda k: rate.xreplace({total: k}))
+        )
 
     def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
         if not self._kingman:

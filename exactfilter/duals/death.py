@@ -9,6 +9,7 @@ from exactfilter.arithmetic.arrays import Array
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Kind, Ranges, each
+from exactfilter.duals import formulas
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError
 from exactfilter.lattice import Counts
@@ -44,6 +45,9 @@ class DeathProcess(Dual):
     def rate_at(self, total: int | sympy.Expr) -> sympy.Expr:
         """The rate of leaving a total, which may be a symbol."""
         return self.rate.xreplace({TOTAL: sympy.sympify(total)}) if total != 0 else sympy.S.Zero
+
+    def total_formula(self, passage: formulas.Passage) -> sympy.Expr | None:
+        return formulas.deaths(passage, self.rate_at)
 
     def jump_rates(self, total: int) -> dict[int, sympy.Expr]:
         return {total - 1: self.rate_at(total)}

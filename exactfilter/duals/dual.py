@@ -10,7 +10,7 @@ from typing import Protocol, Self, cast
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic import counts, parameters
 from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.base import Arithmetic, remembered
@@ -20,12 +20,12 @@ from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import refine
 from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
-from exactfilter.data.calendar import as_gap
-from exactfilter.duals import forward
+from exactfilter.data.calendar import as_horizon
+from exactfilter.duals import formulas, forward
 from exactfilter.duals.rates import Rates, Total, require_total
 from exactfilter.duals.speeds import Speeds
 from exactfilter.duals.transition_table import TransitionTable
-from exactfilter.errors import ExactFilterError, shown
+from exactfilter.errors import ExactFilterError, NotExplicitError, shown
 from exactfilter.lattice import Counts, Lattice
 from exactfilter.parametric import Parametric
 from exactfilter.priors.prior import Prior
@@ -129,6 +129,14 @@ class Dual(Parametric, abc.ABC):
 
     def rate_at(self, total: int | sympy.Expr) -> sympy.Expr | None:
         """The rate of leaving a total, which may be a symbol, if this is a death process with one formula for it."""
+        return None
+
+    def leaving_formula(self, total: sympy.Expr) -> sympy.Expr | None:
+        """The rate of leaving a total from 1 up that is a symbol, if one formula gives it."""
+        return self.rate_at(total)
+
+    def total_formula(self, passage: formulas.Passage) -> sympy.Expr | None:
+        """p(m, n) between totals that are symbols, if it has a formula that holds for all of them."""
         return None
 
     def rates_from(self, total: int) -> dict[int, sympy.Expr]:
@@ -246,8 +254,27 @@ class Dual(Parametric, abc.ABC):
         """p(start, end) between totals, for any gap."""
         if gap == 0 or self.frozen or end > start or start == 0:
             return arithmetic.number(int(start == end))
+        if gap is sympy.oo:
+            return self.resting_totals(arithmetic, start).get(end, arithmetic.zero)
         arithmetic.require(self.row_cost(arithmetic, start, gap, range(end, end + 1)), "This probability", _WAY_OUT)
         return self.row(arithmetic, start, gap, range(end, end + 1))[0]
+
+    @remembered
+    def resting_totals(self, arithmetic: Arithmetic, start: int) -> dict[int, Value]:
+        """The totals in which it may end after infinite time, with their probabilities."""
+        if self.frozen or self.reaches_every_total:
+            return {start if self.frozen else 0: arithmetic.one}
+        Cost(1e-4 * start * (not self.forgets_at_once)).require("Following every jump", "Use smaller counts")
+        moving, resting = {start: arithmetic.one}, {}
+        while moving:
+            chance = moving.pop(total := max(moving))
+            rates = {end: arithmetic.number(rate) for end, rate in self.rates_from(total).items()}
+            if not rates:
+                resting[total] = chance
+            leaving = arithmetic.total(rates.values())
+            for end, rate in rates.items():
+                moving[end] = moving.get(end, arithmetic.zero) + chance * rate / leaving
+        return resting if len(resting) > 1 else dict.fromkeys(resting, arithmetic.one)
 
     def probability(self, arithmetic: Arithmetic, start: Counts, end: Counts, gap: sympy.Expr) -> Value:
         """p_{m,n} between vectors: that of the totals, times a hypergeometric weight."""
@@ -260,16 +287,33 @@ class Dual(Parametric, abc.ABC):
         return Calculator([*self.inputs_up_to(top), gap], digits, self.valid_ranges(gap) | self.ranges_up_to(top))
 
     def transition(self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None) -> sympy.Expr:
-        """p_{m,n}(t): the probability that the counts `start` have become `end` after `time`."""
+        """p_{m,n}(t): the probability that the counts `start` have become `end` after `time`.
+
+        Counts may be symbols, and the time may be infinite.
+        """
+        start, end, gap = counts.listed(start), counts.listed(end), as_horizon(time)
+        if counts.symbolic(start, "the start") or counts.symbolic(end, "the end"):
+            return self._for_all_counts(start, end, gap, digits)
         m, n = parameters.count_vector(start, "the start"), parameters.count_vector(end, "the end")
-        if len(m) != len(n):
-            raise ExactFilterError(f"the start {shown(list(m))} and the end {shown(list(n))} differ in length")
-        gap = as_gap(time)
+        _require_same_length(m, n)
         return self._calculator(sum(m), gap, digits).value(lambda arithmetic: self.probability(arithmetic, m, n, gap))
+
+    def _for_all_counts(self, start: Parameter, end: Parameter, gap: sympy.Expr, digits: int | None) -> sympy.Expr:
+        m, n = counts.vector(start, "the start"), counts.vector(end, "the end")
+        _require_same_length(m, n)
+        counts.require_apart([*m, *n], [*self.inputs(), gap])
+        passage = formulas.Passage(sympy.Add(*m), sympy.Add(*n), gap, tuple(self.inputs()))
+        of_totals = sympy.KroneckerDelta(passage.start, passage.end) if self.frozen else self.total_formula(passage)
+        if of_totals is None:
+            raise NotExplicitError(
+                f"{shown(self)} has no formula for all counts at once; give the counts as whole numbers"
+            )
+        ranges = self.valid_ranges(gap) | each(Kind.COUNT, *m, *n)
+        return Calculator([*m, *n], digits, ranges).expression(formulas.between_vectors(of_totals, m, n))
 
     def transition_table(self, top: int, time: Parameter, digits: int | None = None) -> TransitionTable:
         """The probabilities between all totals from 0 to `top`, as a mapping from pairs."""
-        size, gap = parameters.count(top, "the largest total"), as_gap(time)
+        size, gap = parameters.count(top, "the largest total"), as_horizon(time)
         totals = range(size + 1)
 
         def entries(arithmetic: Arithmetic) -> Array:
@@ -277,11 +321,20 @@ class Dual(Parametric, abc.ABC):
             if gap == 0 or self.frozen:
                 reading.require("This table", _WAY_OUT)
                 return arithmetic.integers(np.concatenate([np.arange(start + 1) == start for start in totals]) * 1)
+            if gap is sympy.oo:
+                reading.require("This table", _WAY_OUT)
+                pairs = ((start, end) for start in totals for end in range(start + 1))
+                return arithmetic.array(self.level_probability(arithmetic, *pair, gap) for pair in pairs)
             arithmetic.require(reading + self.table_cost(arithmetic, totals, gap, size), "This table", _WAY_OUT)
             rows = self.table(arithmetic, totals, gap, size)
             return arithmetic.concatenate([arithmetic.array([arithmetic.one]), *map(rows.__getitem__, totals[1:])])
 
         return TransitionTable(size, self._calculator(size, gap, digits).values(entries))
+
+
+def _require_same_length(start: Sequence[object], end: Sequence[object]) -> None:
+    if len(start) != len(end):
+        raise ExactFilterError(f"the start {shown(list(start))} and the end {shown(list(end))} differ in length")
 
 
 class _Substituted(Dual):

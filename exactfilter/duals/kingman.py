@@ -16,7 +16,7 @@ from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Ranges
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
-from exactfilter.duals import uniformization
+from exactfilter.duals import formulas, uniformization
 from exactfilter.duals.death import DeathProcess
 from exactfilter.duals.tail import INFINITY, KingmanTail
 from exactfilter.priors.prior import Prior
@@ -44,6 +44,9 @@ class Kingman(DeathProcess):
 
     def leaving_rate(self, total: int) -> sympy.Expr:
         return self.rate_at(total)
+
+    def total_formula(self, passage: formulas.Passage) -> sympy.Expr:
+        return formulas.kingman(passage, self.theta, self.rate_at)
 
     def ranges_up_to(self, top: int) -> Ranges:
         return frozenset()

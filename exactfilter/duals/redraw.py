@@ -7,6 +7,7 @@ from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.ranges import Ranges
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
+from exactfilter.duals import formulas
 from exactfilter.duals.dual import Dual
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
@@ -23,6 +24,12 @@ class Redraw(Dual):
 
     def __init__(self, rate: parameters.Parameter = 1) -> None:
         self.rate = parameters.nonnegative(rate, "the rate")
+
+    def leaving_formula(self, total: sympy.Expr) -> sympy.Expr:
+        return self.rate
+
+    def total_formula(self, passage: formulas.Passage) -> sympy.Expr:
+        return formulas.redraw(passage, self.rate)
 
     def jump_rates(self, total: int) -> dict[int, sympy.Expr]:
         return {0: self.rate}

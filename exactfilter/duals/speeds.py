@@ -46,12 +46,18 @@ class Speeds(Parametric):
     _arguments = ("by_time",)
 
     def elapsed(self, start: sympy.Expr, end: sympy.Expr) -> sympy.Expr:
-        """The integral of the speed from `start` to `end`, which is no earlier."""
+        """The integral of the speed from `start` to `end`, which is no earlier and may be infinite."""
+        if end is sympy.oo:
+            return self.elapsed(start, self.settled(start)) if self.speeds[-1] == 0 else end
         changes = self.times[1:]
         first = bisect.bisect(changes, False, key=lambda change: precedes(start, change))
         within = itertools.takewhile(lambda change: precedes(change, end), changes[first:])
         spans = itertools.pairwise([start, *within, end])
         return sympy.Add(*(speed * (b - a) for speed, (a, b) in zip(self.speeds[first:], spans, strict=False)))
+
+    def settled(self, time: sympy.Expr) -> sympy.Expr:
+        """The first time from `time` on after which the speed stays as it is."""
+        return self.times[-1] if precedes(time, self.times[-1]) else time
 
     def time_of(self, written: object) -> sympy.Expr:
         """A time that is written like those of the changes."""

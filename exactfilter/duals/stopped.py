@@ -10,6 +10,7 @@ from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
+from exactfilter.duals import formulas
 from exactfilter.duals.kingman import Kingman, remainder
 from exactfilter.duals.tail import KingmanTail
 from exactfilter.priors.prior import Prior
@@ -39,6 +40,12 @@ class StoppedKingman(Kingman):
 
     def rate_at(self, total: int | sympy.Expr) -> sympy.Expr:
         return sympy.S.Zero if total == 1 else super().rate_at(total)
+
+    def leaving_formula(self, total: sympy.Expr) -> None:
+        """None, since the total 1 is an exception."""
+
+    def total_formula(self, passage: formulas.Passage) -> sympy.Expr:
+        return formulas.stopped_kingman(passage, self.theta, self.rate_at)
 
     def is_known_to_suit(self, prior: Prior) -> bool:
         return self.frozen

@@ -91,6 +91,11 @@ class Subordinated(Clocked):
         """None is known, since the rates are differences that cancel."""
         return None if self.symbols else Sensitivity(frozenset(), sympy.S.Zero)
 
+    def leaving_formula(self, total: sympy.Expr) -> sympy.Expr | None:
+        """Only a Bernstein function gives a dual at every total."""
+        rate = self.dual.leaving_formula(total)
+        return _at(self.exponent, rate) if rate is not None and self._is_bernstein else None
+
     def leaving_rate(self, total: int) -> sympy.Expr:
         if total not in self._leaving_rates:
             rate = self._derivative(0, self.dual.leaving_rate(total))

@@ -39,6 +39,10 @@ class Sum(Clocked):
         first, second = (part.rates_from(total) for part in self._parts)
         return {end: first.get(end, 0) + second.get(end, 0) for end in sorted(first | second, reverse=True)}
 
+    def leaving_formula(self, total: sympy.Expr) -> sympy.Expr | None:
+        first, second = (sympy.S.Zero if part.frozen else part.leaving_formula(total) for part in self._parts)
+        return None if first is None or second is None else first + second
+
     def leaving_rate(self, total: int) -> sympy.Expr:
         rate = self.first.leaving_rate(total) + self.second.leaving_rate(total)
         return forward.canonical(rate) if self.clock is None else rate

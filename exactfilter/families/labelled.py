@@ -58,7 +58,9 @@ class LabelledCounts(Family[Mixture, Bounds]):
         return possible.added(step.sample)
 
     def reduce(self, state: Mixture, step: Lump | Keep) -> Mixture:
-        return state.only(step.labels, step.rows) if isinstance(step, Keep) else self.lumped(state, step.labels)
+        if isinstance(step, Keep):
+            return state.added(dict.fromkeys(step.labels, 0)).only(step.labels, step.rows)
+        return self.lumped(state, step.labels)
 
     def lumped(self, state: Mixture, labels: Collection[Label]) -> Mixture:
         """A smaller state that gives the same probability to every sample without `labels`."""

@@ -54,7 +54,7 @@ class Lump:
 
 @dataclasses.dataclass(frozen=True)
 class Keep:
-    """Pruning: only the components with these counts of `labels` stay."""
+    """Pruning: only the components with these counts of `labels` stay. A label that is new has been lost."""
 
     labels: tuple[Label, ...]
     rows: tuple[tuple[int, ...], ...]
@@ -124,7 +124,7 @@ class History:
 
 
 def labels_of(step: Step) -> list[Label]:
-    """The labels that a step shows, in order of time."""
+    """The labels that a step shows or counts, in order of time."""
     if isinstance(step, Join):
         found: dict[Label, None] = {}
         for later in step.future.backwards():
@@ -134,6 +134,8 @@ def labels_of(step: Step) -> list[Label]:
         return list(found)
     if isinstance(step, Descend):
         return list(step.origin.labels)
+    if isinstance(step, Keep):
+        return list(step.labels)
     return [label for label, _ in step.sample] if isinstance(step, Observe) else []
 
 

@@ -3,6 +3,7 @@
 import abc
 import bisect
 import copy
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterator
@@ -21,10 +22,12 @@ from exactfilter.arithmetic.precision import at_precision, bits_for
 from exactfilter.arithmetic.results import Results
 from exactfilter.data.samples import Label
 from exactfilter.display import plots
+from exactfilter.display.equations import Equations
 from exactfilter.display.tables import Floats, Table, headings
+from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError, TooLargeError
 from exactfilter.filtering.given import Given
-from exactfilter.models import ranking
+from exactfilter.models import ranking, short_form
 from exactfilter.resources import at_most, roughly
 
 if TYPE_CHECKING:
@@ -179,15 +182,50 @@ class Components(abc.ABC, Generic[Named]):
 
     def table(self, top: int | None = None) -> Table:
         """All components, or the `top` heaviest (the first, if weights are symbolic), for writing in any format."""
-        rows, weights = self._list(self._calculator)
+        (rows, chosen, title), weights = self._shown(top), self._list(self._calculator)[1]
+        cells = [[*row, weight] for row, weight in zip(rows[chosen].tolist(), weights[chosen], strict=True)]
+        return Table([*headings(self.labels, ["weight", "time"]), "weight"], cells, title)
+
+    def _shown(self, top: int | None) -> tuple[Integers, Integers, str]:
+        """The counts of all components, the positions of those to show, and a title."""
+        rows, _ = self._list(self._calculator)
         chosen: Integers = np.arange(len(rows))
         title = f"{roughly(len(rows))} component{'s' * (len(rows) > 1)}"
         if top is not None:
             symbolic = bool(parameters.symbols_of(self._calculator.inputs))
             chosen = chosen[:top] if symbolic else self._ranking(top)
             title += f", the {f'first {top}' if symbolic else f'{top} heaviest'} shown" * (top < len(rows))
-        cells = [[*row, weight] for row, weight in zip(rows[chosen].tolist(), weights[chosen], strict=True)]
-        return Table([*headings(self.labels, ["weight", "time"]), "weight"], cells, title)
+        return rows, chosen, title
+
+    @property
+    def _named_dual(self) -> Dual | None:
+        """The dual whose rates stand in the exponents, if there is one."""
+        return None
+
+    def formula(self, top: int | None = None) -> Equations:
+        """The exact weights of all components, or of the `top` as in `table`, written short for a page.
+
+        The normalizer stands once, and the dual's rates are abbreviated and defined beneath.
+
+        >>> import exactfilter as ef
+        >>> ef.FlemingViot("theta").start().update(["a"]).predict("t").formula()
+        2 components, by the counts of a
+        w[0] = 1 - exp(-lambda_1*t)
+        w[1] = exp(-lambda_1*t)
+        lambda_n = n*(n + theta - 1)/2
+        """
+        if self.digits is not None:
+            raise ExactFilterError("a law with digits has no formula; leave out the digits, or ask for table()")
+        rows, chosen, title = self._shown(top)
+
+        def weights_and_total(arithmetic: Arithmetic) -> list[Value]:
+            weights = self._ordered(arithmetic)[1] if len(rows) > 1 else arithmetic.array([arithmetic.one])
+            return [*weights[chosen], weights.total()]
+
+        *weights, total = self._calculator.values(weights_and_total)
+        equations = short_form.written(rows[chosen].tolist(), weights, total, self._given.history, self._named_dual)
+        counted = f", by the counts of {', '.join(map(str, self.labels))}" if self.labels else ""
+        return dataclasses.replace(equations, title=title + counted)
 
     def to_dataframe(self, floats: Floats = False) -> "pandas.DataFrame":
         """A pandas DataFrame with a column of counts for each label, and the weights. See `Table.dataframe`."""

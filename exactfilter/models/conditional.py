@@ -9,7 +9,7 @@ import sympy
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.data.calendar import Calendar, as_gap
+from exactfilter.data.calendar import Calendar, as_horizon
 from exactfilter.data.samples import Data, Label, SampleLike, as_sample
 from exactfilter.duals.speeds import Speeds
 from exactfilter.errors import ExactFilterError
@@ -41,6 +41,10 @@ class Conditional(Components[Named]):
     def _followed_by(self, step: Step) -> "Conditional[Named]":
         """The law after one more sample or gap."""
 
+    @abc.abstractmethod
+    def _stationary(self) -> "Conditional[object]":
+        """The law after infinite time. Values of a non-atomic base are lost by then, and cannot be seen again."""
+
     def _dated(self, calendar: Calendar) -> Self:
         self._calendar = calendar
         return self
@@ -59,7 +63,7 @@ class Conditional(Components[Named]):
         return cast(Self, self._followed_by(Observe(as_sample(sample)))._after(self))
 
     def predict(self, time: Parameter) -> Self:
-        """The law after `time` has passed without observations (Theorem 1). It may be a duration.
+        """The law after `time` has passed without observations (Theorem 1). It may be a duration, or infinite.
 
         >>> import exactfilter as ef
         >>> ef.FlemingViot(1).start().update(["a"]).predict("t").mean("a")
@@ -67,12 +71,14 @@ class Conditional(Components[Named]):
         """
         if self._given.smoothed:
             raise ExactFilterError("a smoothed law already knows the later data; use model.smooth(data, at=time)")
-        gap = span = as_gap(time, calendar=self._calendar)
+        gap = span = as_horizon(time, calendar=self._calendar)
         if self._speeds:
             if self._time is None:
                 raise ExactFilterError("the speed changes with time, so a law must know its own; use model.start(at=)")
-            gap = self._speeds.elapsed(self._time, self._time + span)
-        return cast(Self, self._followed_by(Wait(gap))._after(self, span))
+            gap = self._speeds.elapsed(self._time, span if span is sympy.oo else self._time + span)
+            span = self._speeds.settled(self._time) - self._time if span is sympy.oo else span
+        later = self._stationary() if gap is sympy.oo else self._followed_by(Wait(gap))
+        return cast(Self, later if later is self else later._after(self, span))
 
     @abc.abstractmethod
     def _summarized(self, data: Data) -> tuple[Label, ...]:

@@ -162,7 +162,7 @@ class GammaLaw(Posterior):
         futures: list[History] = []
         zeros = History.of([Start()])
         for point in self._data.backwards():
-            for label in point.step.labels if isinstance(point.step, Keep) else labels_of(point.step):
+            for label in labels_of(point.step):
                 if label not in pasts:
                     pasts[label] = self._own(arithmetic, label, point)
                     futures.append(zeros)
@@ -244,7 +244,7 @@ class GammaLaw(Posterior):
         """The law given one more set of Poisson counts at this time. Types that it leaves out were seen 0 times."""
         counts = as_sample(sample)
         if dead := self._dead(counts):
-            raise ExactFilterError(f"pruning kept no component that can give {shown(dead[0])} again; keep more")
+            raise ExactFilterError(f"pruning or infinite time left no component with {shown(dead[0])}; keep more")
         return cast(Self, self._followed_by(Observe(counts, as_exposure(exposure)))._after(self))
 
     def _dead(self, sample: Sample) -> list[Label]:
@@ -254,6 +254,13 @@ class GammaLaw(Posterior):
             return []
         mortal = [label for label, _ in sample if history.has_seen(label) and self._process.dies_out(label)]
         return self._calculator.consult(lambda a: [x for x in mortal if not self._mixtures(a, [x])[0].top])
+
+    def _stationary(self) -> "GammaLaw":
+        if not self._process.moves(sympy.S.One):
+            return self
+        lost = {label: [0] for label in self.labels if self._process.dies_out(label)}
+        steps = [KeepEach(tuple(lost), ((0,) * len(lost),), lost)] if lost else []
+        return GammaLaw(self._process, Given.after(steps), Extremes(), self._calculator)
 
     def _followed_by(self, step: Step) -> "GammaLaw":
         given = self._given.followed_by(step)

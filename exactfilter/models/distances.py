@@ -13,10 +13,11 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.counts import is_surely_positive
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.priors.densities import Density, inner_product, is_surely_positive
+from exactfilter.priors.densities import Density, inner_product
 
 Joint: TypeAlias = list[list[Density]]  # a product over independent groups of cells, each a sum of parts
 

@@ -12,7 +12,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator, Formula
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.data.calendar import as_gap, read_time
+from exactfilter.data.calendar import as_horizon, read_time
 from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Exposures, Label
 from exactfilter.duals.speeds import Speeds, precedes
@@ -90,11 +90,12 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
     def _gap(self, time: Parameter, at: object, name: str = "the time") -> sympy.Expr:
         """The same for a user's span of `time`, which begins `at` a time that matters only if the speed changes."""
         if not self._speeds:
-            return as_gap(time, name)
+            return as_horizon(time, name)
         if at is None:
             raise ExactFilterError(f"the speed changes with time, so say when {name} begins, with at= (--at)")
         start, calendar = self._speeds.time_of(at), self._speeds.calendar
-        return self._speeds.elapsed(start, start + as_gap(time, name, calendar))
+        span = as_horizon(time, name, calendar)
+        return self._speeds.elapsed(start, span if span is sympy.oo else start + span)
 
     def start(self, digits: int | None = None, at: object = None) -> L:
         """The prior, as a law to `update` and `predict` one step at a time. A changing speed needs its time, `at`."""

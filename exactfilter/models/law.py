@@ -12,6 +12,8 @@ from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
+from exactfilter.duals.dual import Dual
+from exactfilter.errors import NotExplicitError
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Keep, Step, Wait
 from exactfilter.mixture import Slot
@@ -22,6 +24,7 @@ from exactfilter.models.validation import check_steps
 from exactfilter.priors import densities
 from exactfilter.priors.base_measure import Share
 from exactfilter.priors.marginals import Marginal
+from exactfilter.priors.prior import Prior
 from exactfilter.routes.inference import Inference
 from exactfilter.sampling.measures import Measure, measures
 from exactfilter.sampling.randomness import Seed, generator, number_of
@@ -107,6 +110,29 @@ class Law(Posterior):
         if diffuse and self._known <= set(labels):
             return sympy.S.One
         return super()._certain(labels)
+
+    def _stationary(self) -> "Law":
+        dual, top = self._inference.dual, self._given.history.size
+        if dual.frozen:
+            return self
+        starts = range(1, 2 if dual.reaches_every_total or dual.forgets_at_once else max(top, 1) + 1)
+        if stuck := [total for total in starts if not dual.rates_from(total)]:
+            raise NotExplicitError(
+                f"after infinite time this signal still depends on its past, since its dual stops at the total "
+                f"{stuck[0]}. Predict over a long finite time."
+            )
+        prior = self._stationary_prior
+        lost = tuple(label for label in self.labels if label not in prior.base.atoms and prior.base.allows(label))
+        steps = [Keep(lost, ((0,) * len(lost),))] if lost else []
+        return Law(Inference(prior, dual, Given.after(steps)), self._calculator)
+
+    @property
+    def _stationary_prior(self) -> Prior:
+        return self.prior
+
+    @property
+    def _named_dual(self) -> Dual:
+        return self._inference.dual
 
     def _followed_by(self, step: Step) -> "Law":
         dual, given = self._inference.dual, self._given.followed_by(step)

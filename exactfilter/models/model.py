@@ -159,8 +159,11 @@ class FlemingViot(Model):
         """
         return Started(self, start, at)
 
-    def lineages(self, count: int, time: Parameter, digits: int = 15, at: object = None) -> sympy.Expr:
-        """The probability that the dual, started from infinity, has `count` lineages left after `time`."""
+    def lineages(self, count: Parameter, time: Parameter, digits: int | None = None, at: object = None) -> sympy.Expr:
+        """The probability that the dual, started from infinity, has `count` lineages left after `time`.
+
+        With symbols it is an infinite series. Without, it has 15 digits unless others are asked for.
+        """
         return wright_fisher.lineages(self._kingman, count, self._gap(time, at), digits)
 
     def transition_density(

@@ -139,6 +139,15 @@ class PartitionLaw(Conditional[Partition]):
             return arithmetic.one
         return arithmetic.as_factor(self._joint(arithmetic, informative) / self._likelihood(arithmetic))
 
+    def _stationary(self) -> "PartitionLaw":
+        """One individual is left, if there were any."""
+        last = [Observe(((0, 1),))] if self._given.history.size else []
+        return self if self._dual.frozen else PartitionLaw(self.prior, self._dual, Given.after(last), self._calculator)
+
+    @property
+    def _named_dual(self) -> StoppedKingman:
+        return self._dual
+
     def _followed_by(self, step: Step) -> "PartitionLaw":
         calculator = self._calculator.including(step.gap) if isinstance(step, Wait) else self._calculator
         return PartitionLaw(self.prior, self._dual, self._given.followed_by(step), calculator)

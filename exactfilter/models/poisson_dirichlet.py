@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic import counts, parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
@@ -20,6 +20,7 @@ from exactfilter.duals.changing import at_speed
 from exactfilter.duals.speeds import SpeedLike, as_speed
 from exactfilter.duals.stopped import StoppedKingman
 from exactfilter.duals.transition_table import TransitionTable
+from exactfilter.errors import NotExplicitError
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Wait
 from exactfilter.lattices.young import partition_of, symmetries
@@ -84,9 +85,16 @@ class PoissonDirichlet(HiddenMarkovModel[PartitionLaw]):
     ) -> sympy.Expr:
         """The probability that the dual goes from groups of the sizes `start` to groups of the sizes `end` in `time`.
 
+        The size of a single group may be a symbol. That is also the law of the total.
+
         >>> PoissonDirichlet(1, "1/2").transition([2, 1], [1, 1], "t")
         6*exp(-2*t)/5 - 6*exp(-9*t/2)/5
         """
+        start, end = counts.listed(start), counts.listed(end)
+        if counts.symbolic(start, "the start") or counts.symbolic(end, "the end"):
+            if len(counts.vector(start, "the start")) != 1 or len(counts.vector(end, "the end")) != 1:
+                raise NotExplicitError("PoissonDirichlet has a formula for one group of any size, not for several")
+            return self._steady.transition(start, end, self._gap(time, at), digits)
         sizes, later = as_partition(start, "the start"), as_partition(end, "the end")
         return self.start(digits, at).update(dict(enumerate(sizes))).predict(time).weight(later)
 

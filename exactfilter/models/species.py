@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.data.samples import Sample
+from exactfilter.filtering.history import Start
 from exactfilter.mixture import Slot
 from exactfilter.priors import species
 from exactfilter.priors.dirichlet import Dirichlet
@@ -24,7 +25,7 @@ def law(arithmetic: Arithmetic, inference: Inference, further: int) -> Array:
     prior = inference.prior
     if prior.gibbs and (urns := _urns(arithmetic, inference, further)):
         return species.new_values(arithmetic, prior.gibbs, urns, further)
-    if not (inference.given.history.size or inference.given.history.label_count or prior.base.atoms):
+    if inference.given.history.first == Start() and not (inference.given.history.size or prior.base.atoms):
         return prior._distinct_values(arithmetic, further)
     if prior.dirichlet:
         return _from_ties(arithmetic.balls or arithmetic, prior.dirichlet, _ties(arithmetic, inference, further))

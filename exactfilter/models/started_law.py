@@ -144,6 +144,10 @@ class StartedLaw(Law):
         calculator = self._calculator.including(*gaps, ranges=each(Kind.NONNEGATIVE, *gaps))
         return StartedLaw(self._founding, given, calculator)
 
+    @property
+    def _stationary_prior(self) -> Dirichlet:
+        return Dirichlet(self._founding.prior.theta, self._founding.prior.base)
+
     def _pooled(self, cells: Sequence[tuple[Label, ...]]) -> list[tuple[Label, ...]]:
         return list(cells)
 

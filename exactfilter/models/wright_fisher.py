@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import sympy
 from flint import arb
 
-from exactfilter.arithmetic import parameters, prices
+from exactfilter.arithmetic import counts, parameters, prices
 from exactfilter.arithmetic.balls import Balls, ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
@@ -16,8 +16,10 @@ from exactfilter.arithmetic.estimates import estimate, log_rising
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import MAX_BITS, at_precision, log2, up_to
-from exactfilter.data.calendar import as_gap
+from exactfilter.arithmetic.ranges import Kind, each
+from exactfilter.data.calendar import as_gap, as_horizon
 from exactfilter.data.samples import Label
+from exactfilter.duals.formulas import Passage
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.tail import INFINITY
 from exactfilter.errors import ExactFilterError, shown
@@ -26,6 +28,7 @@ from exactfilter.priors.base_measure import without_rounding
 from exactfilter.priors.dirichlet import Dirichlet
 
 _Cell = tuple[sympy.Expr, sympy.Expr, sympy.Expr]  # its Dirichlet parameter, and its frequency before and after
+_DIGITS = 15
 _NO_CLOSED_FORM = "this is an infinite series with no closed form; ask for digits"
 
 
@@ -36,13 +39,31 @@ def _checked_gap(dual: Kingman, time: Parameter, digits: int | None) -> sympy.Ex
     return parameters.positive(as_gap(time), "the time")
 
 
-def lineages(dual: Kingman, count: int, time: Parameter, digits: int) -> sympy.Expr:
+def lineages(dual: Kingman, count: Parameter, time: Parameter, digits: int | None) -> sympy.Expr:
     """The probability that the dual, started from infinity, has `count` lineages left after `time`."""
-    gap, end = _checked_gap(dual, time, digits), parameters.count(count, "the number of lineages")
+    name, gap = "the number of lineages", as_horizon(time)
+    left = parameters.parameter(count, name)
+    if gap is sympy.oo or parameters.symbols_of([left, gap, *dual.inputs()]):
+        return _lineages_formula(dual, counts.vector(left, name)[0], gap, digits)
+    digits = _DIGITS if digits is None else digits
+    gap, end = _checked_gap(dual, gap, digits), parameters.count(count, name)
     calculator = Calculator([*dual.inputs(), gap], digits)
     needed = Balls(64 + _cancelled_bits(estimate(dual.theta), estimate(dual.speed * gap), end))
     dual.row_cost(needed, INFINITY, gap, range(end, end + 1)).require("So short a time", "Use a longer time")
     return calculator.value(lambda arithmetic: dual.level_probability(arithmetic, INFINITY, end, gap))
+
+
+def _lineages_formula(dual: Kingman, left: sympy.Expr, gap: sympy.Expr, digits: int | None) -> sympy.Expr:
+    inputs = (*dual.inputs_up_to(1), gap)
+    counts.require_apart([left], inputs)
+    paces = [parameters.positive(dual.speed, "the speed")]
+    paces += [] if gap is sympy.oo else [parameters.positive(gap, "the time")]
+    ranges = dual.valid_ranges() | each(Kind.POSITIVE, *paces) | each(Kind.COUNT, left)
+    if gap is sympy.oo:  # all that matters is whether the last lineage is lost
+        formula = dual.total_formula(Passage(sympy.S.One, left, gap, inputs)).doit()
+    else:
+        formula = dual.total_formula(Passage(sympy.oo, left, gap, inputs))
+    return Calculator(formula.free_symbols, digits, ranges).expression(formula)
 
 
 def _cancelled_bits(theta: float, time: float, count: int) -> int:

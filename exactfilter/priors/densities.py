@@ -10,6 +10,7 @@ import sympy
 
 from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.counts import is_surely_positive
 from exactfilter.data.samples import Label
 from exactfilter.errors import NotExplicitError
 from exactfilter.mixture import Mixture
@@ -99,11 +100,6 @@ def _split(arithmetic: Arithmetic, shape: sympy.Expr, counts: Integers) -> tuple
     if arithmetic.balls or not 0 <= whole <= _LONGEST_PRODUCT or not (rest == 0 or is_surely_positive(rest)):
         whole = 0
     return least - whole, counts - counts.min() + whole
-
-
-def is_surely_positive(expression: sympy.Expr) -> bool:
-    """Whether SymPy sees that it is, given that its symbols are."""
-    return bool(expression.xreplace({x: sympy.Dummy(positive=True) for x in expression.free_symbols}).is_positive)
 
 
 def _gammas(arithmetic: Arithmetic, shape: sympy.Expr, counts: Integers) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 import sympy
 
-from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic import counts, parameters
 from exactfilter.arithmetic.arrays import Array
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.parameters import Parameter
@@ -98,6 +98,14 @@ class GeneralizedGamma(_TiltedStable):
     def tilt(self) -> Tilt:
         """Exponentially."""
         return Tilt(self, sympy.S.Zero, self.beta)
+
+    def weight_formula(self, size: sympy.Expr, groups: int) -> sympy.Expr:
+        """An alternating sum of exponential integrals."""
+        sigma, beta = self.sigma, self.beta
+        i = counts.index_beside(size, sigma, beta, letters="ijl")
+        term = (-1) ** i * sympy.binomial(size - 1, i) * sympy.expint(1 - groups + i / sigma, beta)
+        scale = sigma ** (groups - 1) * beta**groups * sympy.exp(beta) / sympy.factorial(size - 1)
+        return scale * sympy.Sum(term, (i, 0, size - 1))
 
     def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Array:
         """In closed form, or by a certified quadrature."""

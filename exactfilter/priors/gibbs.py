@@ -11,12 +11,13 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.counts import rising
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.arithmetic.sensitivity import Sensitivity
 from exactfilter.data.samples import Label
-from exactfilter.errors import ExactFilterError, shown
+from exactfilter.errors import ExactFilterError, NotExplicitError, shown
 from exactfilter.lattices.box import column_product
 from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
@@ -70,6 +71,26 @@ class GibbsPrior(Prior):
         """The EPPF from `weight`."""
         repeats = (1 - self.sigma + j for size in blocks for j in range(size - 1))
         return sympy.Mul(unrounded(self.weight(sum(blocks), len(blocks))), *repeats)
+
+    def weight_formula(self, size: sympy.Expr, groups: int) -> sympy.Expr:
+        """V(size, groups) for a size that is a symbol. A prior that has such a formula replaces this refusal."""
+        raise NotExplicitError(
+            f"{type(self).__name__} has no formula for all group sizes; give whole numbers, or define weight_formula"
+        )
+
+    def partition_formula(self, sizes: Sequence[sympy.Expr]) -> sympy.Expr:
+        """The EPPF from `weight_formula`."""
+        repeats = (rising(1 - self.sigma, sympy.sympify(size) - 1) for size in sizes)
+        return sympy.Mul(self.weight_formula(sympy.Add(*sizes), len(sizes)), *repeats)
+
+    def predictive_formulas(self, sizes: Sequence[sympy.Expr]) -> list[sympy.Expr]:
+        """A group is joined in proportion to its size less sigma."""
+        joining, opening = self._urn_formulas(sympy.Add(*sizes), len(sizes))
+        return [*((size - self.sigma) * joining for size in sizes), opening]
+
+    def _urn_formulas(self, size: sympy.Expr, groups: int) -> tuple[sympy.Expr, sympy.Expr]:
+        before = self.weight_formula(size, groups)
+        return self.weight_formula(size + 1, groups) / before, self.weight_formula(size + 1, groups + 1) / before
 
     def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Array:
         """V(size, k) for k in `groups`."""
@@ -221,6 +242,13 @@ class PitmanYor(GibbsPrior):
     def tilt(self) -> Tilt:
         """By a power."""
         return Tilt(self, self.theta, sympy.S.Zero)
+
+    def weight_formula(self, size: sympy.Expr, groups: int) -> sympy.Expr:
+        """The same as `gibbs_weights`."""
+        return sympy.Mul(*(self.theta + k * self.sigma for k in range(1, groups))) / rising(self.theta + 1, size - 1)
+
+    def _urn_formulas(self, size: sympy.Expr, groups: int) -> tuple[sympy.Expr, sympy.Expr]:
+        return 1 / (self.theta + size), (self.theta + groups * self.sigma) / (self.theta + size)
 
     def gibbs_weights(self, arithmetic: Arithmetic, size: int, groups: range) -> Array:
         """(theta + sigma) ... (theta + (k - 1) sigma) / (theta + 1)_(size - 1)."""

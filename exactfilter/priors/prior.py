@@ -16,8 +16,10 @@ from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.counts import listed, require_apart, symbolic
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import up_to
+from exactfilter.arithmetic.ranges import Kind, each
 from exactfilter.arithmetic.results import Results
 from exactfilter.arithmetic.sensitivity import Sensitivity
 from exactfilter.data.samples import Label, Sample
@@ -212,12 +214,29 @@ class Prior(Parametric):
     def eppf(self, counts: Parameter, digits: int | None = None) -> sympy.Expr:
         """The probability that an ordered sample falls into given groups of tied values, of these sizes.
 
-        It describes the jumps of the measure, so it does not depend on the base.
+        It describes the jumps of the measure, so it does not depend on the base. The sizes may be symbols.
         """
+        if sizes := symbolic(counts := listed(counts), "the group sizes"):
+            return self._for_all_sizes(sizes, digits).expression(self.partition_formula(sizes))
         blocks, prior = group_sizes(counts), self.with_base(None)
         return Calculator(prior.inputs(), digits, prior.valid_ranges()).value(
             lambda arithmetic: prior.partition(arithmetic, blocks)
         )
+
+    def partition_formula(self, sizes: Sequence[sympy.Expr]) -> sympy.Expr:
+        """The EPPF at group sizes that are symbols. A prior that has such a formula replaces this refusal."""
+        raise NotExplicitError(f"{type(self).__name__} has no formula for all group sizes; give whole numbers")
+
+    def predictive_formulas(self, sizes: Sequence[sympy.Expr]) -> list[sympy.Expr]:
+        """The predictive weights at group sizes that are symbols."""
+        return [self.partition_formula(after) / self.partition_formula(sizes) for after in _grown(tuple(sizes))]
+
+    def _for_all_sizes(self, sizes: Sequence[sympy.Expr], digits: int | None, least: int = 1) -> Calculator:
+        group_sizes([size for size in sizes if size.is_number])
+        prior = self.with_base(None)
+        require_apart(sizes, prior.inputs())
+        ranges = prior.valid_ranges() | each(Kind.COUNT, *(size - least for size in sizes))
+        return Calculator(sizes, digits, ranges)
 
     def partition(self, arithmetic: Arithmetic, blocks: Blocks) -> Value:
         """The EPPF, for a prior without atoms."""
@@ -233,8 +252,10 @@ class Prior(Parametric):
         """The EPPF at one pair, for a prior without atoms."""
         return self.partition(arithmetic, (2,))
 
-    def predictive_weights(self, counts: Parameter, digits: int | None = None) -> Results:
+    def predictive_weights(self, counts: Parameter, digits: int | None = None) -> Sequence[sympy.Expr]:
         """Given groups of these sizes, the probability that the next value joins each, and last that it is new."""
+        if sizes := symbolic(counts := listed(counts), "the group sizes"):
+            return list(map(self._for_all_sizes(sizes, digits).expression, self.predictive_formulas(sizes)))
         blocks, prior = group_sizes(counts), self.with_base(None)
 
         def weights(arithmetic: Arithmetic) -> list[Value]:
@@ -252,6 +273,11 @@ class Prior(Parametric):
 
     def expected_distinct(self, size: Parameter, digits: int | None = None) -> sympy.Expr:
         """The mean of `distinct_values`. Under the Dirichlet and Pitman-Yor priors it is a closed form in `size`."""
+        if (draws := parameters.parameter(size, "the sample size")).free_symbols:
+            if not (self.tilt and self.tilt.beta == 0):
+                raise NotExplicitError(f"{type(self).__name__} has no formula for all sample sizes; give a number")
+            formula = species.mean_formula(self.tilt.theta, self.tilt.prior.sigma, 0, 0, draws)
+            return self._for_all_sizes([draws], digits, least=0).expression(formula)
         total, prior = parameters.count(size, "the sample size"), self.with_base(None)
         if total < 2:
             return sympy.Integer(total)

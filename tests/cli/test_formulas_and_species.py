@@ -20,3 +20,24 @@ def test_distance(run):
     assert run(f"{command} --at 0,1/2 --cell a,b").out.strip() == ef.text(first.distance(second, ["a", "b"]))
     assert run("distance samples.csv samples.csv --theta 1").out == "0\n"
     assert "two times" in run(command).err
+
+
+def test_symbolic_counts_and_infinite_time(run):
+    model = ef.FlemingViot("theta")
+    assert run("transition --theta theta --from m --to n --time t").out.strip() == ef.text(
+        model.transition("m", "n", "t")
+    )
+    assert run("transition --theta 1 --from m --to 1 --time 1").status == 0
+    assert run("lineages --theta theta --count n --time t").out.strip() == ef.text(model.lineages("n", "t"))
+    assert run("eppf --theta 2 --groups n --predictive --format csv").out.splitlines()[1:] == [
+        "1,n/(n + 2)",
+        "new,2/(n + 2)",
+    ]
+    assert run("transition --theta 1 --from 3 --to 0 --time inf --exact").out == "1\n"
+    assert run("correlation --theta 1 --lag inf").out == "0\n"
+
+
+def test_latex_of_an_exact_law_is_short(run):
+    short = ef.FlemingViot("theta").filter(ef.read_data("samples.csv"))[-1].formula().latex()
+    assert run("filter samples.csv --theta theta --components --format latex").out.strip() == short
+    assert r"\lambda_{n} &=" in run("filter samples.csv --theta theta --format latex").out
