@@ -9,7 +9,7 @@ import sympy
 from flint import arb, arb_poly, fmpq
 
 from exactfilter.arithmetic import derivatives, prices, sums
-from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.objects import ObjectArithmetic, ObjectArray, Vector
 from exactfilter.arithmetic.precision import floor_of
 from exactfilter.arithmetic.tails import WithTail
@@ -178,6 +178,9 @@ class Balls(ObjectArithmetic):
 
     def number(self, expression: sympy.Expr | int) -> arb:
         return enclose(expression)
+
+    def integers(self, values: Integers) -> ObjectArray:
+        return self.array(map(arb, values.tolist()))
 
     def exp(self, exponent: Value) -> arb:
         return ball(exponent).exp()

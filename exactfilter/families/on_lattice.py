@@ -148,6 +148,8 @@ class OnLattice(LabelledCounts):
             return after, cost
         table = self.dual.table_cost(self.arithmetic, range(sum(low), thinning.top + 1), step.gap, cap)
         after = dataclasses.replace(after, table=(step.gap, before.top * 3 // 2))
+        if cap < before.top:  # the certificate's factors and the tail's ceilings reach the top, however low the cap
+            cost += self.arithmetic.prices.of(entries=40 * before.top, stored=10 * before.top)
         return after, cost + table + self.prior.cost(self.arithmetic, before.top)
 
     def likelihood(self, plan: History, extra: Sample) -> Value:
