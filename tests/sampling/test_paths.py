@@ -29,6 +29,7 @@ MODELS = [
     ef.Refresh(ef.PitmanYor(1, "1/3"), 2),
     ef.Refresh(ef.Stable("1/2", MIXED), 1),
     ef.Refresh(ef.InverseGaussian(1, base=ATOMS), 3),
+    ef.Model(ef.Dirichlet(2, MIXED), ef.Subordinated(ef.Redraw(3), "sqrt(u)")),
     ef.FlemingViot(1, MIXED, speed={0: 2, "1/5": 0, "3/5": "1/2"}),
     ef.FlemingViot(2, ATOMS).starting_from({"a": "9/10", "c": "1/10"}, at="-1/4"),
     ef.FlemingViot(2).starting_from(ef.Dirichlet(3, {"a": "1/2", "z": "1/2"}), at="-1/4"),
@@ -216,6 +217,8 @@ def test_the_command(tmp_path, capsys):
     [
         (ef.FlemingViot("theta"), {}, "no value for 'theta'"),
         (ef.PoissonDirichlet(1, "1/2"), {}, "no sampler of whole paths"),
+        (ef.Model(ef.Dirichlet(2), ef.Subordinated(ef.Kingman(2), "sqrt(u)")), {}, "not under .Subordinated"),
+        (ef.Model(ef.Dirichlet(2), ef.Kingman(2) + ef.Redraw(1)), {}, "not under"),
         (ef.FlemingViot(0), {}, "no stationary law"),
         (ef.FlemingViot(1).starting_from(ATOMS), {"times": -1}, "before the start"),
         (ef.FlemingViot(1), {"times": []}, "at least one"),
