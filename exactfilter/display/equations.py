@@ -67,13 +67,15 @@ class Equations:
         return self.text()
 
 
-def shortened(results: Iterable[Equation], definitions: Iterable[Equation] = (), width: int = PAGE_WIDTH) -> Equations:
+def shortened(
+    results: Iterable[Equation], definitions: Iterable[Equation] = (), width: int = PAGE_WIDTH, letter: str = "S"
+) -> Equations:
     """With rising factorials for runs of factors, and names for the inner sums that are long or are repeated."""
     shown, defined = ([Equation(x, trees.plain(value)) for x, value in some] for some in (results, definitions))
     everything = [part for equation in (*shown, *defined) for part in equation]
     taken, names, pending = set(parameters.symbols_of(everything)), dict[sympy.Expr, sympy.Expr](), list[Equation]()
     uses = collections.Counter(node for _, value in (*shown, *defined) for node in _sums_in(value))
-    fresh = (sympy.Symbol(name) for number in itertools.count(1) if (name := f"S_{number}") not in taken)
+    fresh = (sympy.Symbol(name) for number in itertools.count(1) if (name := f"{letter}_{number}") not in taken)
 
     def inner(node: sympy.Expr) -> sympy.Expr | None:
         if node.is_Mul:
@@ -238,7 +240,7 @@ def latex(result: sympy.Expr | float, width: int | None = None) -> str:
     if value is None or _width(value) <= (limit := parameters.count(width, "the width")):
         return printing.latex(result)
     value, totals = _with_named_totals(value)
-    short = shortened([Equation(sympy.S.Zero, value)], totals, limit)
+    short = shortened([Equation(sympy.S.Zero, value)], totals, limit, letter="T")
     rows = [f"& {_aligned(short.results[0].value, limit)}"]
     rows += [f"{printing.latex(name)} &= {_aligned(meaning, limit)}" for name, meaning in short.definitions]
     if len(rows) == 1 and "\n" not in rows[0]:
@@ -267,5 +269,7 @@ def fitted(table: Table, letter: str = "v") -> str:
     if not names:
         return table.latex()
     rows = [[names.get(cell, cell) if isinstance(cell, sympy.Expr) else cell for cell in row] for row in table.rows]
-    equations = shortened(Equation(name, cell) for cell, name in names.items())
+    equations = shortened(
+        (Equation(name, cell) for cell, name in names.items()), letter="A"
+    )  # a report has S and T too
     return f"{dataclasses.replace(table, rows=rows).latex()}\n{equations.latex()}"
