@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _UNIT = re.compile(r"(?<=\w) ?[(\[][^()\[\]]*[)\]]$")
-_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NV|NAME\?|[A-Z/0_]{3,12}!)|Err:\d{3}")
+SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NV|NAME\?|[A-Z/0_]{3,12}!)|Err:\d{3}")
 UNSAVED = "#UNSAVED!"  # stands for a workbook's formula that has no value saved with it
 
 
@@ -159,7 +159,7 @@ class CellTable:
         if is_blank(cell):
             raise ExactFilterError(f"the {what} is missing; fill it in, or delete the row")
         _require_saved(cell)
-        if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
+        if isinstance(cell, str) and SPREADSHEET_ERROR.fullmatch(cell):
             raise ExactFilterError(f"{shown(cell)} is a spreadsheet's error, not a {what}; mend it, or delete the row")
         if not self.is_file:
             return as_label(cell)

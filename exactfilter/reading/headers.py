@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.reading.cells import CellTable
+from exactfilter.reading.cells import SPREADSHEET_ERROR, CellTable
 from exactfilter.reading.numerals import starts_like_number
 from exactfilter.reading.sources import Row, Source, check_size, choose_delimiter, decode, load, text_rows
 from exactfilter.reading.workbooks import sheet_rows
@@ -120,7 +120,7 @@ def _below_titles(name: str, rows: list[Row], header: Sequence[str]) -> list[Row
 def _is_comment(cells: list[object], width: int | None = None) -> bool:
     """In a table of this `width`, a type such as #1 or a spreadsheet's #N/A may start a row of data."""
     if width is None:
-        return str(cells[0]).startswith("#")
+        return str(cells[0]).startswith("#") and not SPREADSHEET_ERROR.fullmatch(str(cells[0]))
     return len(cells) != width and bool(re.match(r"#+(?:\s|$)", str(cells[0])))
 
 

@@ -172,6 +172,8 @@ class _Layout:
         exposures = by_row and [by_row[sample.row] for sample in samples]
         data: Data | Panel
         if self.by:
+            if self.in_doubt and is_total(last := self.owners[-1]):
+                raise self.table.error(f"{shown(last)} looks like a row of totals; delete it", -1)
             notes.append(f"series from {self.names(self.by)}")
             owned = ((self.owners[sample.row], sample.time, sample.counts) for sample in samples)
             data = Panel.of_samples(owned, self.times.calendar, exposures)

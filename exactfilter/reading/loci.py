@@ -171,6 +171,11 @@ def _paired_columns(table: CellTable, chosen: Sequence[int]) -> list[tuple[int, 
     counts, sizes = (columns[:half], columns[half:]) if in_halves else (columns[::2], columns[1::2])
     if names_sample_size(stems[counts[0]]) and not names_sample_size(stems[sizes[0]]):
         counts, sizes = sizes, counts
+    for side in (counts, sizes):
+        numbers = ["".join(re.findall(r"[0-9]", str(table.header[column]))) for column in side]
+        in_order = [str(number + ("0" not in numbers)) for number in range(half)]
+        if numbers != in_order and set(numbers) == set(in_order):
+            raise table.error("the columns are numbered out of order; put them in the order of their times")
     return list(zip(counts, sizes, strict=True))
 
 
