@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -113,6 +114,18 @@ class Cost:
                 f"{allowed.seconds:g} s and {allowed.gigabytes:g} GB. {way_out}, or raise the limits with "
                 "ef.limits(seconds=, gigabytes=) or --max-seconds and --max-gigabytes."
             )
+
+
+@contextlib.contextmanager
+def no_garbage() -> Iterator[None]:
+    """For making many objects that are no garbage. Looking for it among them would take longer than making them."""
+    was_collecting = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def magnitude(count: float) -> float:

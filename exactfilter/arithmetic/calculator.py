@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -30,7 +29,7 @@ from exactfilter.arithmetic.precision import (
 from exactfilter.arithmetic.ranges import Ranges
 from exactfilter.arithmetic.results import Results
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.resources import at_most, timed
+from exactfilter.resources import at_most, no_garbage, timed
 
 T = TypeVar("T")
 Formula = Callable[[Arithmetic], Value]
@@ -182,11 +181,5 @@ def _evaluated(formulas: Formulas, arithmetic: Arithmetic) -> Array:
 
 
 def _floats(digits: int, balls: Array) -> list[sympy.Expr]:
-    """None of these objects is garbage, and looking for it among them would take longer than making them."""
-    was_collecting = gc.isenabled()
-    try:
-        gc.disable()
+    with no_garbage():
         return list(to_floats(balls.dyadics(bits_for(digits) + 8), digits))
-    finally:
-        if was_collecting:
-            gc.enable()

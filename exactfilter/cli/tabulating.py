@@ -68,7 +68,11 @@ class _Job:
             f"exact={self.out.exact}, format=None, output=None, verbose=False, max_seconds=None, max_gigabytes=None))"
         )
         data = self.arguments.get("data")
-        if self.options.model == "dawson-watanabe" and isinstance(data, ef.Data) and {*data.exposures.values()} != {1}:
+        if (
+            self.options.model == "dawson-watanabe"
+            and isinstance(data, ef.Data | ef.Panel)
+            and {*data.exposures.values()} - {1}
+        ):
             text += _spelled(data.exposures)
         text += ", unordered" * self.unordered
         return hashlib.sha256(text.encode()).hexdigest()

@@ -26,7 +26,7 @@ from exactfilter.data.samples import Data, Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.families.abreast import Abreast
 from exactfilter.models.orderings import is_ordered
-from exactfilter.resources import Cost, timed, track
+from exactfilter.resources import Cost, no_garbage, timed, track
 
 T = TypeVar("T")
 Row: TypeAlias = list[object]  # of one series: balls, or what they round to, and perhaps labels
@@ -258,4 +258,5 @@ def _rounded(enclosed: Callable[[Panel, int], list[Row]], digits: int, panel: Pa
         left = [position for position in left if not all(rounds_one_way(x, digits) for x in _balls(rows[position]))]
         if not left:
             break
-    return [[to_float(cell, digits) if type(cell) is arb else cell for cell in row] for row in rows.values()]
+    with no_garbage():
+        return [[to_float(cell, digits) if type(cell) is arb else cell for cell in row] for row in rows.values()]

@@ -22,6 +22,7 @@ from exactfilter.reading.layouts import TYPE, Choices, table_data
 from exactfilter.reading.sources import Source
 from exactfilter.reading.times import TIME
 from exactfilter.reading.values import VALUE, ValueTable, table_values
+from exactfilter.resources import no_garbage
 
 MASS = Role("mass", ("mass", "masses", "weight", "probability", "prob", "p", "proportion", "frequency", "freq"))
 
@@ -71,7 +72,8 @@ def read_data(
         return columns or implied
 
     is_header = loci.is_header if choices.has_rows_of_loci else TIME.named(time).matches
-    return _from_table(read_table(source, is_header, sheet, decimal, encoding, delimiter, names), choices)
+    with no_garbage():
+        return _from_table(read_table(source, is_header, sheet, decimal, encoding, delimiter, names), choices)
 
 
 def _from_table(table: CellTable, choices: Choices) -> Data | Panel:
