@@ -15,6 +15,7 @@ import sympy
 
 from exactfilter.arithmetic.arrays import Array, Integers, Links, Vectors
 from exactfilter.arithmetic.base import Arithmetic, remembered, shelved
+from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Label
@@ -184,6 +185,9 @@ class _Polynomials(OneLevel):
             top = level + _roomy(most)
             cap, bits = self._cap_and_bits(top, gap, cut_bits(arithmetic))
             width, below_cap, below_top = points(cap), points(cap, cells), points(top, cells)
+            tail = self.dual.tail
+            lowest = min(cap, tail.likely(top, estimate(gap), cut_bits(arithmetic)).start) if tail else 0
+            in_band = below_cap - points(lowest - 1, cells)
             vectors = count * points(level) + cells * (below_top - points(level + least, cells))
             cost += arithmetic.prices.of(
                 vectors=vectors,
@@ -191,12 +195,12 @@ class _Polynomials(OneLevel):
                 entries=3 * count * width,
                 indices=6 * count * points(level),
                 calls=30 * (top - level - least + 1),
-                stored=width * (3 * count + 3 * points(top) + below_cap),
+                stored=width * (3 * count + 3 * points(top) + in_band),
                 stored_indices=4 * cells * width * (count + width),
             )
             if (top, gap) not in known:
                 known.add((top, gap))
-                vectors, entries = cells * (below_top - below_cap), (2 * cells + 3) * below_cap * width
+                vectors, entries = cells * (below_top - below_cap), (2 * cells + 3) * in_band * width
                 cost += arithmetic.prices.of(vectors=vectors, slots=vectors * width, entries=entries, indices=entries)
                 cost += self.dual.likely_row_cost(arithmetic, top, gap, cap, bits) + arithmetic.prices.of(
                     calls=40 * top

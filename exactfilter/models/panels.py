@@ -181,7 +181,9 @@ def answers(
         steps = len(members) * group.counts.shape[1]
         if (excess := cost.seconds - steps * _SECONDS_A_STEP) > 0:
             typical = panel[panel.names[members[len(members) // 2]]]
-            if excess > len(members) * passes * model._cost_alone(arithmetic, typical).seconds:
+            seconds = len(members) * passes * model._cost_alone(arithmetic, typical).seconds
+            if excess > seconds:
+                arithmetic.expect(Cost(seconds, on_arrays=seconds))  # in machine words, the choice may be the other
                 return []
         arithmetic.expect(cost)
         if not cost.affordable:
