@@ -9,48 +9,78 @@ draws are not proven.
 0.40122474552322222620
 """
 
-from exactfilter.arithmetic.doubles import floats
-from exactfilter.arithmetic.forms import ExactNumber
-from exactfilter.arithmetic.printing import text
-from exactfilter.data.panel import Panel
-from exactfilter.data.samples import Data
-from exactfilter.display.equations import Equations, latex
-from exactfilter.display.tables import Table
-from exactfilter.duals.death import DeathProcess
-from exactfilter.duals.dual import Dual
-from exactfilter.duals.jump_process import JumpProcess
-from exactfilter.duals.kingman import Kingman
-from exactfilter.duals.redraw import Redraw
-from exactfilter.duals.subordinated import Subordinated
-from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
-from exactfilter.formulas.checking import check_formula
-from exactfilter.formulas.evaluation import evaluate
-from exactfilter.formulas.export import code
-from exactfilter.formulas.functions import lambdify
-from exactfilter.lattice import Lattice
-from exactfilter.models.dawson_watanabe import DawsonWatanabe
-from exactfilter.models.fitting.fit import Fit
-from exactfilter.models.law import Law
-from exactfilter.models.model import FlemingViot, Model, Refresh
-from exactfilter.models.panel_run import PanelRun
-from exactfilter.models.poisson_dirichlet import PoissonDirichlet
-from exactfilter.models.run import Run
-from exactfilter.priors.base_measure import uniform
-from exactfilter.priors.dirichlet import Dirichlet
-from exactfilter.priors.generalized_gamma import GeneralizedGamma, InverseGaussian, Stable
-from exactfilter.priors.gibbs import GibbsPrior, PitmanYor
-from exactfilter.priors.nrmi import NRMI
-from exactfilter.priors.prior import Prior
-from exactfilter.reading.readers import as_data, read_base, read_data, read_values
-from exactfilter.resources import limits
-from exactfilter.sampling.measures import Measure
-from exactfilter.sampling.paths import Paths
-from exactfilter.sampling.values import NewValue
-from exactfilter.tabulation.parallel import parallel
-from exactfilter.tabulation.table import table
-from exactfilter.verification.compare import compare
-from exactfilter.verification.duality import check_duality
-from exactfilter.verification.verify import verify
+import importlib
+from typing import TYPE_CHECKING
+
+from exactfilter.resources import no_garbage
+
+with no_garbage():
+    from exactfilter.arithmetic.doubles import floats
+    from exactfilter.arithmetic.forms import ExactNumber
+    from exactfilter.arithmetic.printing import text
+    from exactfilter.data.panel import Panel
+    from exactfilter.data.samples import Data
+    from exactfilter.display.equations import Equations, latex
+    from exactfilter.display.tables import Table
+    from exactfilter.duals.death import DeathProcess
+    from exactfilter.duals.dual import Dual
+    from exactfilter.duals.jump_process import JumpProcess
+    from exactfilter.duals.kingman import Kingman
+    from exactfilter.duals.redraw import Redraw
+    from exactfilter.duals.subordinated import Subordinated
+    from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
+    from exactfilter.lattice import Lattice
+    from exactfilter.models.dawson_watanabe import DawsonWatanabe
+    from exactfilter.models.fitting.fit import Fit
+    from exactfilter.models.law import Law
+    from exactfilter.models.model import FlemingViot, Model, Refresh
+    from exactfilter.models.panel_run import PanelRun
+    from exactfilter.models.poisson_dirichlet import PoissonDirichlet
+    from exactfilter.models.run import Run
+    from exactfilter.priors.base_measure import uniform
+    from exactfilter.priors.dirichlet import Dirichlet
+    from exactfilter.priors.generalized_gamma import GeneralizedGamma, InverseGaussian, Stable
+    from exactfilter.priors.gibbs import GibbsPrior, PitmanYor
+    from exactfilter.priors.nrmi import NRMI
+    from exactfilter.priors.prior import Prior
+    from exactfilter.reading.readers import as_data, read_base, read_data, read_values
+    from exactfilter.resources import limits
+    from exactfilter.sampling.measures import Measure
+    from exactfilter.sampling.paths import Paths
+    from exactfilter.sampling.values import NewValue
+
+# These are imported at their first use, so that a small command starts sooner.
+_MODULES = {
+    "check_formula": "exactfilter.formulas.checking",
+    "evaluate": "exactfilter.formulas.evaluation",
+    "code": "exactfilter.formulas.export",
+    "lambdify": "exactfilter.formulas.functions",
+    "parallel": "exactfilter.tabulation.parallel",
+    "table": "exactfilter.tabulation.table",
+    "compare": "exactfilter.verification.compare",
+    "check_duality": "exactfilter.verification.duality",
+    "verify": "exactfilter.verification.verify",
+}
+if TYPE_CHECKING:
+    from exactfilter.formulas.checking import check_formula
+    from exactfilter.formulas.evaluation import evaluate
+    from exactfilter.formulas.export import code
+    from exactfilter.formulas.functions import lambdify
+    from exactfilter.tabulation.parallel import parallel
+    from exactfilter.tabulation.table import table
+    from exactfilter.verification.compare import compare
+    from exactfilter.verification.duality import check_duality
+    from exactfilter.verification.verify import verify
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'exactfilter' has no attribute {name!r}")
+        return getattr(importlib.import_module(_MODULES[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "NRMI",

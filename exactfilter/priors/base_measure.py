@@ -54,7 +54,8 @@ class BaseMeasure(Parametric):
         masses = [parameters.positive(mass, f"the base mass of {shown(label)}") for label, mass in given.items()]
         masses = without_rounding(masses, given.values())
         self.atoms: dict[Label, sympy.Expr] = dict(zip(map(as_label, given), masses, strict=True))
-        remainder = 1 - sympy.Add(*self.atoms.values())
+        is_rational = all(mass.is_Rational for mass in masses)  # SymPy's first `Add` imports its tensors
+        remainder = 1 - (sum(masses, sympy.S.Zero) if is_rational else sympy.Add(*masses))
         remainder = sympy.cancel(remainder) if remainder.free_symbols else remainder
         if sign(remainder) == -1:
             raise ExactFilterError(f"the base masses add up to {shown(1 - remainder)}; scale them to at most 1")
