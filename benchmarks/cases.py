@@ -231,6 +231,12 @@ CASES = [
         UNIT,
     ),
     Case(
+        "gradient",
+        "Horses: gradient in theta and speed, 20 digits",
+        timed(lambda d: horse_model("theta", "s").gradient(d, 20, theta=1, s="1/5000"), lambda: ef.read_data(HORSE)),
+        UNIT,
+    ),
+    Case(
         "gamma",
         "Dawson-Watanabe likelihood, 100 counts",
         likelihood(yearly, lambda: yearly().simulate(range(100), seed=1)),

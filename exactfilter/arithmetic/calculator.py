@@ -13,6 +13,7 @@ from exactfilter.arithmetic import choice, parameters
 from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.balls import Balls, ball
 from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.doubles import for_numpy
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.forms import protected
 from exactfilter.arithmetic.numbers import proven_digits
@@ -126,7 +127,7 @@ class Calculator:
         return answers[-1]
 
     def _closed_forms(self, values: Array) -> Iterator[sympy.Expr]:
-        return (protected(self._exact.to_sympy(value), self.ranges) for value in values)
+        return (for_numpy(protected(self._exact.to_sympy(value), self.ranges)) for value in values)
 
     def balls(self, formulas: Formulas, bits: int) -> Array:
         """Enclosures of relative accuracy `bits`.

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import numpy.typing as npt
 import sympy
+from mpmath.libmp import mpf_log, to_float
 
 from exactfilter.errors import ExactFilterError, shown
 
@@ -104,24 +105,55 @@ class Float(ForNumPy, sympy.Float):
     def __hash__(self) -> int:
         return hash(sympy.Float._new(self._mpf_, self._prec, zero=False))
 
+    def log(self) -> float:
+        """Without SymPy's assumptions, which would take a thousand times as long."""
+        is_negative, mantissa, *_ = self._mpf_
+        return super().log() if is_negative or not mantissa else float(to_float(mpf_log(self._mpf_, 64), rnd="n"))
 
-class Integer(ForNumPy, sympy.Integer):
-    """An exact 0 or 1 among results with digits, so that a list of them is an array of doubles too."""
+
+class _Rational(ForNumPy):
+    """Equal to SymPy's own, which may be a singleton such as `S.Half`."""
 
     __slots__ = ()
-
-    def __new__(cls, value: int) -> "Integer":
-        number: Integer = sympy.Expr.__new__(cls)
-        number.p = value
-        return number
+    p: int
+    q: int
 
     @property
-    def expression(self) -> sympy.Integer:
+    def expression(self) -> sympy.Rational:
         """SymPy's own."""
-        return sympy.Integer(self.p)
+        return sympy.Rational(self.p, self.q)
+
+    def __hash__(self) -> int:
+        return hash(self.expression)
 
     def __bool__(self) -> bool:
         return bool(self.p)
 
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        return for_numpy, (self.expression,)
 
-ZERO, ONE = Integer(0), Integer(1)
+
+class Rational(_Rational, sympy.Rational):
+    """A result that is a short fraction."""
+
+    __slots__ = ()
+
+
+class Integer(_Rational, sympy.Integer):
+    """A result that is a whole number."""
+
+    __slots__ = ()
+
+
+def for_numpy(result: sympy.Expr) -> sympy.Expr:
+    """`result`, in a class that NumPy takes if it was one of SymPy's own rationals."""
+    if not isinstance(result, sympy.Rational) or isinstance(result, ForNumPy):
+        return result
+    number = sympy.Expr.__new__(Integer if result.is_Integer else Rational)
+    number.p = result.p
+    if not result.is_Integer:
+        number.q = result.q
+    return number
+
+
+ZERO, ONE = for_numpy(sympy.S.Zero), for_numpy(sympy.S.One)

@@ -17,6 +17,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.doubles import ZERO
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import at_precision, bits_for
 from exactfilter.arithmetic.results import Results
@@ -139,7 +140,7 @@ class Components(abc.ABC, Generic[Named]):
     def _weight_of(self, row: list[int]) -> sympy.Expr:
         rows, weights = self._list(self._calculator)
         index = _find(rows, row)
-        return sympy.S.Zero if index is None else weights[index]
+        return ZERO if index is None else weights[index]
 
     def top(self, count: int = SHOWN) -> list[tuple[Named, sympy.Expr]]:
         """The heaviest components, heaviest first. Weights that agree to the digits come in lexicographic order."""

@@ -14,6 +14,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.doubles import ZERO
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Kind, each
@@ -127,7 +128,7 @@ class GammaLaw(Posterior):
         wanted = dict.fromkeys(self.labels, 0) | dict(as_sample(counts))
         self._base.check(wanted, self.labels)
         if any(count not in self._supports.get(label, [0]) for label, count in wanted.items()):
-            return sympy.S.Zero
+            return ZERO
 
         def formula(arithmetic: Arithmetic) -> Value:
             product = arithmetic.one

@@ -46,10 +46,10 @@ def _elementwise(method: Method) -> Method:
         points = arguments[1] if len(arguments) > 1 else named.get(name)
         is_array = hasattr(points, "shape") and not isinstance(points, sympy.Basic)
         if not is_array and not isinstance(points, list | tuple | range):
-            return method(law, *arguments, **named)
+            return doubles.for_numpy(method(law, *arguments, **named))
         given = inspect.signature(method).bind(law, *arguments, **named).arguments
         if isinstance(points, list | tuple | range):
-            return [method(**given | {name: point}) for point in points]
+            return [doubles.for_numpy(method(**given | {name: point})) for point in points]
         array = np.asarray(points)
         results = [method(**given | {name: point}) for point in array.flat]
         return doubles.as_array(results).reshape(array.shape) if array.ndim else results[0]
@@ -171,7 +171,7 @@ class Posterior(Conditional[dict[Label, int]]):
         """The expected mass of the cell."""
         labels = self._cell(cell, share)
         if (certain := self._certain(labels)) is not None:
-            return certain
+            return doubles.for_numpy(certain)
         return self._value(lambda arithmetic: self._products(arithmetic, [(labels, 1)])[0], labels)
 
     def variance(self, cell: Cell, share: Parameter = 0) -> sympy.Expr:

@@ -12,7 +12,7 @@ from exactfilter.reading.cells import CellTable, Role, is_blank, words
 from exactfilter.reading.layouts import TYPE
 from exactfilter.reading.numerals import NumberReader
 from exactfilter.reading.times import TIME, read_times
-from exactfilter.reading.values import VALUE, typed_value
+from exactfilter.reading.values import VALUE, is_notes, typed_value
 
 QUANTITY = Role("quantity", ("quantity", "statistic"))
 RUN = Role("run", ("run", "replicate", "rep", "seed", "chain"))
@@ -66,7 +66,8 @@ def table_summaries(table: CellTable, value: Hashable | None) -> Summaries:
     else:
         table = table.with_rows([row for row, cell in enumerate(table.columns[named]) if cell != "note"])
         quantities = {table.require(VALUE.named(value)): table.read(named, _quantity)}
-    if unknown := table.others(named, type_column, run_column, time_column, *quantities):
+    others = table.others(named, type_column, run_column, time_column, *quantities)
+    if unknown := [column for column in others if not is_notes(table.columns[column])]:
         raise table.error(
             f"the column {shown(table.header[unknown[0]])} is none of time, type, run, {', '.join(_SPELLINGS)}; "
             "rename or delete it"

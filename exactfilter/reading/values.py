@@ -55,7 +55,7 @@ def table_values(table: CellTable, value: Hashable | None) -> ValueTable:
         raise table.error("there are no rows below the header; add the values")
     is_transition = {"from", "to"} <= set(map(plain_name, table.header))  # elsewhere, `t` may be a type
     time_column = table.find(Role("time", ("time", "t") if is_transition else ("time",)), "keep one of them")
-    key_columns = [column for column in table.others(value_column, time_column) if not _is_notes(table.columns[column])]
+    key_columns = [column for column in table.others(value_column, time_column) if not is_notes(table.columns[column])]
     key_names = tuple(table.label(table.header[column]) for column in key_columns)
     if not key_names:
         raise table.error("nothing says what the values are of; add a column for each type, or 'from' and 'to'")
@@ -72,7 +72,8 @@ def table_values(table: CellTable, value: Hashable | None) -> ValueTable:
     return ValueTable(table.source, key_names, rows, dated.calendar if dated else Calendar.NUMBERS)
 
 
-def _is_notes(cells: Sequence[object]) -> bool:
+def is_notes(cells: Sequence[object]) -> bool:
+    """Whether a column holds only words."""
     return all(isinstance(cell, str) and cell is not UNSAVED and not re.search(r"\d", cell) for cell in cells)
 
 

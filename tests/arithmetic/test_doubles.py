@@ -20,6 +20,9 @@ def test_assert_allclose_takes_results_and_can_fail():
     table = list(MODEL.transition_table(1, 2, digits=20).values())
     assert_allclose(table, [1, 1 - math.exp(-1), math.exp(-1)], rtol=1e-15)
     assert_allclose(1 - math.exp(-1), MODEL.transition([1], [0], 2), rtol=1e-15)
+    exact = MODEL.start().update(["a"])
+    assert_allclose([exact.mean("a"), exact.weight({}), exact.cdf("a", -1), exact.mean("b")], [0.5, 0, 0, 0])
+    assert {exact.mean("a"), pickle.loads(pickle.dumps(exact.mean("a")))} == {sympy.S.Half}
     with pytest.raises(AssertionError):
         assert_allclose(SURVIVAL, 0.3678)
 

@@ -21,6 +21,7 @@ _NEGLIGIBLE = 1e-6  # a slope of the log-likelihood
 _UNCURVED = 1e-4
 _FIRST_STRIDE, _LONGEST_STRIDE = 1.5, 4.0
 _LINE_POINTS = 5
+_CREEPING = 0.2  # how close to one unit a step must be, to be taken for the approach to a limit
 
 
 class Summit(NamedTuple):
@@ -51,10 +52,18 @@ def maximize(surface: Surface, proven: bool = True) -> Summit:
         else:
             while abs(step).max() > _SHORTEST_STEP and not surface.climb(step):
                 step /= 3
+            _hasten(surface, np.where(abs(abs(step) - 1) < _CREEPING, step, 0))
         if abs(step).max() < _SETTLED and (summit := _classified(surface, sizes, axes)):
             return summit
         near = sizes[0] if abs(step).max() < _NEAR else 0
     return Summit(["not converged"] * size, np.zeros((size, 0)))
+
+
+def _hasten(surface: Surface, drift: Vector) -> None:
+    """Towards a limit, Newton's method creeps by one unit a step. Take longer ones for as long as they climb."""
+    for length in (2, 4, 8) if drift.any() else ():
+        if surface.rise(length * drift) < _NEGLIGIBLE or not surface.climb(length * drift):
+            break
 
 
 def _along_the_line(surface: Surface) -> float:
