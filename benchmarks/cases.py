@@ -309,6 +309,21 @@ CASES = [
         ),
         UNIT,
     ),
+    Case(
+        "atoms",
+        "The same with two atoms, inverse Gaussian",
+        likelihood(
+            lambda: ef.Refresh(ef.InverseGaussian(1, base=ef.uniform(["a", "b"])), "1/2"),
+            lambda: {i: {"a": i * i % 7 % 4, "b": 3 - i * i % 7 % 4} for i in range(1000)},
+        ),
+        UNIT,
+    ),
+    Case(
+        "paths",
+        "Horses: 10,000 posterior paths at 20 times",
+        timed(lambda d: horse_model().sample_paths(d, range(-19000, 1, 1000), 10_000, 1), lambda: ef.read_data(HORSE)),
+        UNIT,
+    ),
     *map(loci_case, (2_000, 20_000, 200_000)),
     Case(
         "loci-fit",

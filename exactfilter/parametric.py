@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Self
 
 import sympy
 
@@ -23,12 +23,12 @@ class Parametric:
         if "__init__" in vars(cls) and "_arguments" not in vars(cls):
             cls._arguments = tuple(inspect.signature(cls.__init__).parameters)[1:]
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name in self.__dict__:
             raise AttributeError(f"{type(self).__name__} is immutable; build a new one")
         super().__setattr__(name, value)
 
-    def _values(self) -> tuple[Any, ...]:
+    def _values(self) -> tuple[object, ...]:
         return tuple(getattr(self, name) for name in self._arguments)
 
     @functools.cached_property
@@ -41,7 +41,7 @@ class Parametric:
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._values() == other._values()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), self._values()
 
     def __repr__(self) -> str:
@@ -79,7 +79,9 @@ class Parametric:
         """The parameters that have no value, by name."""
         return parameters.symbols_of(self.inputs())
 
-    def subs(self, mapping: Mapping[Any, parameters.Parameter] | None = None, /, **named: parameters.Parameter) -> Self:
+    def subs(
+        self, mapping: Mapping[str | sympy.Symbol, parameters.Parameter] | None = None, /, **named: parameters.Parameter
+    ) -> Self:
         """The same object with values for some of its symbols, given by keyword or in a mapping."""
         if not isinstance(mapping, Mapping | None):
             raise ExactFilterError(f"give values by name, as in subs(theta=1), not as {shown(mapping)}")
@@ -89,7 +91,7 @@ class Parametric:
         return self._substituted({name: parameters.parameter(value, name) for name, value in values.items()})
 
     def _substituted(self, values: dict[str, sympy.Expr]) -> Self:
-        def replaced(value: Any) -> Any:
+        def replaced(value: object) -> object:
             if isinstance(value, Parametric):
                 return value._substituted(values)
             if isinstance(value, sympy.Expr):

@@ -7,12 +7,17 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Protocol, TypeVar
 
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 
 T = TypeVar("T")
-Reporter = Callable[[Sequence[Any], str], Iterable[Any]]
+
+
+class Reporter(Protocol):
+    """Passes on the items of a loop, and shows how far it is."""
+
+    def __call__(self, items: Sequence[T], description: str) -> Iterable[T]: ...
 
 
 @dataclasses.dataclass(frozen=True)
