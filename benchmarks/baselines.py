@@ -78,7 +78,8 @@ def one_level(theta, samples, gap, cap):
         """One more draw from the urn, which falls in one of `cells`."""
         level = len(weights) - 1
         shares = (weights * (alpha + counts(level)[j]) / (theta + level) for j in cells)
-        return sum(np.pad(share, [(j == 0, j != 0), (j == 1, j != 1)]) for j, share in zip(cells, shares, strict=True))
+        margins = [[(1, 0), (0, 1)], [(0, 1), (1, 0)], [(0, 1), (0, 1)]]
+        return sum(np.pad(share, margins[j]) for j, share in zip(cells, shares, strict=True))
 
     for index, sample in enumerate(samples):
         if index:

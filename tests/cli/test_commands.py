@@ -94,7 +94,7 @@ def test_a_base_may_be_uniform_listed_or_a_file(run):
         ("filtre", "filtre"),
         ("filter missing.csv --theta 1", "missing.csv"),
         ("filter samples.csv", "--theta"),
-        ("filter samples.csv --theta -1", "positive"),
+        ("filter samples.csv --theta -1", "negative"),
         ("filter samples.csv --theta 1,5", "cannot read theta"),
         ("filter samples.csv --theta 1 --speed ''", "speed"),
         ("filter samples.csv --theta 1 --sigma 1/2", "--sigma"),

@@ -48,7 +48,7 @@ def interrupt_once():
 def test_rows_hold_values_or_the_cause_of_failure(expected):
     assert expected.columns == ["theta", "time", "value", "error"]
     assert expected.rows[3] == ["1", "1/10", transition()(1, "1/10"), None]
-    assert expected.rows[5] == [-1, "1/10", None, "theta must be positive, not -1"]
+    assert expected.rows[5] == [-1, "1/10", None, "theta must not be negative, and is -1"]
 
 
 def test_local_processes_give_the_same_rows(expected):
