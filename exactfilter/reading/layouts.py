@@ -128,6 +128,7 @@ class _Layout:
         self.table, self.choices, self.time, self.total, self.by = table, choices, time, total, by
         self.owners = groups.series_names(table, by) if by else [None] * len(table.lines)  # the series of each row
         self.in_doubt = choices.layout is None
+        self.exposure_doubt = ""
         self.exposure = self.find_exposure()
         self.unused = table.others(*time, total, self.exposure, *selectors)
         self.repeated: int | None = None  # a row that counts a type again, at the same time and in the same series
@@ -142,7 +143,10 @@ class _Layout:
         named = [*TYPE.named(choices.type).matches(table.header), *COUNT.named(choices.count).matches(table.header)]
         is_taken = column in (*self.time, self.total, *named)
         if choices.exposure is None:
-            return None if is_taken or not any(map(starts_like_number, table.columns[column])) else column
+            if not (is_taken or any(map(starts_like_number, table.columns[column]))):
+                doubt = f"the column {shown(table.header[column])} holds no numbers; fill it in, or delete it"
+                self.exposure_doubt = str(table.error(doubt))
+            return None if is_taken or self.exposure_doubt else column
         if is_taken:
             raise table.error(f"the exposure needs a column of its own; check {table.option('exposure')}")
         return column
@@ -181,6 +185,7 @@ class _Layout:
                 raise self.twins_refusal(twins, "series")
         else:
             data = Data(((sample.time, sample.counts) for sample in samples), self.times.calendar, exposures)
+        data.exposure_doubt = self.exposure_doubt
         if self.repeated is not None:
             doubt = "a type is counted twice at one time, in one sample or in two; number them in a column 'replicate'"
             data.exposure_doubt = str(self.table.error(f"{doubt} and pool them, or add them up", self.repeated))

@@ -51,7 +51,7 @@ def loci_panel(table: CellTable, choices: Choices) -> Panel:
     is_sync = any(_is_sync(column[0]) for column in table.columns)
     if choices.layout and not is_sync:
         raise table.error("a sync file has a chromosome, a position, a reference base and cells such as 9:0:1:0:0:0")
-    samples = _sync_columns(table) if is_sync else _paired_columns(table, chosen)
+    samples = _sync_columns(table) if is_sync else _paired_columns(table, chosen, choices.times or ())
     naming = table.others(*(column for sample in samples for column in sample))
     keys = chosen or [column for column in naming if groups.is_named(table, column)] or naming[:1]
 
@@ -151,7 +151,7 @@ def _reads(cell: object) -> tuple[int, ...]:
     return tuple(int(count.replace(".", "0")) for count in str(cell).split(":")[: len(NUCLEOTIDES)])
 
 
-def _paired_columns(table: CellTable, chosen: Sequence[int]) -> list[tuple[int, ...]]:
+def _paired_columns(table: CellTable, chosen: Sequence[int], times: Sequence[object]) -> list[tuple[int, ...]]:
     """For each time, the column of its count and that of its size. The names show if they do not simply alternate."""
     columns = [
         column
@@ -169,14 +169,27 @@ def _paired_columns(table: CellTable, chosen: Sequence[int]) -> list[tuple[int, 
     half = len(columns) // 2
     in_halves = len({stems[column] for column in columns[:half]}) == 1 and stems[columns[0]] != stems[columns[half]]
     counts, sizes = (columns[:half], columns[half:]) if in_halves else (columns[::2], columns[1::2])
-    if names_sample_size(stems[counts[0]]) and not names_sample_size(stems[sizes[0]]):
+    if _size_rank(stems[counts[0]]) > _size_rank(stems[sizes[0]]):
         counts, sizes = sizes, counts
+    digits = {column: "".join(re.findall(r"[0-9]", str(table.header[column]))) for column in columns}
+    only_numbered = len(set(stems.values())) == 1 and len({int(digits[x][:9] or 0) - x for x in columns}) == 1
+    if _size_rank(stems[counts[0]]) == _size_rank(stems[sizes[0]]) and not only_numbered:
+        raise table.error(
+            f"{shown(table.header[counts[0]])} and {shown(table.header[sizes[0]])} may be a count and a size, or two "
+            "counts. Give each time a count and the size of its whole sample, named as in x1, n1, x2, n2"
+        )
     for side in (counts, sizes):
-        numbers = ["".join(re.findall(r"[0-9]", str(table.header[column]))) for column in side]
-        in_order = [str(number + ("0" not in numbers)) for number in range(half)]
-        if numbers != in_order and set(numbers) == set(in_order):
-            raise table.error("the columns are numbered out of order; put them in the order of their times")
+        numbers = [digits[column] for column in side]
+        for in_order in ([str(number + ("0" not in numbers)) for number in range(half)], list(map(str, times))):
+            if numbers != in_order and sorted(numbers) == sorted(in_order):
+                raise table.error("the columns are numbered out of order; put them in the order of their times")
     return list(zip(counts, sizes, strict=True))
+
+
+def _size_rank(stem: str) -> tuple[bool, bool]:
+    """Whether a name is that of a size, and whether it ends like one, as gen_n does."""
+    is_size = names_sample_size(stem)
+    return is_size, is_size or names_sample_size(stem.rpartition(" ")[2])
 
 
 def _counted(table: CellTable, pairs: Sequence[tuple[int, ...]]) -> tuple[Sequence[str], Integers]:
