@@ -17,6 +17,7 @@ from exactfilter.mixture import Mixture
 from exactfilter.resources import check_deadline, track
 
 _MAX_ITERATIONS = 400
+_LARGEST_SHAPES = 10**16  # if both are larger, Arb's incomplete beta function gives up at any precision
 
 
 class Marginal(abc.ABC):
@@ -205,6 +206,11 @@ class BetaFamily:
         if (self.alpha + self.top).is_zero():
             return self.total
         first, incomplete = self.alpha + self.top, functools.partial(self.arithmetic.apply, sympy.betainc_regularized)
+        if self.arithmetic.balls and ball(first).min(ball(self.beta)) > _LARGEST_SHAPES:
+            raise ExactFilterError(
+                f"the distribution function of a Beta law with both parameters above {_LARGEST_SHAPES:.0e} cannot be "
+                "computed; ask for moments, or lower theta"
+            )
         if self.arithmetic.balls and ball(x * (first + self.beta + 2) - first) > 1:  # Arb is slow this near to 1
             return below + self.total * (1 - incomplete(self.beta, first, self.arithmetic.zero, 1 - x))
         return below + self.total * incomplete(first, self.beta, self.arithmetic.zero, x)

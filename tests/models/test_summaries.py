@@ -191,3 +191,8 @@ def test_moments_of_sets(law):
 def test_a_law_is_immutable(law):
     with pytest.raises(AttributeError, match="immutable"):
         law.labels = ("a",)
+
+
+def test_a_beta_law_past_the_limit_is_refused_by_name():
+    with pytest.raises(ef.ExactFilterError, match="both parameters above"):
+        ef.FlemingViot(10**20, ef.uniform(["a", "b"])).start(digits=10).cdf("a", "0.4")
