@@ -13,11 +13,12 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.duals.dual import Dual
-from exactfilter.errors import NotExplicitError
+from exactfilter.errors import NotExplicitError, TooLargeError
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Keep, Step, Wait
+from exactfilter.filtering.history import History, Keep, Observe, Start, Step, Wait
 from exactfilter.mixture import Slot
 from exactfilter.models import species
+from exactfilter.models.consistency import ForcedRates
 from exactfilter.models.distances import Joint
 from exactfilter.models.posterior import Posterior
 from exactfilter.models.validation import check_steps
@@ -26,6 +27,7 @@ from exactfilter.priors.base_measure import Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.priors.prior import Prior
 from exactfilter.routes.inference import Inference
+from exactfilter.sampling import ancestry
 from exactfilter.sampling.measures import Measure, measures
 from exactfilter.sampling.randomness import Seed, generator, number_of
 from exactfilter.sampling.urn import observations
@@ -200,7 +202,21 @@ class Law(Posterior):
             _, found = self._inference.marginal(arithmetic, everything, steady=True)
             return found.added(dict.fromkeys(self.labels, 0)).columns_of(self.labels).T, found.values
 
-        return Seen(self.labels, components(rng, self._calculator.drawing, mixture, draws))
+        try:
+            return Seen(self.labels, components(rng, self._calculator.drawing, mixture, draws))
+        except TooLargeError:
+            if not self._ends_a_path:
+                raise
+        history, calculator = self._given.history, self._calculator.drawing
+        last = ancestry.on_lattice(rng, calculator, self.prior, self._inference.dual, history, draws, None)[-1].leaving
+        return Seen(self.labels, np.column_stack([last.get(x, np.zeros(draws, np.int64)) for x in self.labels]))
+
+    @property
+    def _ends_a_path(self) -> bool:
+        """Whether the dual's path can be drawn up to this law. That lumps the labels, and tells them apart later."""
+        forced = ForcedRates.of(self.prior, self._inference.dual)
+        is_plain = all(isinstance(step, Start | Observe | Wait) for step in self._given.history.steps)
+        return bool(self.labels and is_plain and forced and forced.hold_at_every_level())
 
     def prune(
         self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None

@@ -188,3 +188,15 @@ def test_extreme_parameters_still_give_probability_measures(prior, base):
 def test_refusals(call, message):
     with pytest.raises(ef.ExactFilterError, match=message):
         call()
+
+
+@pytest.mark.parametrize("gap", [0, "1/5"])
+def test_draws_from_a_law_with_too_many_components_to_weigh(gap):
+    data = {f"{i} / 20": {"a": 1, i // 2: 1} for i in range(40)}
+    law, draws = ef.FlemingViot(1).filter(data, 10)[-1].predict(gap), 4000
+    with pytest.raises(ef.TooLargeError):
+        law.top(1)
+    seen = collections.Counter(value for (value,) in law.sample(1, draws, seed=1))
+    for label in ("a", 19, 17):
+        mean = float(law.mean(label))
+        assert abs(seen[label] / draws - mean) < 5 * math.sqrt(mean * (1 - mean) / draws)
