@@ -15,6 +15,10 @@ class NotExplicitError(ExactFilterError):
     """This law has moments, but no known distribution function."""
 
 
+class RuledOutError(ExactFilterError):
+    """A parameter is at a limit, such as a frequency of 0, where the data have no positive likelihood."""
+
+
 class PrecisionError(ExactFilterError):
     """The digits asked for could not be proven."""
 

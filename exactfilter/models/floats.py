@@ -9,7 +9,7 @@ import numpy.typing as npt
 import sympy
 
 from exactfilter.arithmetic import parameters
-from exactfilter.errors import ExactFilterError, shown
+from exactfilter.errors import ExactFilterError, RuledOutError, shown
 from exactfilter.models.derivatives import Entry, Likelihood, Point, derivatives
 
 _DIGITS = 17
@@ -33,13 +33,16 @@ class LogLikelihood:
         return {name: parameters.parameter(value, name) for name, value in zip(self.names, values, strict=True)}
 
     def __call__(self, vector: npt.ArrayLike) -> float:
-        """The log-likelihood; minus infinity where the parameters are not valid, as for a negative speed."""
+        """The log-likelihood; minus infinity where the parameters are not valid, or rule the data out."""
         point = self._point(vector)
         try:
             self._build(point)
         except ExactFilterError:
             return -math.inf
-        return float(self._likelihood.logarithm(point, _DIGITS))
+        try:
+            return float(self._likelihood.logarithm(point, _DIGITS))
+        except RuledOutError:
+            return -math.inf
 
     def _derivatives(self, entries: Sequence[Entry], vector: npt.ArrayLike) -> dict[Entry, sympy.Expr]:
         point = self._point(vector)

@@ -19,7 +19,7 @@ from exactfilter.data.samples import Label
 from exactfilter.display.tables import Table
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
-from exactfilter.errors import ExactFilterError, shown
+from exactfilter.errors import ExactFilterError, RuledOutError, shown
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import Descend, History, Observe, Step, Wait, labels_of
 from exactfilter.models.distances import Joint
@@ -92,7 +92,8 @@ class Founding:
             if at_start or not (self.mutates and self.prior.base.allows(label)):
                 _with_room(self.types.atoms).check([label])
                 reason = "before any time has passed" if at_start else "though no mutation leads to it"
-                raise ExactFilterError(
+                refusal = RuledOutError if label in self.origin.frequencies else ExactFilterError  # or a misspelling
+                raise refusal(
                     f"the data are impossible: {shown(label)} has the frequency 0 at the start, and is seen {reason}"
                 )
         check_labels(self.types, steps, size)

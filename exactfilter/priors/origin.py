@@ -12,7 +12,7 @@ from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Label, Sample, as_label
-from exactfilter.errors import ExactFilterError, shown
+from exactfilter.errors import ExactFilterError, RuledOutError, shown
 from exactfilter.lattices.box import column_product
 from exactfilter.mixture import Mixture, Slot
 from exactfilter.parametric import Parametric
@@ -144,7 +144,7 @@ class NoStationaryLaw(Prior):
 
     def inputs(self) -> NoReturn:
         """Every computation asks for these first."""
-        raise ExactFilterError(
+        raise RuledOutError(
             "with theta = 0 the signal ends up fixed and has no stationary law; give it a known start with "
             "model.starting_from(frequencies, at=time), or --start-from"
         )

@@ -190,3 +190,13 @@ def test_the_function_of_floats():
 def test_data_that_do_not_suit_the_model_are_an_error_and_not_minus_infinity():
     with pytest.raises(ef.ExactFilterError, match="not among the atoms"):
         ef.FlemingViot("theta", {"x": "1/2", "y": "1/2"}).log_likelihood_function(TIE)([1.0])
+
+
+def test_the_limits_that_a_bounded_optimizer_tries_give_minus_infinity():
+    started = ef.FlemingViot(0).starting_from({"a": "p", "b": "1-p"})
+    assert started.log_likelihood_function([{1: ["a", "b"]}])([0]) == -math.inf
+    assert ef.FlemingViot("theta").log_likelihood_function(TIE)([0]) == -math.inf
+    with pytest.raises(ef.ExactFilterError, match="'c' has the frequency 0"):
+        started.log_likelihood_function({1: ["c"]})([0.5])
+    with pytest.raises(ef.ExactFilterError, match="no stationary law"):
+        ef.FlemingViot(0, speed="s").log_likelihood_function(TIE)([1])
