@@ -114,7 +114,7 @@ def compare(
             reference = model.build(with_prior=False)
             understood = Understood(reference)
         else:
-            samples = reading.read_any(data) if _is_likelihood(output) else reading.read(data)
+            samples = reading.read_any(data) if isinstance(output, Summaries) else reading.read(data)
             signal = model.build(samples.labels, reading)
             understood = Understood(signal, samples)
             reference = _laws_for(output, signal, samples, at, smooth, not unordered)
@@ -150,20 +150,15 @@ def compare(
     return 0 if passed else FAILED
 
 
-def _is_likelihood(output: Output) -> bool:
-    return isinstance(output, Summaries) and all(row.quantity in OF_ALL_DATA for row in output.rows)
-
-
 def _laws_for(
     output: Output, signal: Signal, samples: ef.Data | Panel, at: str | None, smooth: bool, ordered: bool
 ) -> object:
     """The run that the output is of; or one law, if it has neither times nor a likelihood."""
-    if isinstance(samples, Panel):
-        return signal.filter(samples, 15, ordered)
     table = output.table if isinstance(output, Frequencies) else output
     times = list(table.clouds) if isinstance(table, Draws) else [row.time for row in table.rows]
     stated = [time for time in dict.fromkeys(times) if time is not None]
     needs_run = isinstance(table, Summaries) and any(row.quantity in OF_ALL_DATA for row in table.rows)
+    needs_run = needs_run or isinstance(samples, Panel)
     if at is not None:
         return signal.smooth(samples, [at] if needs_run else at, 15, ordered)
     run = signal.smooth(samples, stated, 15, ordered) if smooth and stated else signal.filter(samples, 15, ordered)

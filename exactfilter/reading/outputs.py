@@ -23,6 +23,7 @@ from exactfilter.reading.values import VALUE, ValueTable, table_values
 
 COUNT = Role("count", ("count", "counts", "frequency", "freq"))
 
+_PLACES = ("series", "time", "type")
 _JSON = re.compile(r'\s*(?:\{\s*"|\[\s*\{)')
 _NUMBER = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?\s*")
 
@@ -67,11 +68,11 @@ def _cells(source: object, hints: Hints, dialect: Mapping[str, str | None]) -> C
         return _document("the document", source)
     is_number = isinstance(source, numbers.Real | decimal.Decimal | sympy.Expr)
     if is_number or (isinstance(source, str) and _NUMBER.fullmatch(source)):
-        return CellTable("the number", ["log_likelihood"], [[source]], [1])
+        return CellTable("the number", [_likelihood_name(source)], [[source]], [1])
     name, content = load(cast(Source, source))
     opening = content[:25_000] if isinstance(content, str) else content[:25_000].decode("utf-8-sig", "replace")
     if _NUMBER.fullmatch(opening):
-        return CellTable(name, ["log_likelihood"], [[opening.strip()]], [1], 0)
+        return CellTable(name, [_likelihood_name(opening)], [[opening.strip()]], [1], 0)
     if _JSON.match(opening):
         try:
             return _document(name, json.loads(content, parse_float=str, parse_constant=str))
@@ -86,6 +87,11 @@ def _cells(source: object, hints: Hints, dialect: Mapping[str, str | None]) -> C
     file.name = name
     option = dialect.get
     return read_table(file, is_header, option("sheet"), option("decimal"), option("encoding"), option("delimiter"))
+
+
+def _likelihood_name(number: object) -> str:
+    """The logarithm of a probability is never positive."""
+    return "likelihood" if re.match(r"\s*\+?[0.]*[1-9]", str(number)) else "log_likelihood"
 
 
 def _document(name: str, document: object) -> CellTable:
@@ -108,10 +114,10 @@ def _records(name: str, records: object) -> list[Mapping[str, object]]:
 def _flattened(name: str, report: Mapping[str, object]) -> list[Mapping[str, object]]:
     summary, components = _records(name, report.get("summary", [])), report.get("components", [])
     rows: list[Mapping[str, object]] = [
-        {"quantity": key, "time": row.get("time"), "type": row.get("type"), "value": value}
+        {"quantity": key, **{place: row.get(place) for place in _PLACES}, "value": value}
         for row in summary
         for key, value in row.items()
-        if key not in ("time", "type")
+        if key not in _PLACES
     ]
     last = summary[-1].get("time") if summary else None
     for row in [] if isinstance(components, str) else _records(name, components):  # text says why there are none

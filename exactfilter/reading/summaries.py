@@ -15,6 +15,7 @@ from exactfilter.reading.times import TIME, read_times
 from exactfilter.reading.values import VALUE, is_notes, typed_value
 
 QUANTITY = Role("quantity", ("quantity", "statistic"))
+SERIES = Role("series", ("series", "locus"))
 RUN = Role("run", ("run", "replicate", "rep", "seed", "chain"))
 
 _SPELLINGS = {
@@ -39,6 +40,7 @@ class Summary(NamedTuple):
     run: Hashable
     text: str
     value: sympy.Expr | None
+    series: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,26 +61,27 @@ def quantity_of(name: object) -> str | None:
 def table_summaries(table: CellTable, value: Hashable | None) -> Summaries:
     """From a column for each quantity; or from one that names the quantity, and one of values."""
     named, type_column, run_column = table.find(QUANTITY), table.find(TYPE), table.find(RUN)
-    time_column = table.find(TIME, "keep one of them")
+    time_column, series_column = table.find(TIME, "keep one of them"), table.find(SERIES)
     if named is None:
         wide = {column: name for column in table.others() if (name := quantity_of(table.header[column]))}
         quantities = {column: [name] * len(table.lines) for column, name in wide.items()}
     else:
         table = table.with_rows([row for row, cell in enumerate(table.columns[named]) if cell != "note"])
         quantities = {table.require(VALUE.named(value)): table.read(named, _quantity)}
-    others = table.others(named, type_column, run_column, time_column, *quantities)
+    others = table.others(named, type_column, run_column, time_column, series_column, *quantities)
     if unknown := [column for column in others if not is_notes(table.columns[column])]:
         raise table.error(
-            f"the column {shown(table.header[unknown[0]])} is none of time, type, run, {', '.join(_SPELLINGS)}; "
-            "rename or delete it"
+            f"the column {shown(table.header[unknown[0]])} is none of series, time, type, run, "
+            f"{', '.join(_SPELLINGS)}; rename or delete it"
         )
     number, nothing = table.number_reader(*quantities, time_column), [None] * len(table.lines)
     times, calendar = optional_times(table, time_column, number)
     labels = nothing if type_column is None else [str(cell) or None for cell in table.columns[type_column]]
+    series = nothing if series_column is None else [str(cell) or None for cell in table.columns[series_column]]
     runs = nothing if run_column is None else table.read(run_column, str)
     values = {column: table.read(column, lambda cell: typed_value(number, cell)) for column in quantities}
     rows = tuple(
-        Summary(line, names[row], times[row], labels[row], runs[row], *values[column][row])
+        Summary(line, names[row], times[row], labels[row], runs[row], *values[column][row], series[row])
         for row, line in enumerate(table.lines)
         for column, names in quantities.items()
     )

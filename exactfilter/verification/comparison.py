@@ -59,6 +59,7 @@ class Row(NamedTuple):
     faults: tuple[Fault, ...]
     quantity: str | None = None  # for a summary, such as "mean", in place of the counts
     label: str | None = None
+    series: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -136,7 +137,7 @@ class Comparison:
                 row.line,
                 *([None if row.time is None else self.calendar.written(row.time)] if timed else []),
                 *([" ".join(map(str, part)) for part in (row.start, row.counts)] if row.start else row.counts),
-                *([row.quantity, row.label] if row.quantity else []),
+                *([row.quantity, row.label, row.series][: len(self.columns)] if row.quantity else []),
                 *(row.given, row.true, "all" if row.digits == math.inf else row.digits, ", ".join(row.faults)),
             ]
             for row in rows
@@ -170,11 +171,13 @@ def compare_summaries(table: Summaries, truths: Callable[[int], Mapping[Subject,
             faults = _faults(row.value is None, is_negative, true.is_zero() and not given.is_zero(), is_repeated)
             correct = 0 if row.value is None else _correct_digits(abs(true), abs(given - true), log_ten)
             written = to_float(true, min(max(typed + 2, _LEAST_SHOWN), digits - 3))
-            yield Row(row.line, subject.time, (), (), row.text, written, correct, faults, row.quantity, subject.label)
+            names = (row.quantity, subject.label, row.series)
+            yield Row(row.line, subject.time, (), (), row.text, written, correct, faults, *names)
             seen.add(subject)
 
     found = at_precision(bits_for(digits) + 64, lambda: tuple(rows()))
-    return Comparison(table.source, ("quantity", "type"), found, None, True, table.calendar)
+    of_series = ("series",) if any(row.series for row in found) else ()
+    return Comparison(table.source, ("quantity", "type", *of_series), found, None, True, table.calendar)
 
 
 def _faults(*checks: bool) -> tuple[Fault, ...]:

@@ -70,9 +70,10 @@ def laws_by_time(
         )
     laws = dict(zip(reference.times, reference, strict=True))
     if unknown := [time for time in times if time not in laws]:
+        written = reference.data.calendar.written
         raise ExactFilterError(
-            f"{source} has the time {shown(unknown[0])}, which is not among {shown(list(laws))}; "
-            "use the times of the data"
+            f"{source} has the time {shown(written(unknown[0]))}, which is not among "
+            f"{shown(list(map(written, laws)))}; use the times of the data, or the smoother (--smooth)"
         )
     return {time: laws[time] for time in times}
 

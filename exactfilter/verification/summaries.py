@@ -12,7 +12,8 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.models.panel_run import PanelRun
+from exactfilter.models.panel_run import PanelRun, name_of
+from exactfilter.models.panels import paced
 from exactfilter.models.posterior import Cell, Posterior
 from exactfilter.models.run import Run
 from exactfilter.reading.summaries import OF_ALL_DATA, Summaries, Summary
@@ -29,11 +30,13 @@ class Subject(NamedTuple):
     quantity: str
     time: sympy.Expr | None
     label: str | None
+    series: str | None
 
 
 def subject_of(row: Summary) -> Subject:
-    """A likelihood is that of all the data, whatever else its row says."""
-    return Subject(row.quantity, None, None) if row.quantity in OF_ALL_DATA else Subject(*row[1:4])
+    """A likelihood is that of a whole series or panel, whatever else its row says."""
+    time, label = (None, None) if row.quantity in OF_ALL_DATA else (row.time, row.label)
+    return Subject(row.quantity, time, label, row.series)
 
 
 def posteriors(
@@ -67,6 +70,28 @@ def true_summaries(
     table: Summaries, reference: object, cell: Cell | None, level: Parameter | None, digits: int
 ) -> dict[Subject, sympy.Expr]:
     """The value of each subject in `table`, to so many digits."""
+    parts: dict[str | None, list[Summary]] = {}
+    for row in table.rows:
+        parts.setdefault(row.series, []).append(row)
+    if not isinstance(reference, PanelRun):
+        if len(parts.keys() - {None}) > 1:
+            raise ExactFilterError(f"{table.source} has several series; compare it with a panel, read with by= (--by)")
+        return _of_one(table, reference, cell, level, digits)
+    names, truths = {name_of(name): name for name in reference}, dict[Subject, sympy.Expr]()
+    if unknown := [series for series in parts if series is not None and series not in names]:
+        raise ExactFilterError(f"{table.source} has the series {shown(unknown[0])}, and the data have not")
+    if any(row.quantity not in OF_ALL_DATA for row in parts.get(None, ())):
+        raise ExactFilterError(f"{table.source} does not say of which series each row is; add a column 'series'")
+    for series in paced(list(parts)):
+        part = dataclasses.replace(table, rows=tuple(parts[series]))
+        truths |= _of_one(part, reference if series is None else reference[names[series]], cell, level, digits)
+    return truths
+
+
+def _of_one(
+    table: Summaries, reference: object, cell: Cell | None, level: Parameter | None, digits: int
+) -> dict[Subject, sympy.Expr]:
+    """The same for one series, or for the likelihood of a whole panel."""
     subjects = list(dict.fromkeys(map(subject_of, table.rows)))
     of_laws = [subject for subject in subjects if subject.quantity not in OF_ALL_DATA]
     _check_likelihoods(table, reference)

@@ -51,3 +51,23 @@ def test_a_start_is_simulated_fitted_and_tabulated(run):
     assert f"0.{count}0000000" in run(f"fit {options}").out
     out = run(f"table likelihood {options} --grid p=1/2 --workers 1").out
     assert run(f"likelihood {options.replace('a=p,b=1-p', 'a=1/2,b=1/2')}").out.strip() in out
+
+
+def test_an_atom_left_out_of_a_dirichlet_start_has_the_rest(run):
+    outcome = run("distribution --theta 1 --base a=1/2,b=1/2 --start-from a=3/10 --start-theta 5 --at 0 --format csv")
+    assert "0,b,0.7000" in outcome.out, outcome.err
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json"])
+@pytest.mark.parametrize(
+    ("command", "how"), [("likelihood --each", ""), ("filter", ""), ("smooth --at 1/2", "--smooth")]
+)
+def test_the_output_of_a_panel_is_compared_series_by_series(run, command, how, suffix):
+    Path("loci.csv").write_text("locus,time,a,b\nL1,0,3,1\nL1,1,2,2\nL2,0,0,4\nL2,2,1,3")
+    model = "--by locus --theta 1 --base uniform"
+    run(f"{command} loci.csv {model} --format {suffix} --output ours.{suffix}")
+    comparing = f"compare ours.{suffix} --data loci.csv {model} {how} --require-digits 14"
+    outcome = run(comparing)
+    assert ("L2" in outcome.out, "fewer than" in outcome.err) == (True, False), outcome.err
+    Path("loci.csv").write_text("locus,time,a,b\nL1,0,3,1\nL1,1,2,2\nL2,0,1,4\nL2,2,1,3")
+    assert "fewer than" in run(comparing).err

@@ -213,3 +213,9 @@ def test_the_likelihood_of_a_panel_and_of_counts():
     model, data = ef.FlemingViot(2, ef.uniform(["a", "b"])), {0: ["a", "b"]}  # 1/6 in order
     assert ef.compare(-2 * math.log(6), model.filter([data, data], digits=3)).meets(15)
     assert ef.compare(-math.log(3), model.filter(data, ordered=False)).meets(15)
+
+
+def test_a_positive_number_alone_is_the_likelihood():
+    run = ef.FlemingViot(1).filter({0: ["a", "a"]})
+    assert ef.compare(0.5, run).meets(10)
+    assert ef.compare("-0.69314718056", run).meets(10)

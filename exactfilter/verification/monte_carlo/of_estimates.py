@@ -30,11 +30,12 @@ def audit_estimates(table: Summaries, truths: Mapping[Subject, sympy.Expr], alph
 
 def _score(subject: Subject, true: sympy.Expr, estimates: list[sympy.Expr]) -> Score:
     require_runs(len(estimates))
+    place = f" in {subject.series}" if subject.series else ""
     if subject.quantity not in OF_ALL_DATA:
         if len(set(estimates)) == 1 and estimates[0] != true:
             raise ExactFilterError(f"all runs give the same {subject.quantity}; compare one of them, for its digits")
         name = subject.quantity + (f" of {subject.label}" if subject.label else "")
-        return student(subject.time, name, float(true), [float(estimate - true) for estimate in estimates])
+        return student(subject.time, name + place, float(true), [float(estimate - true) for estimate in estimates])
     # A particle filter's likelihood is unbiased, and its logarithm is not.
     in_logs = subject.quantity == "log_likelihood"
     if not in_logs and min(estimates) <= 0:
@@ -46,4 +47,4 @@ def _score(subject: Subject, true: sympy.Expr, estimates: list[sympy.Expr]) -> S
             f"{_WIDEST_LOG}; use more particles"
         )
     shift = logs.mean() - np.clip(logs.mean(), -100, 100)  # a ratio beyond this fails all the same, and may overflow
-    return student(None, "likelihood / true", 1, np.expm1(logs - shift))
+    return student(None, "likelihood / true" + place, 1, np.expm1(logs - shift))
