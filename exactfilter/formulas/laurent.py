@@ -1,5 +1,6 @@
 """Laurent series with exact coefficients, cut after a number of terms."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
@@ -51,9 +52,11 @@ class Expansion:
         variable: sympy.Symbol,
         centre: sympy.Expr,
         length: int,
+        factors: int,
         sign_at: Callable[[sympy.Expr], int | None],
     ) -> None:
         self._exact, self._variable, self._centre, self._length = exact, variable, centre, length
+        self._factors = factors  # the most that are multiplied out; a longer rising factorial is a ratio of gammas
         self._zero, self._one = exact.number(0), exact.number(1)
         self._sign_at = functools.cache(sign_at)
         self._of = functools.cache(self._expanded)
@@ -67,13 +70,18 @@ class Expansion:
 
     def _expanded(self, node: sympy.Expr) -> Series:
         check_deadline()
-        exact = self._exact
-        if not node.has_free(self._variable):
-            if not node.is_Atom and self._sign_at(node) is None:
-                raise NoExpansion
-            return self._constant(exact.number(node))
+        if node.has_free(self._variable):
+            return self._by_parts(node)
+        if not node.is_Atom and self._sign_at(node) is None:
+            raise NoExpansion
+        if node.has(sympy.rf, sympy.ff, sympy.gamma):  # written as those with the variable are, so that they cancel
+            with contextlib.suppress(NoExpansion):
+                return self._by_parts(node)
+        return self._constant(self._exact.number(node))
+
+    def _by_parts(self, node: sympy.Expr) -> Series:
         if node == self._variable:
-            return Series(0, [exact.number(self._centre), self._one, *[self._zero] * (self._length - 2)])
+            return Series(0, [self._exact.number(self._centre), self._one, *[self._zero] * (self._length - 2)])
         if node.is_Add:
             return self._sum([self._of(term) for term in node.args])
         if node.is_Mul:
@@ -85,7 +93,7 @@ class Expansion:
             return self._exp(self._product(self._of(node.exp), self._of(self._logarithm(node.base))))
         if node.func is sympy.exp:
             return self._exp(self._of(node.args[0]))
-        if node.func in (sympy.rf, sympy.ff) and node.args[1].is_Integer:
+        if node.func in (sympy.rf, sympy.ff) and node.args[1].is_Integer and abs(node.args[1]) <= self._factors:
             start, length = node.args
             return self._rising(start if node.func is sympy.rf else start - length + 1, int(length))
         if node.func in AS_GAMMAS and node.func is not sympy.gamma:
@@ -104,7 +112,7 @@ class Expansion:
         """Gamma or polygamma by its recurrence, with the argument in (0, 1]; None if that is no change."""
         *order, argument = node.args
         steps = 1 - int(sympy.ceiling(self.limit(argument).as_coeff_Add()[0]))
-        if not steps or abs(steps) > 10**4 or (order and not order[0].is_Integer):
+        if not steps or abs(steps) > self._factors or (order and not order[0].is_Integer):
             return None
         shifted = trees.unevaluated(node.func, *order, argument + steps)
         if not order:

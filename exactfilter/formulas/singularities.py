@@ -1,6 +1,7 @@
 """Removes a singularity such as 0/0 from a formula, by proof and never by a nearby value."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Mapping
 
 import sympy
@@ -18,6 +19,7 @@ Values = Mapping[sympy.Symbol, sympy.Expr]
 
 _PRECISIONS = (128, 2048, 1 << 14)  # a divisor that cancels looks like zero at first
 _LENGTHS = (2, 4, 8, 16, 32)
+_FEW_FACTORS, _MANY_FACTORS = 100, 10**4  # to multiply out: that is slow, but lets more terms cancel
 _FIRST_TERMS = 3  # of an infinite series, which may be singular
 
 
@@ -103,11 +105,13 @@ def _limit(node: sympy.Expr, point: Values) -> sympy.Expr:
             return None
         return sign(sums.unrolled(expression, point, compiled))
 
-    for variable, centre in _centres(node, point):
+    is_long = any(part.args[1].is_Integer and part.args[1] > _FEW_FACTORS for part in node.atoms(sympy.rf, sympy.ff))
+    attempts = (_FEW_FACTORS, _MANY_FACTORS) if is_long else (_MANY_FACTORS,)
+    for factors, (variable, centre) in itertools.product(attempts, _centres(node, point)):
         exact = Exact(node.free_symbols - {variable})
         for length in _LENGTHS:
             try:
-                value = Expansion(exact, variable, centre, length, sign_at).limit(node)
+                value = Expansion(exact, variable, centre, length, factors, sign_at).limit(node)
             except TooShort:
                 continue
             except (NoExpansion, ZeroDivisionError):

@@ -291,3 +291,9 @@ def test_sums_in_text():
 def test_text_past_the_limits(text):
     with pytest.raises(ef.ExactFilterError, match="cannot read"):
         ef.evaluate(text, x=1)
+
+
+@pytest.mark.parametrize("draws", [0, 6, 101, 102, 1000, 10**6])
+def test_rising_factorials_cancel_in_a_limit_whether_or_not_they_hold_its_variable(draws):
+    general = ef.PitmanYor("theta", "sigma").expected_distinct("n")
+    assert ef.evaluate(general, n=draws, theta="3/2", sigma=0) == ef.Dirichlet("3/2").expected_distinct(draws, 15)
