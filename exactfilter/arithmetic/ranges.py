@@ -72,6 +72,6 @@ def narrowed(ranges: Iterable[Range], substitute: Callable[[sympy.Expr], sympy.E
     return frozenset(left)
 
 
-def require(ranges: Iterable[Range], values: Mapping[str, sympy.Expr]) -> None:
-    """Refuse values, given by name, that break a condition."""
-    narrowed(ranges, lambda quantity: quantity.xreplace({x: values.get(x.name, x) for x in quantity.free_symbols}))
+def require(ranges: Iterable[Range], values: Mapping[str, sympy.Expr]) -> Ranges:
+    """Refuse values, given by name, that break a condition. The conditions on other symbols are returned."""
+    return narrowed(ranges, lambda form: form.xreplace({x: values.get(x.name, x) for x in form.free_symbols}))

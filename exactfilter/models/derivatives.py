@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import sympy
 from flint import arb
 
-from exactfilter.arithmetic import parameters, trees
+from exactfilter.arithmetic import parameters, ranges, trees
 from exactfilter.arithmetic.balls import enclose
 from exactfilter.arithmetic.forms import protected
 from exactfilter.arithmetic.numbers import proven_digits
@@ -116,10 +116,10 @@ def derivatives(
 ) -> dict[Entry, sympy.Expr]:
     """Each of `entries` at `point`: exact, or with proven digits."""
     if digits is None:
-        forms = {entry: _exact_form(likelihood, entry, point) for entry in entries}
-        return {entry: protected(_substituted(form, point)) for entry, form in forms.items()}
+        return {entry: _exact_form(likelihood, entry, point) for entry in entries}
     if differences := Differences.around(likelihood, point):
         return _from_values(likelihood, differences, entries, point, digits)
+    likelihood.logarithm(point, 1)  # refuses a point at which these data have no likelihood, as with a negative rate
     try:
         return {entry: _from_form(likelihood, entry, point, digits, _EXACT_SECONDS) for entry in entries}
     except ExactFilterError as error:
@@ -167,13 +167,14 @@ def _if_quick(likelihood: Likelihood, entry: Entry, point: Point, digits: int) -
 
 def _from_form(likelihood: Likelihood, entry: Entry, point: Point, digits: int, seconds: float) -> sympy.Expr:
     with at_most(seconds):
-        return proven_digits(_substituted(_exact_form(likelihood, entry, point), point), digits)
+        return proven_digits(trees.plain(_exact_form(likelihood, entry, point)), digits)
 
 
 def _exact_form(likelihood: Likelihood, entry: Entry, point: Point) -> sympy.Expr:
-    """The derivative, in which only its own names and those without a number are still symbols."""
+    """The derivative at `point`, which must be in the range of the likelihood. Names without a value keep theirs."""
     others = {name: value for name, value in point.items() if name not in entry}
-    form = trees.plain(likelihood.logarithm(others, None))
+    logarithm = likelihood.logarithm(others, None)
+    form, valid = trees.plain(logarithm), ranges.require(ranges.known_to(logarithm), point)
     if next(itertools.islice(trees.parts(form), _LARGEST_FORM, None), None) is not None:
         raise TooLargeError("the exact log-likelihood is too long to differentiate; use fewer data")
     symbols = parameters.symbols_of([form])
@@ -181,7 +182,8 @@ def _exact_form(likelihood: Likelihood, entry: Entry, point: Point) -> sympy.Exp
         return sympy.S.Zero
     if form.has(*_KINKED):
         raise ExactFilterError("it has a formula with a kink or a jump; write the parameter without Abs, Max or cases")
-    return trees.plain(protected(form).diff(*(symbols[name] for name in entry)))
+    derivative = trees.plain(protected(form).diff(*(symbols[name] for name in entry)))
+    return protected(_substituted(derivative, point), valid)
 
 
 def _substituted(form: sympy.Expr, point: Point) -> sympy.Expr:

@@ -323,3 +323,14 @@ def test_the_command_line(options, name, tmp_path, capsys):
     (path := tmp_path / "data.csv").write_text("time,a,b,c\n0,2,1,0\n0.2,0,1,1\n0.5,1,0,1\n")
     assert main(["filter", str(path), "--theta", "2", "--digits", "20", *options]) == 0
     assert str(ef.Model(ef.Dirichlet(2), MODELS[name][0]).log_likelihood(DATA, 20)) in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("digits", [10, None])
+def test_derivatives_are_refused_where_a_rate_is_negative(digits):
+    model = ef.Model(ef.Dirichlet(2), ef.Subordinated(ef.Kingman(2), "u**a"))
+    data = {0: ["a", "a"], 1: ["a", "b"]}
+    for derivative in (model.gradient, model.hessian):
+        with pytest.raises(ef.ExactFilterError, match="must not be negative"):
+            derivative(data, digits=digits, a=2)
+    with pytest.raises(ef.ExactFilterError, match="must not be negative"):
+        ef.evaluate(model.gradient(data, digits=None)["a"], a=2)
