@@ -31,7 +31,10 @@ MIXTURE_ROUTES = (on_one_level, on_lattice)
 ROUTES: Sequence[Callable[[Question], Iterable[Route]]] = (by_tags, *MIXTURE_ROUTES, by_types)
 
 _QUICK_SECONDS = 0.003  # not worth planning another route for
-_IMPOSSIBLE = "the prior rules this sample out, or else infinite time or pruning left no component that allows it"
+_IMPOSSIBLE = (
+    "no component allows this sample: the prior rules it out, or a value in it was lost to infinite time or to "
+    "pruning. If you pruned, prune less"
+)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -90,7 +90,7 @@ def test_data_that_it_rules_out_are_refused():
             return sympy.ff(2, groups) / rf(2, size)
 
     assert TwoSpecies().distinct_values(4) == [0, sympy.Rational(2, 5), sympy.Rational(3, 5), 0, 0]
-    with pytest.raises(ef.ExactFilterError, match="rules this sample out"):
+    with pytest.raises(ef.ExactFilterError, match="the prior rules it out"):
         ef.Refresh(TwoSpecies()).start().update(["a", "b", "c"]).mean("a")
 
 
