@@ -170,6 +170,12 @@ CASES = [
     ),
     Case("pairwise", "The same", all_weights(), Baseline("pairwise, NumPy doubles", numpy_weights(baselines.pairwise))),
     Case(
+        "heaviest",
+        "The same, with only the heaviest read",
+        timed(lambda d: three_types().filter(d, digits=30)[-1].top(1), lambda: data("three-types-10")),
+        Baseline("our sweep, NumPy doubles", numpy_weights(baselines.sweep)),
+    ),
+    Case(
         "table",
         "The 1000 x 1000 table, t = 1/1000, 50 digits",
         timed(lambda: list(ef.FlemingViot(1).transition_table(1000, "1/1000", digits=50).values())),

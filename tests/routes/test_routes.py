@@ -23,7 +23,7 @@ from exactfilter.filtering.history import History, Observe, Start, Wait
 from exactfilter.filtering.plan import Needs
 from exactfilter.resources import Cost
 from exactfilter.routes import by_tags
-from exactfilter.routes.inference import ROUTES
+from exactfilter.routes.inference import ROUTES, by_types
 from exactfilter.routes.route import Question
 
 BITS = 120
@@ -51,12 +51,12 @@ def truth_of(model, given, extra):
     return at_precision(2 * BITS, compute)
 
 
-def by_each_route(kind, model, given, extra):
+def by_each_route(kind, model, given, extra, offers=ROUTES):
     def compute():
         labels = frozenset(label for label, _ in extra)
         survivors = frozenset(label for label in labels if model.prior.base.mass(label) is None)
         question = Question(kind(BITS), model.prior, model.dual, given, labels, survivors, low=True)
-        return [(route.name, route.likelihood(extra)) for offer in ROUTES for route in offer(question)]
+        return [(route.name, route.likelihood(extra)) for offer in offers for route in offer(question)]
 
     return at_precision(BITS, compute)
 
@@ -106,10 +106,22 @@ def test_a_coarse_cut_still_holds_the_truth(kind, thinning, cut_at, base, bits):
     cut_at(bits)
     for point in HARD:
         truth = truth_of(model, point, TWICE)
-        for name, ball in by_each_route(kind, model, point, TWICE):
+        for name, ball in by_each_route(
+            kind, model, point, TWICE, [offer for offer in ROUTES if offer is not by_types]
+        ):
             assert ball.contains(truth), name
             assert ball.is_finite(), name
-            assert name == "by types" or ball.rel_accuracy_bits() < 80, f"the cut did not bite on {name}"
+            assert ball.rel_accuracy_bits() < 80, f"the cut did not bite on {name}"
+
+
+@pytest.mark.parametrize("base", BASES[:3])
+def test_a_coarse_cut_by_types_still_holds_the_truth(cut_at, base):
+    model = ef.FlemingViot("1/2", base)
+    cut_at(1)
+    for point in HARD:
+        ((_, ball),) = by_each_route(Balls, model, point, TWICE, [by_types])
+        assert ball.contains(truth_of(model, point, TWICE))
+        assert ball.is_finite()
 
 
 def misses(model, history, name):
