@@ -17,6 +17,7 @@ from exactfilter.duals.speeds import precedes, time_with
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import Descend, History, Start, Wait
+from exactfilter.models.derivatives import Likelihood
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.orderings import Orderings
 from exactfilter.models.started_law import Founding, StartedLaw
@@ -70,6 +71,18 @@ class Started(HiddenMarkovModel[StartedLaw]):
         base, origin = self.model.base, self.origin
         quantities = {*base.atoms.values(), base.diffuse, *origin.inputs(), *origin.frequencies.values()}
         return of_path + Sensitivity(frozenset(quantities), sympy.Integer(4 * extent.size))
+
+    def _as_function(self, data: object, ordered: bool = True) -> tuple[Likelihood, Extent]:
+        """A name is taken to be positive, so an unknown start has to count back from the data."""
+        likelihood, extent = super()._as_function(data, ordered)
+        try:
+            precedes(extent.first, self._time)
+        except ExactFilterError:
+            raise ExactFilterError(
+                f"the start at {shown(self.at)} may come after the first sample; to estimate its time, count back from "
+                f"that sample, as in at='{extent.first} - age' (--start-at)"
+            ) from None
+        return likelihood, extent
 
     def _orderings(self, data: Data) -> Orderings:
         return Orderings.of(data, self._founding.types.atoms.__contains__)

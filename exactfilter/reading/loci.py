@@ -76,6 +76,8 @@ def loci_panel(table: CellTable, choices: Choices) -> Panel:
         loci = loci * count + np.array(schedule.replicates, np.int32)[sample]
     entries = np.stack([loci, np.array(schedule.visits, np.int32)[sample], label, counts.ravel()], axis=1)
     panel = Panel(names, schedule.times, labels, entries, schedule.calendar)
+    if not (is_sync or counts.sum(axis=2).all()):
+        panel.exposure_doubt = "a size of 0 is no sample, but a Poisson count of 0 is one; give a row to each sample"
     unused = [column for column in naming if column not in keys]
     unused += [
         column for time, sample in zip(given, samples, strict=True) if time in (None, SKIPPED) for column in sample

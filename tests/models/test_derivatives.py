@@ -200,3 +200,12 @@ def test_the_limits_that_a_bounded_optimizer_tries_give_minus_infinity():
         started.log_likelihood_function({1: ["c"]})([0.5])
     with pytest.raises(ef.ExactFilterError, match="no stationary law"):
         ef.FlemingViot(0, speed="s").log_likelihood_function(TIE)([1])
+
+
+def test_the_time_of_a_start_is_estimated_as_an_age():
+    model, data = ef.FlemingViot(1, ef.uniform(["a", "b"])), {2000: {"a": 2, "b": 3}}
+    with pytest.raises(ef.ExactFilterError, match="2000 - age"):
+        model.starting_from({"a": "1/10"}, at="t").fit(data)
+    fit = model.starting_from({"a": "1/10"}, at="2000 - age").fit(data)
+    on_grid = [model.starting_from({"a": "1/10"}, at=2000 - k / 4).log_likelihood(data, 15) for k in range(1, 20)]
+    assert max(on_grid) <= fit.log_likelihood < max(on_grid) + 0.01

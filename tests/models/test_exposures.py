@@ -104,6 +104,7 @@ def test_exposures_from_a_file(text, options):
     ("call", "message"),
     [
         (lambda: MODEL.likelihood(ef.read_data(io.StringIO("time,type,count\n0,a,3\n0,a,4"))), "counted twice"),
+        (lambda: MODEL.likelihood(ef.read_data(io.StringIO("locus,x1,n1\nL1,0,0"), times=[0])), "no sample"),
         (lambda: MODEL.likelihood(ef.read_data(io.StringIO("time,type,count,exposure\n0,a,3,"))), "holds no numbers"),
         (lambda: ef.read_data(io.StringIO("time,type,count,exposure\n0,a,3,1\n0,b,4,2")), "differ in exposure"),
         (lambda: ef.read_data(io.StringIO("time,type,count,exposure\n0,a,3,-1")), "negative"),
