@@ -42,6 +42,13 @@ def parameter(value: Parameter, name: str) -> sympy.Expr:
     raise ExactFilterError(f"{name} must be a number, a SymPy expression or text such as '1/3', not {shown(value)}")
 
 
+def is_infinite(value: object) -> bool:
+    """Whether `value` is plus infinity, as a word or as a number."""
+    is_word = isinstance(value, str) and value.strip().lower().removeprefix("+") in ("inf", "infinity", "oo", "∞")
+    is_number = value is sympy.oo or (isinstance(value, float | np.floating) and value == np.inf)
+    return is_word or is_number
+
+
 def _decimal(value: float | np.floating | decimal.Decimal | gmpy2.mpfr | sympy.Float, name: str) -> sympy.Rational:
     if hasattr(value, "_mpf_"):
         double = float(value)

@@ -192,9 +192,7 @@ def as_horizon(value: object, name: str = "the time", calendar: Calendar = Calen
     >>> as_horizon("inf"), as_horizon(float("inf")), as_horizon("t")
     (oo, oo, t)
     """
-    is_word = isinstance(value, str) and value.strip().lower().removeprefix("+") in ("inf", "infinity", "oo", "∞")
-    is_number = value is sympy.oo or (isinstance(value, float | np.floating) and value == np.inf)
-    return sympy.oo if is_word or is_number else as_gap(value, name, calendar)
+    return sympy.oo if parameters.is_infinite(value) else as_gap(value, name, calendar)
 
 
 def as_gap(value: object, name: str = "the time", calendar: Calendar = Calendar.DAYS) -> sympy.Expr:

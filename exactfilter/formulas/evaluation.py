@@ -12,7 +12,7 @@ from exactfilter.arithmetic.numbers import deepest, proven_ball
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import GUARD_BITS, accuracy, bits_for, checked_digits, to_float
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.formulas.singularities import ball_at, continued
+from exactfilter.formulas.singularities import at_infinity, ball_at, continued
 from exactfilter.resources import check_deadline, timed
 
 
@@ -49,6 +49,8 @@ class Formula:
 
     def _ball(self, point: Mapping[sympy.Symbol, sympy.Expr], bits: int) -> arb:
         """Balls first: substituting in SymPy is slow, and is needed only for exact zeros and integrals."""
+        if sympy.oo in point.values():
+            return proven_ball(at_infinity(self.expression, point), bits)
         if self.has_integral:
             return proven_ball(self.expression.xreplace(point), bits)
         expression, program, precision = self.expression, self._program, bits + GUARD_BITS
@@ -69,7 +71,8 @@ class Formula:
 def evaluate(expression: Parameter, /, digits: int = 15, **values: Parameter) -> sympy.Expr:
     """Proven digits of a closed form, with its symbols given by name.
 
-    It may have sums, products, cases and derivatives. At a removable singularity the value is the limit.
+    It may have sums, products, cases and derivatives. At a removable singularity, or at an infinite time, the
+    value is the limit.
 
     >>> evaluate("1 - exp(-theta*t)", digits=20, theta=2, t="1e-50")
     2.0000000000000000000e-50
@@ -77,7 +80,10 @@ def evaluate(expression: Parameter, /, digits: int = 15, **values: Parameter) ->
     12.0000000000000
     """
     formula, wanted = Formula(expression), checked_digits(digits) or 15
-    exact = {name: parameters.parameter(value, name) for name, value in values.items()}
+    exact = {
+        name: sympy.oo if parameters.is_infinite(value) else parameters.parameter(value, name)
+        for name, value in values.items()
+    }
     numbers = {name: value for name, value in exact.items() if not value.free_symbols}
     formula.require_values(numbers, "evaluate(form, ")
     return to_float(formula.ball(numbers, bits_for(wanted)), wanted)

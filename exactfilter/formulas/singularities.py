@@ -14,6 +14,7 @@ from exactfilter.arithmetic.numbers import is_finite_and_real, sign
 from exactfilter.arithmetic.precision import at_precision
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.formulas.laurent import Expansion, NoExpansion, TooShort
+from exactfilter.resources import check_deadline
 
 Values = Mapping[sympy.Symbol, sympy.Expr]
 
@@ -61,6 +62,42 @@ def continued(expression: sympy.Expr, point: Values) -> sympy.Expr:
         where = ", ".join(sorted(f"{symbol} = {shown(value)}" for symbol, value in point.items()))
         there = f" at {shown(where)}, and no limit could be proven there" if point else ""
         raise Undefined(f"{shown(expression)} is not a finite real number{there}") from None
+
+
+def at_infinity(expression: sympy.Expr, point: Values) -> sympy.Expr:
+    """The limit as the one symbol that is infinite at `point` grows, where exponentials in it die out."""
+    finite = {symbol: value for symbol, value in point.items() if value is not sympy.oo}
+    variable, *others = sorted(point.keys() - finite.keys(), key=str)
+    if not others:
+        with contextlib.suppress(NoExpansion):
+            return _settled(sums.unrolled(expression, finite, compiled), variable)
+    raise Undefined(f"no finite limit of {shown(expression)} could be proven at {shown(variable)} = oo")
+
+
+def _settled(node: sympy.Expr, time: sympy.Symbol) -> sympy.Expr:
+    """Continuous operations on finite limits, and exponentials that outweigh any polynomial beside them."""
+    check_deadline()
+    if not node.has(time):
+        limit = node
+    elif _dies_out(node, time):
+        limit = sympy.S.Zero
+    elif node.is_Add or node.is_Mul or node.func in (sympy.exp, sympy.log) or (node.is_Pow and node.exp.is_number):
+        limit = trees.applied(node.func, *(_settled(part, time) for part in node.args))
+    else:
+        raise NoExpansion
+    if not (is_finite_and_real(limit) and _is_regular(limit, {})):
+        raise NoExpansion
+    return limit
+
+
+def _dies_out(node: sympy.Expr, time: sympy.Symbol) -> bool:
+    decays, others = sympy.sift(sympy.Mul.make_args(node), lambda part: part.func is sympy.exp, binary=True)
+    exponent = sympy.Add(*(decay.args[0] for decay in decays))
+    if not decays or not all(part.is_polynomial(time) for part in (exponent, *others)):
+        return False
+    slope = exponent.diff(time)
+    is_regular = is_finite_and_real(node) and _is_regular(node, {time: sympy.S.One})
+    return is_regular and slope.is_number and sign(slope) == -1
 
 
 def _with_first_terms(node: sympy.Expr) -> sympy.Expr | None:

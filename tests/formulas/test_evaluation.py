@@ -297,3 +297,17 @@ def test_text_past_the_limits(text):
 def test_rising_factorials_cancel_in_a_limit_whether_or_not_they_hold_its_variable(draws):
     general = ef.PitmanYor("theta", "sigma").expected_distinct("n")
     assert ef.evaluate(general, n=draws, theta="3/2", sigma=0) == ef.Dirichlet("3/2").expected_distinct(draws, 15)
+
+
+@pytest.mark.parametrize("theta", [0, 1, "5/2"])
+def test_an_infinite_time_gives_the_limit(theta):
+    general = ef.FlemingViot("theta").transition("m", "n", "t")
+    for end in range(4):
+        assert ef.evaluate(general, m=3, n=end, theta=theta, t="inf") == ef.FlemingViot(theta).transition(3, end, oo)
+    assert ef.evaluate("(1 + t**2*exp(-t))/(4 - exp(-x*t))", x=2, t=oo) == 0.25
+
+
+@pytest.mark.parametrize("form", ["t", "exp(t)", "exp(-t)/(exp(-t) + exp(-2*t))", "exp(t**2 - t)", "log(exp(-t) + x)"])
+def test_an_unproven_limit_at_infinity_is_refused(form):
+    with pytest.raises(ef.ExactFilterError, match="no finite limit"):
+        ef.evaluate(form, x=0, t=oo)
