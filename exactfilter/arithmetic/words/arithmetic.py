@@ -19,7 +19,7 @@ from exactfilter.arithmetic.words import MAX_PRECISION, prices_for, words_for
 from exactfilter.arithmetic.words.arrays import WordArray
 from exactfilter.arithmetic.words.conversion import to_ball, to_column
 from exactfilter.arithmetic.words.loading import kernels_for
-from exactfilter.arithmetic.words.vectors import WordVectors
+from exactfilter.arithmetic.words.vectors import WordVectors, pitch_for
 
 _COLUMNS_AT_ONCE = 4096  # as Python floats they take several times their own memory
 
@@ -84,10 +84,10 @@ class Words(Arithmetic):
     def vectors(self, rows: Iterable[Array]) -> WordVectors:
         parts = [self.planes_of(row) for row in rows]
         width = max((part.shape[1] for part in parts), default=0)
-        planes = np.zeros((self.count + 2, len(parts) * width))
+        planes = np.zeros((self.count + 2, len(parts) * pitch_for(width)))
         planes[-1] = -math.inf
         for index, part in enumerate(parts):
-            planes[:, index * width : index * width + part.shape[1]] = part
+            planes[:, index * pitch_for(width) :][:, : part.shape[1]] = part
         return WordVectors(self, planes, len(parts), width)
 
     def planes_of(self, operand: Array | Value | int) -> Doubles:

@@ -132,9 +132,11 @@ def descended(
     like: Like,
     out: Out,
     width: Count,
+    pitch: Count,
     old: Planes,
     old_length: Count,
     old_width: Count,
+    old_pitch: Count,
     sources: Indices,
     weights: Planes,
     choices: Indices,
@@ -142,7 +144,7 @@ def descended(
     factors: Planes,
     links: Scratch,
 ) -> bool:
-    """`gathered` for vectors that lie end to end, plus arriving[i] * factors unless `arriving` has no rows."""
+    """`gathered` for vectors that start `pitch` apart, plus arriving[i] * factors unless `arriving` has no rows."""
     for point in range(sources.shape[1]):
         present = 0
         for link in range(sources.shape[0]):
@@ -150,7 +152,7 @@ def descended(
                 choice = choices[link, point] if choices.shape[0] else link
                 if sources[link, point] < 0 or (weights.shape[0] and not 0 <= choice < weights.shape[1]):
                     return False
-                links[2 * present] = sources[link, point] * old_width
+                links[2 * present] = sources[link, point] * old_pitch
                 links[2 * present + 1] = choice
                 present += 1
         arrives = arriving.shape[0] > 0 and arriving[len(like) + 1, point] != -math.inf
@@ -167,7 +169,7 @@ def descended(
                 total = add(total, term) if arrives or k else term
                 if (k + 1) % _TERMS_AT_ONCE == 0:
                     total = normalized(total)
-            store(total, out, point * width + slot, lanes)
+            store(total, out, point * pitch + slot, lanes)
     return True
 
 
@@ -183,13 +185,13 @@ def taken(like: Like, out: Out, planes: Planes, positions: Positions) -> bool:
     return True
 
 
-def slots_taken(like: Like, out: Out, planes: Planes, width: Count, slots: Positions) -> None:
-    """One slot of each of the vectors that lie end to end; zero if it has no such slot."""
+def slots_taken(like: Like, out: Out, planes: Planes, width: Count, pitch: Count, slots: Positions) -> None:
+    """One slot of each of the vectors that start `pitch` apart; zero if it has no such slot."""
     for point in range(out.shape[1]):
         inside = 0 <= slots[point] < width
         for row in range(len(like) + 1):
-            out[row, point] = planes[row, point * width + slots[point]] if inside else 0.0
-        out[len(like) + 1, point] = planes[len(like) + 1, point * width + slots[point]] if inside else -math.inf
+            out[row, point] = planes[row, point * pitch + slots[point]] if inside else 0.0
+        out[len(like) + 1, point] = planes[len(like) + 1, point * pitch + slots[point]] if inside else -math.inf
     for start in range(0, out.shape[1], LANES):  # here, since it would slow every slot of `descended`
         lanes = first_lanes(out.shape[1] - start)
         store(repacked(load(like, out, start, lanes)), out, start, lanes)
