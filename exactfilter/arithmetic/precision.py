@@ -102,12 +102,14 @@ def dyadic(ball: flint.arb) -> tuple[int, int]:
 
 def to_floats(dyadics: Iterable[tuple[int, int]], digits: int) -> Iterator[sympy.Expr]:
     """Round the midpoints of balls of accuracy `bits_for(digits)`. An exact 0 or 1 stays an integer."""
-    bits, blank = dps_to_prec(digits), functools.partial(sympy.Expr.__new__, doubles.Float)
+    bits, kind, blank = dps_to_prec(digits), doubles.Float, object.__new__
+    assumptions = kind.default_assumptions
     for mantissa, exponent in dyadics:
         if exponent == 0 and mantissa in (0, 1):
             yield doubles.ONE if mantissa else doubles.ZERO
         else:  # SymPy's constructors would check and round again, at three times the cost
-            number = blank()
+            number = blank(kind)
+            number._assumptions, number._mhash, number._args = assumptions, None, ()
             number._mpf_, number._prec = from_man_exp(mantissa, exponent, bits, round_nearest), bits
             yield number
 
