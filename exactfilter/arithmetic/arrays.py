@@ -38,6 +38,17 @@ class Value(Protocol):
         """Whether it is known to be exactly zero."""
 
 
+class Scaled(NamedTuple):
+    """The products `values[i] * table[positions[i]]`, not yet formed."""
+
+    values: "Array"
+    table: "Array"
+    positions: Integers
+
+    def formed(self) -> "Array":
+        return self.values * self.table[self.positions]
+
+
 class Links(NamedTuple):
     """A sparse matrix: entry i of its product with x is the sum over k of `weight(k, i) * x[sources[k, i]]`.
 
@@ -115,6 +126,10 @@ class Array(abc.ABC):
     @abc.abstractmethod
     def gathered(self, links: Links) -> "Array":
         """The product of the sparse matrix with this array."""
+
+    def gathered_plus(self, sources: Integers, left: "Array", right: "Array | Scaled") -> "Array":
+        """`gathered` without weights, plus a product. An arithmetic may do it all in one pass over memory."""
+        return self.gathered(Links(sources)) + left * (right.formed() if isinstance(right, Scaled) else right)
 
     @abc.abstractmethod
     def plus_at(self, positions: Integers, values: "Array") -> "Array":

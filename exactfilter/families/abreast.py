@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic.arrays import Array, Integers, Links, Vectors
+from exactfilter.arithmetic.arrays import Array, Integers, Links, Scaled, Vectors
 from exactfilter.arithmetic.base import Arithmetic, remembered, shelved
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.numbers import sign
@@ -156,7 +156,9 @@ class _Polynomials(OneLevel):
 
         # Up: a plain sum over the neighbours counts the ways from m down to n.
         sums = arithmetic.full(size(levels.start) * width, arithmetic.zero)
-        for level, factors in zip(levels, self._factors(simplex, self._cells, top, gap), strict=True):
+        for level, factors in zip(
+            levels, map(Scaled.formed, self._factors(simplex, self._cells, top, gap)), strict=True
+        ):
             check_deadline()
             if level > levels.start:
                 sums = sums.gathered(_slot_by_slot(simplex.below[:, : size(level)], width))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic.arrays import Array, Integers, Links, Value
+from exactfilter.arithmetic.arrays import Array, Integers, Links, Scaled, Value
 from exactfilter.arithmetic.base import Arithmetic, remembered, shelved
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
@@ -38,6 +38,7 @@ class Simplex:
         self.box = box = Box((reach,) * dimension, reach)
         same = np.arange(len(box), dtype=np.int32)  # the last cell changes, and the others do not
         self.above, self.below = np.vstack([same, box.above]), np.vstack([same, box.below])
+        self.totals = box.levels.astype(np.int32)
         self.nbytes = 2 * box.nbytes
 
     def level(self, total: int) -> Integers:
@@ -102,11 +103,11 @@ class OneLevel(LabelledCounts):
         coefficients = multinomials * (lost if lost.is_zero() else lost * self.total(state) * widening())
         few = len(levels) * size(levels[-1]) < _MOST_KEPT_FACTORS
         arguments = simplex, cells, top, step.gap
-        factors = iter(self._kept_factors(arithmetic, *arguments).arrays if few else self._factors(*arguments))
+        factors: Iterator[Array | Scaled]
+        factors = iter(self._kept_factors(arithmetic, *arguments).arrays) if few else self._factors(*arguments)
         for level in track(levels, "Sweeping"):
-            if level > levels.start:
-                coefficients = coefficients.gathered(Links(simplex.below[:, : size(level)]))
-            coefficients += slabs.pop() * next(factors)
+            below = simplex.below if level > levels.start else simplex.below[:1]  # the first level is not raised
+            coefficients = coefficients.gathered_plus(below[:, : size(level)], slabs.pop(), next(factors))
         prior = self._prior_on(arithmetic, simplex, cells, levels[-1])
         return prior.with_values(coefficients * prior.values)
 
@@ -120,7 +121,7 @@ class OneLevel(LabelledCounts):
         points = Mixture(cells, simplex.level(level), arithmetic.full(simplex.box.size(level), arithmetic.one))
         return points.with_values(self.prior.probabilities(arithmetic, points))
 
-    def _factors(self, simplex: Simplex, cells: tuple[Label, ...], top: int, gap: sympy.Expr) -> Iterator[Array]:
+    def _factors(self, simplex: Simplex, cells: tuple[Label, ...], top: int, gap: sympy.Expr) -> Iterator[Scaled]:
         """For each level l of the band, what turns a(n) into a coefficient: p(top, l) l! / (top! M(n) prod n_j!)."""
         arithmetic, box = self.arithmetic, simplex.box
         levels, row, _ = self._band(arithmetic, top, gap)
@@ -134,13 +135,13 @@ class OneLevel(LabelledCounts):
         by_level /= factorials[top]
         for level in levels:
             size = box.size(level)
-            yield by_point[:size] * (last[level::-1] * by_level[level])[box.levels[:size]]
+            yield Scaled(by_point[:size], last[level::-1] * by_level[level], simplex.totals[:size])
 
     @shelved
     def _kept_factors(
         self, arithmetic: Arithmetic, simplex: Simplex, cells: tuple[Label, ...], top: int, gap: sympy.Expr
     ) -> _Factors:
-        arrays = list(self._factors(simplex, cells, top, gap))
+        arrays = [factors.formed() for factors in self._factors(simplex, cells, top, gap)]
         return _Factors(arrays, sum(array.nbytes for array in arrays))
 
     @remembered

@@ -62,7 +62,11 @@ class Box:
 
     def index(self, columns: Integers) -> Integers:
         """Where these points of the box stand."""
-        return self._positions[self._sorted_keys.searchsorted(self._strides @ columns)]
+        return self._place_of(self._strides @ columns)
+
+    def _place_of(self, keys: Integers) -> Integers:
+        is_whole = self.top == sum(self.sides)  # then every key occurs, and is its own rank
+        return self._positions[keys if is_whole else self._sorted_keys.searchsorted(keys)]
 
     @functools.cached_property
     def above(self) -> Integers:
@@ -70,9 +74,7 @@ class Box:
         above, inner = np.full(self.columns.shape, ABSENT, np.int32), self.starts[self.top]
         for axis, side in enumerate(self.sides):
             (points,) = np.nonzero(self.columns[axis, :inner] < side)
-            above[axis, points] = self._positions[
-                self._sorted_keys.searchsorted(self._keys[points] + self._strides[axis])
-            ]
+            above[axis, points] = self._place_of(self._keys[points] + self._strides[axis])
         return above
 
     @functools.cached_property

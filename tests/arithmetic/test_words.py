@@ -13,7 +13,7 @@ import pytest
 from flint import arb, fmpq
 
 from exactfilter.arithmetic import words as package
-from exactfilter.arithmetic.arrays import ABSENT, Links
+from exactfilter.arithmetic.arrays import ABSENT, Links, Scaled
 from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.precision import MAX_BITS, working
 from exactfilter.arithmetic.words.arithmetic import Words
@@ -298,6 +298,29 @@ def test_gathered(words, rng, weighting):
             return arithmetic.array(values).gathered(links(arithmetic))
 
         assert_like_arb(formula(words), formula, words, slack=4)
+
+
+@pytest.mark.parametrize("run", [0, 1, 11])
+def test_gathered_plus(words, rng, run):
+    for length, count in itertools.product(LENGTHS, [0, 3, 20]):
+        values, left, right, table = (points(rng, size) for size in (30, length, length, 70))
+        sources = random_links(rng, length, count, len(values), 0)(words).sources
+        positions = 69 - np.arange(length) // max(run, 1)
+
+        def formula(arithmetic, sources=sources, positions=positions, parts=(values, left, right, table)):
+            values, left, right, table = map(arithmetic.array, parts)
+            return values.gathered_plus(sources, left, Scaled(right, table, positions) if run else right)
+
+        assert_like_arb(formula(words), formula, words, slack=4)
+
+
+def test_gathered_plus_checks_its_positions(words):
+    ones = words.full(3, words.one)
+    for sources, positions in [([0, 1, 2], [0, 3, 0]), ([0, 1, 2], [0, -1, 0]), ([0, -1, 2], [0, 0, 0])]:
+        with pytest.raises(IndexError):
+            ones.gathered_plus(np.array([sources]), ones, Scaled(ones, ones, np.array(positions)))
+    with pytest.raises(ValueError, match="does not match"):
+        ones.gathered_plus(np.array([[0, 1]]), ones, ones)
 
 
 def test_an_absent_source_ignores_its_weight(words):

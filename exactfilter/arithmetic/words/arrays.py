@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias, overload
 import numpy as np
 import numpy.typing as npt
 
-from exactfilter.arithmetic.arrays import ABSENT, Array, Doubles, Integers, Links, Mask, Value
+from exactfilter.arithmetic.arrays import ABSENT, Array, Doubles, Integers, Links, Mask, Scaled, Value
 from exactfilter.arithmetic.precision import MAX_BITS
 from exactfilter.arithmetic.words.conversion import to_dyadics
 from exactfilter.arithmetic.words.formulas import ROUND_UP
@@ -121,6 +121,18 @@ class WordArray(Array):
         sources, weights, choices = unpacked(links, self.arithmetic)
         out = np.empty((len(self.planes), sources.shape[1]))
         if not self.arithmetic.kernels.gathered(out, self.planes, sources, weights, choices):
+            raise IndexError(BAD_LINKS)
+        return WordArray(self.arithmetic, out)
+
+    def gathered_plus(self, sources: Integers, left: Array, right: Array | Scaled) -> "WordArray":
+        planes_of, length, table, picks = self.arithmetic.planes_of, sources.shape[1], NO_PLANES, _NO_CHOICES
+        if isinstance(right, Scaled):
+            table, picks = planes_of(right.table), _as_indices(right.positions[None])
+            right = right.values
+        if not length == len(left) == len(right) or (len(picks) and picks.shape[1] != length):
+            raise ValueError(f"a product does not match links to {length} points")
+        out, factors = np.empty((len(self.planes), length)), (planes_of(left), planes_of(right), table, picks)
+        if not self.arithmetic.kernels.gathered_plus(out, self.planes, _as_indices(sources), *factors):
             raise IndexError(BAD_LINKS)
         return WordArray(self.arithmetic, out)
 

@@ -128,6 +128,32 @@ def gathered(like: Like, out: Out, planes: Planes, sources: Indices, weights: Pl
     return True
 
 
+def gathered_plus(
+    like: Like, out: Out, planes: Planes, sources: Indices, left: Planes, right: Planes, table: Planes, picks: Indices
+) -> bool:
+    """`gathered` without weights, plus left * right * table[picks[0]]. A table that is not given has no rows."""
+    for start in range(0, out.shape[1], LANES):
+        lanes = first_lanes(out.shape[1] - start)
+        total = multiply(load(like, left, start, lanes), load(like, right, start, lanes))
+        if table.shape[0]:
+            if lanes_below(table.shape[1], picks, 0, start, lanes) != lanes or lanes_below(0, picks, 0, start, lanes):
+                return False
+            pick = picks[0, start]
+            alike = lanes_below(pick + 1, picks, 0, start, lanes) - lanes_below(pick, picks, 0, start, lanes) == lanes
+            scale = repeat(like, table, pick, lanes) if alike else gather(like, table, picks, 0, start, lanes)
+            total = multiply(total, scale)
+        for link in range(sources.shape[0]):
+            present = lanes_below(planes.shape[1], sources, link, start, lanes)
+            if lanes_below(0, sources, link, start, present):
+                return False
+            if present:
+                total = add(total, gather(like, planes, sources, link, start, present))
+            if (link + 1) % _TERMS_AT_ONCE == 0:
+                total = normalized(total)
+        store(repacked(total), out, start, lanes)
+    return True
+
+
 def descended(
     like: Like,
     out: Out,

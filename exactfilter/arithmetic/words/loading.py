@@ -33,6 +33,7 @@ class Kernels:
             self.inverted = _compiled(kernels.inverted, count)
             self.summed = _compiled(kernels.summed, count)
             self.gathered = _compiled(kernels.gathered, count)
+            self.gathered_plus = _compiled(kernels.gathered_plus, count)
             self.descended = _compiled(kernels.descended, count)
             self.taken = _compiled(kernels.taken, count)
             self.slots_taken = _compiled(kernels.slots_taken, count)

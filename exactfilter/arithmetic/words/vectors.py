@@ -81,8 +81,9 @@ class WordVectors(Vectors):
     def _fill(self, out: Doubles, width: int, links: Links, arriving: Doubles, factors: Doubles) -> None:
         sources, weights, choices = unpacked(links, self._arithmetic)
         scratch = np.empty(2 * len(sources), np.int64)
-        new, old = (out, width, pitch_for(width)), (self._planes, self._length, self._width, pitch_for(self._width))
-        if not self._arithmetic.kernels.descended(*new, *old, sources, weights, choices, arriving, factors, scratch):
+        old = self._planes, self._length, self._width, pitch_for(self._width)
+        descended = self._arithmetic.kernels.descended
+        if not descended(out, width, pitch_for(width), *old, sources, weights, choices, arriving, factors, scratch):
             raise IndexError(BAD_LINKS)
 
     def _live_planes(self) -> Doubles:
