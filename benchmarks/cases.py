@@ -87,7 +87,9 @@ def likelihood(model, samples, digits=30):
 
 
 def command(*words):
-    return timed(lambda: subprocess.run([sys.executable, "-m", "exactfilter", *words], check=True, capture_output=True))
+    return timed(
+        lambda: subprocess.run([Path(sys.executable).with_name("exactfilter"), *words], check=True, capture_output=True)
+    )
 
 
 def all_weights():

@@ -1,4 +1,4 @@
-from exactfilter.cli import main
+from exactfilter_command import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

@@ -1,10 +1,12 @@
 """The command line. Answers go to standard output; progress and messages to standard error."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
 
+import cyclopts
+
+from exactfilter.cli.commands import app_for
 from exactfilter.display.tables import printable
 from exactfilter.errors import ExactFilterError
 
@@ -13,13 +15,7 @@ REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 def main(words: Sequence[str] | None = None) -> int:
     """The exit status: 0, or 1 if a check failed, or 2 if the input was refused."""
-    if words is None:  # the process is ours, and need not comb the imported libraries for garbage, even at exit
-        gc.freeze()
-        words = sys.argv[1:]
-    import cyclopts
-
-    from exactfilter.cli.commands import app_for
-
+    words = sys.argv[1:] if words is None else words
     try:
         status = app_for(words[0] if words else "")(words, exit_on_error=False, print_error=False)
         sys.stdout.flush()

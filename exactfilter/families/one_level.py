@@ -7,7 +7,7 @@ point, over the band of levels that matter. The result has the right law, but it
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -103,11 +103,12 @@ class OneLevel(LabelledCounts):
         coefficients = multinomials * (lost if lost.is_zero() else lost * self.total(state) * widening())
         few = len(levels) * size(levels[-1]) < _MOST_KEPT_FACTORS
         arguments = simplex, cells, top, step.gap
-        factors: Iterator[Array | Scaled]
-        factors = iter(self._kept_factors(arithmetic, *arguments).arrays) if few else self._factors(*arguments)
-        for level in track(levels, "Sweeping"):
+        factors: Iterable[Array | Scaled] = self._factors(*arguments)
+        if few:
+            factors = self._kept_factors(arithmetic, *arguments).arrays
+        for level, factor in zip(track(levels, "Sweeping"), factors, strict=True):
             below = simplex.below if level > levels.start else simplex.below[:1]  # the first level is not raised
-            coefficients = coefficients.gathered_plus(below[:, : size(level)], slabs.pop(), next(factors))
+            coefficients = coefficients.gathered_plus(below[:, : size(level)], slabs.pop(), factor)
         prior = self._prior_on(arithmetic, simplex, cells, levels[-1])
         return prior.with_values(coefficients * prior.values)
 
