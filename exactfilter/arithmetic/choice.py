@@ -7,7 +7,7 @@ compiled loops, the formula starts again in words. Smaller jobs add up, so that 
 from exactfilter.arithmetic import words
 from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.base import Arithmetic
-from exactfilter.resources import Cost
+from exactfilter.resources import Cost, no_garbage
 
 LEAST_SECONDS = 0.004  # below this, words gain nothing even when they are loaded
 LOADING_SECONDS = 0.65  # for Numba and the first number of words
@@ -39,6 +39,7 @@ class BallsAtFirst(Balls):
 
 def in_words(precision: int) -> Arithmetic:
     """Import Numba, and load or compile the loops."""
-    from exactfilter.arithmetic.words.arithmetic import Words
+    with no_garbage():
+        from exactfilter.arithmetic.words.arithmetic import Words
 
-    return Words(Balls(precision))
+        return Words(Balls(precision))

@@ -401,7 +401,7 @@ def test_dyadics_are_the_midpoints(words, rng, bits):
     array = words.concatenate([array, WordArray(words, np.array(disordered)[:, None]), words.array([arb(1, 1e-9)])])
     for (mantissa, exponent), (low, high) in zip(array.dyadics(bits), intervals(array), strict=True):
         middle = (low + high) / 2
-        assert abs(dyadic(mantissa, exponent) - middle) <= abs(middle) * dyadic(1, -min(bits, words.precision) - 2)
+        assert abs(dyadic(int(mantissa), exponent) - middle) <= abs(middle) * dyadic(1, -min(bits, words.precision) - 2)
         assert (exponent == 0) == (low == high and low in (0, 1))
 
 

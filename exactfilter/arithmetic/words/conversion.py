@@ -2,9 +2,9 @@
 
 import functools
 import math
-import operator
 from collections.abc import Iterator, Sequence
 
+import gmpy2
 import numpy as np
 from flint import arb
 
@@ -12,6 +12,7 @@ from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.words.formulas import MAX_EXPONENT, ROUND_UP, TINY
 
 _ZERO = arb(0)
+_LIMB_BITS = 32
 _GUARD_BITS = 8  # of a dyadic, for truncating each word
 _MOST_BITS = 900  # of a dyadic: more than any radius allows, and within the range of doubles
 
@@ -65,12 +66,28 @@ def to_dyadics(planes: Doubles, bits: int) -> Iterator[tuple[int, int]]:
     shifts = min(bits, _MOST_BITS) + _GUARD_BITS - np.frexp(words[0])[1]
     shifts += shifts == exponents
     shifts[zero | ((radii == 0) & (words[0] == 1) & (exponents == 0))] = 0
-    first, *lower = np.ldexp(words, shifts)
-    mantissas: Iterator[int] = map(int, first.tolist())
-    for plane in lower:
-        if abs(plane).max(initial=0) >= 1:
-            mantissas = map(operator.add, mantissas, map(int, plane.tolist()))
+    mantissas = _whole_sums(np.ldexp(words, shifts), min(bits, _MOST_BITS) + _GUARD_BITS + 2)
     return zip(mantissas, (exponents - shifts).tolist(), strict=True)
+
+
+def _whole_sums(words: Doubles, bits: int) -> list[int]:
+    """The sum of the truncated words of each column, which is below 2^bits and has the sign of the first word.
+
+    The limbs of all the sums make one long integer, which GMP cuts up. No Python code runs for a single sum.
+    """
+    signs, count = np.copysign(1, words[0]), bits // _LIMB_BITS + 1
+    rest, limbs = words * signs, np.empty((count, words.shape[1]), np.int64)
+    for place in reversed(range(count)):
+        digits = np.trunc(rest * 2.0 ** (-_LIMB_BITS * place))
+        rest -= digits * 2.0 ** (_LIMB_BITS * place)
+        limbs[place] = digits.sum(axis=0)
+    for place in range(1, count):
+        limbs[place] += limbs[place - 1] >> _LIMB_BITS
+    packed = limbs.T.astype("<u4").tobytes() + b"\1"  # the last byte keeps zeros at the end
+    sums: list[int] = gmpy2.unpack(gmpy2.mpz.from_bytes(packed, "little"), _LIMB_BITS * count)[:-1]
+    for index in np.flatnonzero(signs < 0).tolist():
+        sums[index] = -sums[index]
+    return sums
 
 
 def _largest_first(words: list[float]) -> list[float]:
