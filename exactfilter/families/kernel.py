@@ -53,6 +53,12 @@ def kernel_for(arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, starts: rang
     return kernel
 
 
+def foresee(arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, top: int) -> None:
+    """Build the table up to `top` now, if that is cheap, so that a growing series builds no smaller ones first."""
+    if arithmetic.balls and dual.tail and 0 < top * top < _CHEAP_ENTRIES and gap not in _recent(arithmetic, dual):
+        kernel_for(arithmetic, dual, gap, range(1, top + 1), top)
+
+
 @remembered
 def _recent(arithmetic: Arithmetic, dual: Dual) -> dict[sympy.Expr, Kernel]:
     return {}

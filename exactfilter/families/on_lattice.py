@@ -16,7 +16,7 @@ from exactfilter.duals.dual import Tail
 from exactfilter.families import pairing
 from exactfilter.families.bounds import Bounds, Side
 from exactfilter.families.certificate import Certificate, cut_bits
-from exactfilter.families.kernel import Kernel, kernel_for
+from exactfilter.families.kernel import Kernel, foresee, kernel_for
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.filter import cost_of, filtered, outline
 from exactfilter.filtering.history import History, Join, Observe, Wait
@@ -151,6 +151,14 @@ class OnLattice(LabelledCounts):
         if cap < before.top:  # the certificate's factors and the tail's ceilings reach the top, however low the cap
             cost += self.arithmetic.prices.of(entries=40 * before.top, stored=10 * before.top)
         return after, cost + table + self.prior.cost(self.arithmetic, before.top)
+
+    def listing(self, history: History) -> Mixture:
+        """Without pruning the total only grows, so the table of the last gap serves all gaps of its length."""
+        waits = ((point.step.gap, point.size) for point in history.backwards() if isinstance(point.step, Wait))
+        (gap, top), (gap_before, _) = next(waits, (0, 0)), next(waits, (0, 0))
+        if gap == gap_before != 0 and not history.pruned:
+            foresee(self.arithmetic, self.dual, gap, top)
+        return super().listing(history)
 
     def likelihood(self, plan: History, extra: Sample) -> Value:
         """A smoothed likelihood needs no product of the two sides."""
