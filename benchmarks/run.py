@@ -9,6 +9,7 @@ Run it on an idle Linux or macOS machine.
 
 import concurrent.futures
 import functools
+import gc
 import multiprocessing
 import resource
 import sys
@@ -35,6 +36,7 @@ def measure(name, baseline, warm):
     sympy.N(sympy.exp(-sympy.Symbol("x") / 3).subs("x", 1) + sympy.log(2))  # SymPy's first use is slow
     for precision in (50, 100, 150, 200) if warm else ():
         choice.in_words(precision)
+    gc.collect()  # or the job would pay for the first pass over what was loaded
     start = cpu_seconds()
     job()
     seconds = cpu_seconds() - start
