@@ -12,7 +12,7 @@ from exactfilter.data.samples import Label
 from exactfilter.families.bounds import Bounds, Side
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.filter import cost_of, filtered, outline
-from exactfilter.filtering.history import History, Join, Observe, Wait
+from exactfilter.filtering.history import History, Join, Observe, Step, Wait
 from exactfilter.filtering.plan import Needs
 from exactfilter.mixture import Mixture
 from exactfilter.resources import Cost, magnitude
@@ -84,6 +84,11 @@ class Redraws(LabelledCounts):
             return super().listing_cost(history)
         counts = outline(self, plan).sizes.size * history.label_count
         return cost_of(self, plan, self.states) + self.arithmetic.prices.of(indices=counts, stored_indices=3 * counts)
+
+    def price(self, before: Bounds | None, step: Step) -> tuple[Bounds, Cost]:
+        """Other priors give M(m) one value at a time. Converting those costs more than machine words would save."""
+        after, cost = super().price(before, step)
+        return after, cost if self.prior.dirichlet else Cost(cost.seconds, cost.bytes)
 
     def _price_of_waiting(self, before: Bounds, step: Wait) -> tuple[Bounds, Cost]:
         cost = self._pass_cost(before, len(before.sides))
