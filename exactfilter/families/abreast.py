@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
-from exactfilter.arithmetic.arrays import Array, Integers, Links, Scaled, Vectors
+from exactfilter.arithmetic.arrays import Array, Integers, Links, Vectors
 from exactfilter.arithmetic.base import Arithmetic, remembered, shelved
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.numbers import sign
@@ -156,13 +156,11 @@ class _Polynomials(OneLevel):
 
         # Up: a plain sum over the neighbours counts the ways from m down to n.
         sums = arithmetic.full(size(levels.start) * width, arithmetic.zero)
-        for level, factors in zip(
-            levels, map(Scaled.formed, self._factors(simplex, self._cells, top, gap)), strict=True
-        ):
+        for level, factors in zip(levels, self._factors(simplex, self._cells, top, gap), strict=True):
             check_deadline()
             if level > levels.start:
                 sums = sums.gathered(_slot_by_slot(simplex.below[:, : size(level)], width))
-            sums += raised.pop() * factors[np.arange(size(level)).repeat(width)]
+            sums += raised.pop() * factors.formed()[np.arange(size(level)).repeat(width)]
         rows = arithmetic.vectors(sums[start : start + width] for start in range(0, len(sums), width))
         for level in range(cap + 1, top + 1):
             check_deadline()
@@ -171,7 +169,7 @@ class _Polynomials(OneLevel):
         # What the band leaves out is at most a multiple of the prior, whose polynomial is the constant 1.
         prior, own = self._prior_on(arithmetic, simplex, self._cells, top), np.arange(size(top))[None]
         scaling = Links(own, prior.values * self._factorials(prior.columns, top), own)
-        constant = arithmetic.factorials(cap)[-1] / self._factorials(simplex.level(cap), cap)
+        constant = self._multinomials(simplex, cap, cap)
         rows = rows.descend(scaling, prior.values * (lost * widening()), constant)
         return _Matrix(rows, cap, round(size(top) * width * arithmetic.prices.value_bytes))
 

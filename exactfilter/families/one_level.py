@@ -99,7 +99,7 @@ class OneLevel(LabelledCounts):
             slabs.append(above.gathered(Links(simplex.above[:, : size(min(level, reach))])))
 
         # Up: in coefficients, raising the level is such a sum too. What the band leaves out starts as the prior's.
-        multinomials = arithmetic.factorials(levels.start)[-1] / self._factorials(simplex.level(levels.start), top)
+        multinomials = self._multinomials(simplex, levels.start, top)
         coefficients = multinomials * (lost if lost.is_zero() else lost * self.total(state) * widening())
         few = len(levels) * size(levels[-1]) < _MOST_KEPT_FACTORS
         arguments = simplex, cells, top, step.gap
@@ -115,6 +115,10 @@ class OneLevel(LabelledCounts):
     def _factorials(self, columns: Integers, top: int) -> Array:
         tables = [self.arithmetic.factorials(top)] * len(columns)
         return column_product(self.arithmetic, tables, list(columns), columns.shape[1])
+
+    def _multinomials(self, simplex: Simplex, level: int, top: int) -> Array:
+        """The coefficients of the constant 1, written on a level that is not above `top`."""
+        return self.arithmetic.factorials(level)[-1] / self._factorials(simplex.level(level), top)
 
     @shelved
     def _prior_on(self, arithmetic: Arithmetic, simplex: Simplex, cells: tuple[Label, ...], level: int) -> Mixture:
