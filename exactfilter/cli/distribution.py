@@ -45,7 +45,7 @@ def distribution(
         laws = [signal.smooth(data, time, digits) if data else signal.start(digits, time) for time in times]
         rows: list[list[Cell]] = []
         for time, law in zip(times, laws, strict=True):
-            for label in dict.fromkeys([*signal.origin.labels, *signal.model.base.atoms, *law.labels]):
+            for label in dict.fromkeys([*signal.initial.labels, *signal.model.base.atoms, *law.labels]):
                 ends: list[sympy.Expr] = [law.loss_probability(label), law.fixation_probability(label)]
                 rows.append([time, str(label), law.mean(label), *ends, *(law.cdf(label, x) for x in points)])
         columns = ["time", "type", "mean", "lost", "fixed", *(f"cdf({x})" for x in points)]

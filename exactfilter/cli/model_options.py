@@ -18,7 +18,7 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.models.conditional import Conditional
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.priors.base_measure import BaseLike
-from exactfilter.priors.origin import Origin
+from exactfilter.priors.initial_law import InitialLaw
 
 T = TypeVar("T")
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # so that -1/2 is a value, not an option
@@ -158,8 +158,8 @@ class ModelOptions:
         if not isinstance(model, ef.FlemingViot):
             raise ExactFilterError(f"--start-from goes with --model fleming-viot, not with {self.model}")
         masses = _pairs(self.start_from, "--start-from", "type", "a=3/10,b=7/10")
-        origin = Origin.of(masses, model.base)  # an atom that is left out has the rest
-        start = ef.Dirichlet(self.start_theta, origin.frequencies) if self.start_theta else masses
+        initial = InitialLaw.of(masses, model.base)  # an atom that is left out has the rest
+        start = ef.Dirichlet(self.start_theta, initial.frequencies) if self.start_theta else masses
         return cast(Signal, model.starting_from(start, self.start_at or 0))
 
     def _home(self, option: str) -> str:

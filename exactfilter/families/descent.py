@@ -54,7 +54,7 @@ class Descent:
     @functools.cached_property
     def _cells(self) -> dict[Label, Sequence[Label]]:
         """The labels of the start that each column counts."""
-        labels, kept = self.step.origin.labels, self.step.labels
+        labels, kept = self.step.initial.labels, self.step.labels
         lumped = [label for label in labels if kept is not None and label not in kept]
         cells: dict[Label, Sequence[Label]] = {label: [label] for label in labels if label not in lumped}
         return cells | ({Slot.LUMPED: lumped} if lumped else {})
@@ -89,13 +89,13 @@ class Descent:
         factorials = arithmetic.factorials(cap)
         tables = [self._band(cap).row * factorials, *[1 / factorials] * len(cells)]
         ways = column_product(arithmetic, tables, [columns.sum(axis=0), *columns], columns.shape[1])
-        return ways * step.origin.moments(arithmetic, step.seen, cells, columns)
+        return ways * step.initial.moments(arithmetic, step.seen, cells, columns)
 
     def _left_out(self, labels: Iterable[Label], cap: int) -> arb:
         """A ball from zero to c times the weight outside the band."""
         masses = list(map(self.prior.base.mass, labels))
         shapes = [self.prior.theta * mass for mass in masses if mass is not None]
-        seen = self.step.origin.moments(self.arithmetic, self.step.seen, [], np.zeros((0, 1), np.int32))[0]
+        seen = self.step.initial.moments(self.arithmetic, self.step.seen, [], np.zeros((0, 1), np.int32))[0]
         balls = cast(Balls, self.arithmetic.balls)
         above = lineages_above(balls, self.dual, self.step.gap, cap, shapes, masses.count(None))
         below = self._band(cap).below * posterior_factor(

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import sympy
 
 from exactfilter.data.samples import Label, Sample
-from exactfilter.priors.origin import Origin
+from exactfilter.priors.initial_law import InitialLaw
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Start:
 class Descend:
     """In place of `Start`: the signal has a known law, a sample is `seen` of it, and then time passes."""
 
-    origin: Origin
+    initial: InitialLaw
     seen: Sample = ()
     gap: sympy.Expr = sympy.S.Zero
     labels: frozenset[Label] | None = None  # in a plan, those that are not lumped; None stands for all
@@ -133,7 +133,7 @@ def labels_of(step: Step) -> list[Label]:
             found |= dict.fromkeys(labels_of(later.step))
         return list(found)
     if isinstance(step, Descend):
-        return list(step.origin.labels)
+        return list(step.initial.labels)
     if isinstance(step, Keep):
         return list(step.labels)
     return [label for label, _ in step.sample] if isinstance(step, Observe) else []

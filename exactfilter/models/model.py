@@ -37,7 +37,7 @@ from exactfilter.models.started import Started
 from exactfilter.models.validation import check_steps
 from exactfilter.priors.base_measure import BaseLike, Masses
 from exactfilter.priors.dirichlet import Dirichlet
-from exactfilter.priors.origin import NoStationaryLaw
+from exactfilter.priors.initial_law import NoStationaryLaw
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
 from exactfilter.routes.inference import Inference

@@ -22,7 +22,7 @@ from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.orderings import Orderings
 from exactfilter.models.started_law import Founding, StartedLaw
 from exactfilter.priors.base_measure import Masses
-from exactfilter.priors.origin import Origin
+from exactfilter.priors.initial_law import InitialLaw
 from exactfilter.priors.prior import Prior
 from exactfilter.sampling import bridges, signals, starts
 from exactfilter.sampling.paths import Request, Snapshot
@@ -33,15 +33,15 @@ if TYPE_CHECKING:
 
 
 class Started(HiddenMarkovModel[StartedLaw]):
-    """What `FlemingViot.starting_from` returns: `model`, whose signal has the law `origin` at the time `at`."""
+    """What `FlemingViot.starting_from` returns: `model`, whose signal has the law `initial` at the time `at`."""
 
-    def __init__(self, model: "FlemingViot", origin: Masses | Prior | Origin, at: object = 0) -> None:
-        self.model, self.origin, self.at = model, Origin.of(origin, model.base), at
+    def __init__(self, model: "FlemingViot", initial: Masses | Prior | InitialLaw, at: object = 0) -> None:
+        self.model, self.initial, self.at = model, InitialLaw.of(initial, model.base), at
         self._speeds = model._speeds
         self._time, self._calendar = read_time(at, among_fractions=True)
         if self._speeds:
             self._speeds.time_of(at)
-        self._founding = Founding(model.theta, model.base, model.dual.steady, self.origin)
+        self._founding = Founding(model.theta, model.base, model.dual.steady, self.initial)
 
     def starting_from(self, start: Masses | Prior, at: object = 0) -> "Started":
         """The same model from another start."""
@@ -49,17 +49,19 @@ class Started(HiddenMarkovModel[StartedLaw]):
 
     def inputs(self) -> Iterator[sympy.Expr]:
         """The expressions that an arithmetic has to know."""
-        return itertools.chain(self.model.inputs(), self.origin.inputs(), [self._time])
+        return itertools.chain(self.model.inputs(), self.initial.inputs(), [self._time])
 
     def valid_ranges(self, *times: sympy.Expr) -> Ranges:
         """The time of the start may be negative."""
-        return self.model.valid_ranges(*times) | self.origin.valid_ranges(*self.origin.frequencies.values())
+        return self.model.valid_ranges(*times) | self.initial.valid_ranges(*self.initial.frequencies.values())
 
     def _substituted(self, values: dict[str, sympy.Expr]) -> Self:
-        return type(self)(self.model._substituted(values), self.origin._substituted(values), time_with(self.at, values))
+        return type(self)(
+            self.model._substituted(values), self.initial._substituted(values), time_with(self.at, values)
+        )
 
     def __repr__(self) -> str:
-        return f"{self.model!r}.starting_from({self.origin!r}, at={self.at!r})"
+        return f"{self.model!r}.starting_from({self.initial!r}, at={self.at!r})"
 
     def _paces(self) -> Sequence[sympy.Expr]:
         return self.model._paces()
@@ -68,8 +70,8 @@ class Started(HiddenMarkovModel[StartedLaw]):
         """Backwards in time, a jump has a mass besides its rate, and the lineages left bring a moment of the start."""
         if self._time.free_symbols or not (of_path := self.model.dual.sensitivity(extent._replace(first=self._time))):
             return None
-        base, origin = self.model.base, self.origin
-        quantities = {*base.atoms.values(), base.diffuse, *origin.inputs(), *origin.frequencies.values()}
+        base, initial = self.model.base, self.initial
+        quantities = {*base.atoms.values(), base.diffuse, *initial.inputs(), *initial.frequencies.values()}
         return of_path + Sensitivity(frozenset(quantities), sympy.Integer(4 * extent.size))
 
     def _as_function(self, data: object, ordered: bool = True) -> tuple[Likelihood, Extent]:
@@ -107,12 +109,12 @@ class Started(HiddenMarkovModel[StartedLaw]):
         steps = history.steps[1:]
         gaps = [step.gap for step in steps if isinstance(step, Wait)]
         calculator = Calculator([*self._founding.inputs(), *gaps], digits, self.valid_ranges(*gaps))
-        moved = self._founding.givens([Descend(self.origin), *steps], givens)
+        moved = self._founding.givens([Descend(self.initial), *steps], givens)
         return [StartedLaw(self._founding, given, calculator) for given in moved]
 
     def _snapshots(self, request: Request, last: StartedLaw) -> list[Snapshot]:
         prior, dual = self._founding.prior, cast(Kingman, self._founding.dual)
-        return bridges.fleming_viot(request.backwards(), last._calculator.drawing, prior, dual, self.origin)
+        return bridges.fleming_viot(request.backwards(), last._calculator.drawing, prior, dual, self.initial)
 
     def start(self, digits: int | None = None, at: object = None) -> StartedLaw:
         """The law at the start or, without any data, `at` a later time."""
@@ -132,4 +134,4 @@ class Started(HiddenMarkovModel[StartedLaw]):
         self._require_no_earlier(empty)
         founding = self._founding
         elapsed = [sympy.S.Zero if founding.dual.frozen else self._elapsed(self._time, time) for time in empty.times]
-        return starts.simulate(generator(seed), founding.prior, self.model._kingman, self.origin, elapsed, gaps, sizes)
+        return starts.simulate(generator(seed), founding.prior, self.model._kingman, self.initial, elapsed, gaps, sizes)

@@ -28,8 +28,8 @@ from exactfilter.models.posterior import Cell
 from exactfilter.models.validation import check_labels
 from exactfilter.priors.base_measure import BaseMeasure, uniform
 from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.initial_law import InitialLaw, WithoutNewValues
 from exactfilter.priors.marginals import Marginal
-from exactfilter.priors.origin import Origin, WithoutNewValues
 from exactfilter.routes.from_start import FromStart
 from exactfilter.sampling import starts
 from exactfilter.sampling.measures import Measure
@@ -43,18 +43,18 @@ class Founding:
     `prior` is what their weights are measured against. `types` says which labels there are; its masses mean nothing.
     """
 
-    def __init__(self, theta: sympy.Expr, base: BaseMeasure, dual: Dual, origin: Origin) -> None:
-        self.dual, self.origin, self.mutates = dual, origin, bool(theta != 0)
+    def __init__(self, theta: sympy.Expr, base: BaseMeasure, dual: Dual, initial: InitialLaw) -> None:
+        self.dual, self.initial, self.mutates = dual, initial, bool(theta != 0)
         has_new_values = self.mutates and base.diffuse != 0
-        _with_room(base.atoms).check(origin.frequencies)
-        plain = has_new_values or (self.mutates and all(label in base.atoms for label in origin.labels))
+        _with_room(base.atoms).check(initial.frequencies)
+        plain = has_new_values or (self.mutates and all(label in base.atoms for label in initial.labels))
         self.prior = Dirichlet(theta, base) if plain else WithoutNewValues(theta, base)
-        named = [*(origin.labels if has_new_values else origin.frequencies), *base.atoms]
+        named = [*(initial.labels if has_new_values else initial.frequencies), *base.atoms]
         self.types = _with_room(named) if has_new_values else BaseMeasure(uniform(named))
 
     def inputs(self) -> list[sympy.Expr]:
         """The expressions that an arithmetic has to know."""
-        return [*self.prior.inputs(), *self.dual.inputs(), *self.origin.inputs()]
+        return [*self.prior.inputs(), *self.dual.inputs(), *self.initial.inputs()]
 
     def givens(self, steps: Sequence[Step], givens: Sequence[Given]) -> list[Given]:
         """The same laws in histories whose first step takes in all that comes before the first later sample."""
@@ -87,12 +87,12 @@ class Founding:
 
     def check(self, steps: Sequence[Step], size: int, at_start: bool = False) -> None:
         """Refuse data that cannot follow this start."""
-        present = set(self.origin.labels)
+        present = set(self.initial.labels)
         for label in dict.fromkeys(label for step in steps for label in labels_of(step) if label not in present):
             if at_start or not (self.mutates and self.prior.base.allows(label)):
                 _with_room(self.types.atoms).check([label])
                 reason = "before any time has passed" if at_start else "though no mutation leads to it"
-                refusal = RuledOutError if label in self.origin.frequencies else ExactFilterError  # or a misspelling
+                refusal = RuledOutError if label in self.initial.frequencies else ExactFilterError  # or a misspelling
                 raise refusal(
                     f"the data are impossible: {shown(label)} has the frequency 0 at the start, and is seen {reason}"
                 )
@@ -111,11 +111,11 @@ class StartedLaw(Law):
 
     def __init__(self, founding: Founding, given: Given, calculator: Calculator) -> None:
         super().__init__(FromStart(founding.prior, founding.dual, given), calculator)
-        self._founding, self._base, self._origin = founding, founding.types, founding.origin
+        self._founding, self._base, self._initial = founding, founding.types, founding.initial
         self._at_start = self._inference.first.gap == 0
-        self._is_point = self._at_start and not self._origin.prior
-        if self._at_start and self._origin.prior:
-            vars(self)["prior"] = self._origin.prior
+        self._is_point = self._at_start and not self._initial.prior
+        if self._at_start and self._initial.prior:
+            vars(self)["prior"] = self._initial.prior
 
     @property
     def size(self) -> int:
@@ -154,9 +154,9 @@ class StartedLaw(Law):
 
     def _certain(self, labels: tuple[Label, ...]) -> sympy.Expr | None:
         if self._at_start or not self._founding.mutates:
-            inside = {label in labels for label in self._origin.labels}
+            inside = {label in labels for label in self._initial.labels}
             return sympy.Integer(inside.pop()) if len(inside) == 1 else None
-        possible = {*self._origin.labels, *self.prior.base.atoms}
+        possible = {*self._initial.labels, *self.prior.base.atoms}
         if self._base.diffuse == 0 and len(inside := {label in labels for label in possible}) == 1:
             return sympy.Integer(inside.pop())
         return super()._certain(labels)
@@ -175,8 +175,8 @@ class StartedLaw(Law):
 
     def _marginal(self, arithmetic: Arithmetic, labels: tuple[Label, ...]) -> Marginal:
         if self._is_point:
-            return PointMass(arithmetic, self._origin.mass(labels))
-        present = tuple(label for label in labels if label in self._origin.labels)
+            return PointMass(arithmetic, self._initial.mass(labels))
+        present = tuple(label for label in labels if label in self._initial.labels)
         return super()._marginal(arithmetic, present if self._at_start else labels)
 
     def _joint(self, cells: Sequence[tuple[Label, ...]], with_rest: bool, arithmetic: Arithmetic) -> Joint:
@@ -206,7 +206,7 @@ class StartedLaw(Law):
             return super()._observations(rng, draws, size)
         self._calculator.require_numbers("sampling")
         require_room(draws * (1 + size))
-        shares, labels = starts.frequencies(rng, self._origin)[0], self._origin.labels
+        shares, labels = starts.frequencies(rng, self._initial)[0], self._initial.labels
         return [[labels[j] for j in row] for row in pick(rng, shares, draws * size).reshape(draws, size).tolist()]
 
     def _measures(self, rng: np.random.Generator, draws: int, new: int) -> list[Measure]:
@@ -216,7 +216,7 @@ class StartedLaw(Law):
             return [Measure(absent | masses, rest) for masses, rest in drawn]
         self._calculator.require_numbers("sampling")
         require_room(draws * len(absent))
-        masses = dict(zip(self._origin.labels, starts.frequencies(rng, self._origin)[0].tolist(), strict=True))
+        masses = dict(zip(self._initial.labels, starts.frequencies(rng, self._initial)[0].tolist(), strict=True))
         return [Measure(absent | masses, 0.0) for _ in range(draws)]
 
 

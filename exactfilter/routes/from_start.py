@@ -37,7 +37,7 @@ class FromStart(Inference):
 
     def likelihood(self, arithmetic: Arithmetic, extra: Sample) -> Value:
         """The probability of the given data, with `extra` observed at this time too."""
-        if any(label not in self.first.origin.labels and not self.arises(label) for label, _ in extra):
+        if any(label not in self.first.initial.labels and not self.arises(label) for label, _ in extra):
             return arithmetic.zero
         return super().likelihood(arithmetic, extra)
 
@@ -59,7 +59,7 @@ class FromStart(Inference):
 
     def marginal(self, arithmetic: Arithmetic, labels: frozenset[Label], steady: bool = False) -> tuple[Prior, Mixture]:
         """Weights with the right law for the masses of `labels`, unless the law is a point."""
-        if self.first.gap == 0 and (prior := self.first.origin.prior):
+        if self.first.gap == 0 and (prior := self.first.initial.prior):
             weights = self.at_start(arithmetic, self._accepted(arithmetic, next(self.backwards(arithmetic, (), True))))
             others = [label for label in weights.labels if label not in prior.base.atoms]
             possible = weights.rows(weights.columns_of(others).sum(axis=0) == 0)
@@ -75,21 +75,21 @@ class FromStart(Inference):
 
     def backwards(self, arithmetic: Arithmetic, extra: Sample, lattice_only: bool = False) -> Iterator[ByFilter]:
         """The ways to run the filter from the last sample back to the start, with `extra` at this law's time."""
-        given, origin = self.given, self.first.origin
+        given, initial = self.given, self.first.initial
         steps: list[Step] = (given.series.history if given.smoothed else given.past).steps
         steps.insert(given.position + 1, Observe(extra))
         reverse = Given.after([*steps[:0:-1], Wait(self.first.gap)])
-        founders = frozenset(label for label in origin.labels if self.prior.base.mass(label) is None)
-        seen = frozenset(filter(reverse.history.has_seen, origin.labels))
+        founders = frozenset(label for label in initial.labels if self.prior.base.mass(label) is None)
+        seen = frozenset(filter(reverse.history.has_seen, initial.labels))
         question = Question(arithmetic, self.prior, self.dual, reverse, seen, seen & founders)
         one_level = () if lattice_only or founders else on_one_level(question)
         return (dataclasses.replace(route, reuse=1, for_mixture=True) for route in (*one_level, *on_lattice(question)))
 
     def at_start(self, arithmetic: Arithmetic, route: ByFilter) -> Mixture:
         """The terms of the polynomial that `route` gives, each times its expectation at the start."""
-        origin, prior = self.first.origin, route.family.prior
-        state = route.mixture(frozenset([*origin.labels, *prior.base.atoms]))
-        return origin.weighed(arithmetic, prior, state, self.first.seen)
+        initial, prior = self.first.initial, route.family.prior
+        state = route.mixture(frozenset([*initial.labels, *prior.base.atoms]))
+        return initial.weighed(arithmetic, prior, state, self.first.seen)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -25,7 +25,7 @@ from exactfilter.filtering.filter import cost_of, filtered, outline
 from exactfilter.filtering.history import History, Lump, Observe, Step, Wait
 from exactfilter.filtering.plan import Needs
 from exactfilter.mixture import Slot
-from exactfilter.priors.origin import Origin
+from exactfilter.priors.initial_law import InitialLaw
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import magnitude, track
 from exactfilter.routes.by_filter import family_of
@@ -94,13 +94,13 @@ def on_lattice(
     dual: Dual,
     history: History,
     draws: int,
-    origin: Origin | None,
+    initial: InitialLaw | None,
 ) -> list[Stop]:
-    """The stops of a dual that thins its counts. At the last, the signal has the law `origin` if there is one."""
+    """The stops of a dual that thins its counts. At the last, the signal has the law `initial` if there is one."""
 
     def forwards(arithmetic: Arithmetic) -> tuple[list[Value], tuple[list[tuple[_State, Step]], _State]]:
         family = family_of(arithmetic, prior, dual)
-        points = _planned(family, history, origin.labels if origin else (), lambda size: size * min(draws, size))
+        points = _planned(family, history, initial.labels if initial else (), lambda size: size * min(draws, size))
         log_table = functools.lru_cache(maxsize=1)(functools.partial(_log_table, arithmetic, dual))
         state, stages = filtered(family, points[0]), []
         for point in track(points[1:], "Filtering"):
@@ -112,7 +112,7 @@ def on_lattice(
                 state = state.rows(np.arange(0))
             stages.append((_State(state.labels, state.columns, logs_of(state.values), table), point.step))
             state = after
-        state = origin.weighed(arithmetic, prior, state) if origin else state
+        state = initial.weighed(arithmetic, prior, state) if initial else state
         return [family.total(state)], (stages, _State(state.labels, state.columns, logs_of(state.values), None))
 
     stages, last = accurately(calculator, forwards)

@@ -27,7 +27,7 @@ from exactfilter.families.gamma_cells import GammaProcess
 from exactfilter.filtering.filter import filtered
 from exactfilter.filtering.history import History, Observe, Wait
 from exactfilter.priors.dirichlet import Dirichlet
-from exactfilter.priors.origin import Origin
+from exactfilter.priors.initial_law import InitialLaw
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import track
 from exactfilter.sampling import ancestry
@@ -42,19 +42,19 @@ _MOST_ANCESTORS = 1e18
 
 
 def fleming_viot(
-    request: Request, calculator: Calculator, prior: Dirichlet, dual: Kingman, origin: Origin | None = None
+    request: Request, calculator: Calculator, prior: Dirichlet, dual: Kingman, initial: InitialLaw | None = None
 ) -> list[Snapshot]:
     """The other ancestors are a multinomial sample, whose size makes up the lineages of the whole population.
 
-    With an `origin` the history runs backwards in time, and ends at that known start.
+    With an `initial` law the history runs backwards in time, and ends at that known start.
     """
     rng, history, draws = request.rng, request.history, request.draws
     gaps = [step.gap for step in history.steps if isinstance(step, Wait) and step.gap != 0 and not dual.frozen]
     laws = {gap: Lineages(dual, gap) for gap in dict.fromkeys(gaps)}
-    stops = ancestry.on_lattice(rng, calculator, prior, dual, history, draws, origin)
+    stops = ancestry.on_lattice(rng, calculator, prior, dual, history, draws, initial)
 
     def scaled(index: int, logs: Doubles) -> Doubles:
-        return _at_start(request, origin, stops[-1].leaving) if origin and index == len(gaps) else normalized(logs)
+        return _at_start(request, initial, stops[-1].leaving) if initial and index == len(gaps) else normalized(logs)
 
     def others(index: int, masses: Doubles) -> Integers:
         nobody = np.zeros(draws, np.int64)
@@ -64,15 +64,15 @@ def fleming_viot(
     return _walk(request, prior, stops, request.stops(still=dual.frozen), scaled, others)
 
 
-def _at_start(request: Request, origin: Origin, counts: Counts) -> Doubles:
+def _at_start(request: Request, initial: InitialLaw, counts: Counts) -> Doubles:
     """The masses of the labels, and of nothing else, given the dual's counts."""
     means = np.tile(
-        [estimate(origin.mass([x])) * (x in origin.labels) for x in request.labels] + [0], (request.draws, 1)
+        [estimate(initial.mass([x])) * (x in initial.labels) for x in request.labels] + [0], (request.draws, 1)
     )
-    if not origin.prior:
+    if not initial.prior:
         return means
     columns = dict(zip(request.labels, itertools.count()))
-    shapes = estimate(origin.prior.theta) * means + _plus(np.zeros(means.shape, np.int64), counts, columns)
+    shapes = estimate(initial.prior.theta) * means + _plus(np.zeros(means.shape, np.int64), counts, columns)
     return normalized(log_gamma(request.rng, shapes))
 
 

@@ -23,7 +23,7 @@ from exactfilter.priors.prior import Prior
 Cells = Sequence[Collection[Label]]
 
 
-class Origin(Parametric):
+class InitialLaw(Parametric):
     """The mean `frequencies`, zeros included. They are certain, unless there is a `prior` around them."""
 
     def __init__(self, frequencies: Mapping[Label, sympy.Expr], prior: Dirichlet | None = None) -> None:
@@ -31,9 +31,9 @@ class Origin(Parametric):
         self.labels = tuple(label for label, frequency in self.frequencies.items() if sign(frequency) != 0)
 
     @classmethod
-    def of(cls, start: "Masses | Prior | Origin", base: BaseMeasure) -> "Origin":
+    def of(cls, start: "Masses | Prior | InitialLaw", base: BaseMeasure) -> "InitialLaw":
         """From what a user gives. If a single atom of `base` is left out, it has the rest of the frequencies."""
-        if isinstance(start, Origin):
+        if isinstance(start, InitialLaw):
             return start
         if isinstance(start, Prior):
             if not start.dirichlet or start.base.diffuse != 0:
