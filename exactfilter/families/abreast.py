@@ -136,8 +136,8 @@ class _Polynomials(OneLevel):
         """The likelihood of each series with one last sample."""
         points = self._simplex(level).level(level)
         columns = (samples.T[:, :, None] + points[:, None, :]).reshape(len(points), -1)
-        probabilities = self.prior.probabilities(self.arithmetic, Mixture(self._cells, columns, coefficients))
-        return (coefficients * probabilities).sums(np.arange(len(samples)) * points.shape[1])
+        weights = self.weights(Mixture(self._cells, columns, coefficients))
+        return weights.values.sums(np.arange(len(samples)) * points.shape[1])
 
     def _simplex(self, level: int) -> Simplex:
         return simplex_to(self.arithmetic, len(self._cells) - 1, level)
@@ -167,10 +167,10 @@ class _Polynomials(OneLevel):
             rows = rows.gathered(Links(simplex.below[:, : size(level)]))
 
         # What the band leaves out is at most a multiple of the prior, whose polynomial is the constant 1.
-        prior, own = self._prior_on(arithmetic, simplex, self._cells, top), np.arange(size(top))[None]
-        scaling = Links(own, prior.values * self._factorials(prior.columns, top), own)
-        constant = self._multinomials(simplex, cap, cap)
-        rows = rows.descend(scaling, prior.values * (lost * widening()), constant)
+        points, own = simplex.level(top), np.arange(size(top))[None]
+        scaling = Links(own, self._scales(self._cells, points, top), own)
+        bounds = self.weights(Mixture(self._cells, points, arithmetic.full(size(top), lost * widening())))
+        rows = rows.descend(scaling, bounds.values, self._constant(arithmetic, simplex, cap))
         return _Matrix(rows, cap, round(size(top) * width * arithmetic.prices.value_bytes))
 
     def cost_of_all(self, sizes: Integers, gaps: tuple[sympy.Expr, ...]) -> Cost:

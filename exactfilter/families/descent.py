@@ -123,7 +123,7 @@ class Descent:
         return after, self._cost(cap, magnitude(after.size), magnitude(after.size), len(sides))
 
     def on_one_level(self, cells: tuple[Label, ...]) -> Mixture:
-        """The same law on the level of the cap, for a prior whose atoms are `cells`."""
+        """The same law's coefficients on the level of the cap, for a prior whose atoms are `cells`."""
         arithmetic, cap = self.arithmetic, self._cap(cells)
         box = Box((cap,) * (len(cells) - 1), cap)  # a point's last count follows from the level
         below = np.vstack([np.arange(len(box), dtype=np.int32), box.below])
@@ -135,9 +135,8 @@ class Descent:
                 continue
             columns = np.vstack([box.columns[:, :size], level - box.levels[:size]]).astype(np.int32)
             own = Mixture(cells, columns, self._weights([[cell] for cell in cells], columns, cap))
-            moments = self.prior.probabilities(arithmetic, own)
-            coefficients += own.values / moments
-        return own.with_values(coefficients * moments)
+            coefficients += own.values / self.prior.probabilities(arithmetic, own)
+        return own.with_values(coefficients)
 
     def price_on_one_level(self, cells: tuple[Label, ...]) -> tuple[Bounds, Cost]:
         """The sizes after `on_one_level`, and its cost."""

@@ -10,9 +10,8 @@ from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.dual import Dual
 from exactfilter.families.bounds import Bounds
-from exactfilter.families.descent import Descent
 from exactfilter.filtering.filter import Family, cost_of, filtered, outline
-from exactfilter.filtering.history import Descend, History, Join, Keep, Lump, Observe, Start, Step, Wait
+from exactfilter.filtering.history import History, Join, Keep, Lump, Observe, Start, Step, Wait
 from exactfilter.filtering.plan import Needs, Planner
 from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.prior import Prior
@@ -20,7 +19,7 @@ from exactfilter.resources import Cost, magnitude
 
 
 class LabelledCounts(Family[Mixture, Bounds]):
-    """A state holds the weights of Theorem 2, unless a subclass says otherwise. Each subclass has its own `predict`."""
+    """A state holds the weights of Theorem 2, or else its `Coefficients`. Each subclass has its own `predict`."""
 
     def __init__(self, arithmetic: Arithmetic, prior: Prior, dual: Dual) -> None:
         super().__init__(arithmetic)
@@ -40,22 +39,9 @@ class LabelledCounts(Family[Mixture, Bounds]):
     def start(self, step: Start) -> Mixture:
         return Mixture.single(self.arithmetic)
 
-    def descend(self, step: Descend) -> Mixture:
-        return Descent.of(self.arithmetic, self.prior, self.dual, step).on_lattice()
-
-    def _price_of_descending(self, step: Descend) -> tuple[Bounds, Cost]:
-        return Descent.of(self.arithmetic, self.prior, self.dual, step).price_on_lattice()
-
     def repeats(self, labels: Container[Label], sample: Sample) -> list[Label]:
         """The values of a sample that a component must have: a non-atomic base never gives the same value again."""
         return [label for label, _ in sample if label in labels and self.dies_out(label)]
-
-    def update(self, state: Mixture, step: Observe) -> Mixture:
-        possible = state.having(self.repeats(state.positions, step.sample))
-        if step.sample and len(possible):
-            chances = self.prior.predictive(self.arithmetic, possible, step.sample)
-            possible = possible.with_values(possible.values * chances)
-        return possible.added(step.sample)
 
     def reduce(self, state: Mixture, step: Lump | Keep) -> Mixture:
         if isinstance(step, Keep):
@@ -66,26 +52,14 @@ class LabelledCounts(Family[Mixture, Bounds]):
         """A smaller state that gives the same probability to every sample without `labels`."""
         return state.lumped(labels)
 
-    def join(self, past: Mixture, future: Mixture) -> Mixture:
-        """Over the prior's M(m), weights are the coefficients of a polynomial, and the two polynomials multiply."""
-        past, future = self.compatible(past, future)
-        both = self._over_prior(past).times(self.arithmetic, self._over_prior(future))
-        return both.with_values(both.values * self.prior.probabilities(self.arithmetic, both))
-
     def compatible(self, past: Mixture, future: Mixture) -> tuple[Mixture, Mixture]:
         """A value that is seen on both sides is present on both."""
         shared = [x for x in past.labels if x in future.positions and not isinstance(x, Slot) and self.dies_out(x)]
         return past.having(shared), future.having(shared)
 
-    def _over_prior(self, state: Mixture) -> Mixture:
-        return state.with_values(state.values / self.prior.probabilities(self.arithmetic, state))
-
+    @abc.abstractmethod
     def weights(self, state: Mixture) -> Mixture:
         """The state's components with their weights."""
-        return state
-
-    def total(self, state: Mixture) -> Value:
-        return state.values.total()
 
     def nbytes(self, state: Mixture) -> int:
         return state.nbytes
@@ -109,8 +83,6 @@ class LabelledCounts(Family[Mixture, Bounds]):
     def price(self, before: Bounds | None, step: Step) -> tuple[Bounds, Cost]:
         before = after = before or Bounds()
         match step:
-            case Descend():
-                return self._price_of_descending(step)
             case Wait():
                 return self._price_of_waiting(before, step)
             case Join(future):
@@ -164,3 +136,20 @@ class LabelledCounts(Family[Mixture, Bounds]):
 
     def _box_size(self, bounds: Bounds) -> float:
         return magnitude(bounds.filled(bounds.sides, sum(side.high for side in bounds.sides.values())).size)
+
+
+class Coefficients(LabelledCounts):
+    """A state holds each weight over the prior's M(m): the coefficients of its density, which is a polynomial."""
+
+    def update(self, state: Mixture, step: Observe) -> Mixture:
+        return state.having(self.repeats(state.positions, step.sample)).added(step.sample)
+
+    def join(self, past: Mixture, future: Mixture) -> Mixture:
+        past, future = self.compatible(past, future)
+        return past.times(self.arithmetic, future)
+
+    def weights(self, state: Mixture) -> Mixture:
+        return state.with_values(self.prior.weights(self.arithmetic, state)) if len(state) else state
+
+    def total(self, state: Mixture) -> Value:
+        return self.prior.expectation(self.arithmetic, state) if len(state) else self.arithmetic.zero

@@ -16,10 +16,11 @@ from exactfilter.duals.dual import Tail
 from exactfilter.families import pairing
 from exactfilter.families.bounds import Bounds, Side
 from exactfilter.families.certificate import Certificate, cut_bits
+from exactfilter.families.descent import Descent
 from exactfilter.families.kernel import Kernel, foresee, kernel_for
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.filter import cost_of, filtered, outline
-from exactfilter.filtering.history import History, Join, Observe, Wait
+from exactfilter.filtering.history import Descend, History, Join, Observe, Step, Wait
 from exactfilter.lattices import leap, sweep
 from exactfilter.lattices.box import Sides, box_of, count_points, factorials_on
 from exactfilter.mixture import Mixture
@@ -42,7 +43,32 @@ class Thinning:
 
 
 class OnLattice(LabelledCounts):
-    """Where the plan allows it, negligible components are dropped with a certificate."""
+    """A state holds weights. Where the plan allows it, negligible components are dropped with a certificate."""
+
+    def descend(self, step: Descend) -> Mixture:
+        return Descent.of(self.arithmetic, self.prior, self.dual, step).on_lattice()
+
+    def update(self, state: Mixture, step: Observe) -> Mixture:
+        possible = state.having(self.repeats(state.positions, step.sample))
+        if step.sample and len(possible):
+            chances = self.prior.predictive(self.arithmetic, possible, step.sample)
+            possible = possible.with_values(possible.values * chances)
+        return possible.added(step.sample)
+
+    def join(self, past: Mixture, future: Mixture) -> Mixture:
+        """Over the prior's M(m), weights are the coefficients of a polynomial, and the two polynomials multiply."""
+        past, future = map(self._coefficients, self.compatible(past, future))
+        both = past.times(self.arithmetic, future)
+        return both.with_values(both.values * self.prior.probabilities(self.arithmetic, both))
+
+    def _coefficients(self, state: Mixture) -> Mixture:
+        return state.with_values(state.values / self.prior.probabilities(self.arithmetic, state))
+
+    def weights(self, state: Mixture) -> Mixture:
+        return state
+
+    def total(self, state: Mixture) -> Value:
+        return state.values.total()
 
     def predict(self, state: Mixture, step: Wait) -> Mixture:
         state = state.having(step.survivors)
@@ -121,6 +147,11 @@ class OnLattice(LabelledCounts):
         widths, shared = tuple(map(operator.sub, thinning.high, thinning.low)), thinning.above_floors(thinning.low)
         top, cap = thinning.top - sum(thinning.low), thinning.cap - sum(thinning.floors)
         return leap.cost(self.arithmetic, widths, top, shared, cap)
+
+    def price(self, before: Bounds | None, step: Step) -> tuple[Bounds, Cost]:
+        if isinstance(step, Descend):
+            return Descent.of(self.arithmetic, self.prior, self.dual, step).price_on_lattice()
+        return super().price(before, step)
 
     def _price_of_waiting(self, before: Bounds, step: Wait) -> tuple[Bounds, Cost]:
         if not before.top:

@@ -21,8 +21,8 @@ from exactfilter.duals.dual import Dual
 from exactfilter.families.bounds import Bounds, Side
 from exactfilter.families.certificate import Certificate, cut_bits, widening
 from exactfilter.families.descent import Descent
-from exactfilter.families.labelled import LabelledCounts
-from exactfilter.filtering.history import Descend, Start, Wait
+from exactfilter.families.labelled import Coefficients
+from exactfilter.filtering.history import Descend, Start, Step, Wait
 from exactfilter.lattices.box import Box, column_product
 from exactfilter.mixture import Mixture
 from exactfilter.priors.dirichlet import Dirichlet
@@ -60,7 +60,7 @@ class _Factors(NamedTuple):
     nbytes: int
 
 
-class OneLevel(LabelledCounts):
+class OneLevel(Coefficients):
     """`prior` has an atom for every cell."""
 
     prior: Dirichlet
@@ -76,9 +76,6 @@ class OneLevel(LabelledCounts):
     def descend(self, step: Descend) -> Mixture:
         return Descent.of(self.arithmetic, self.prior, self.dual, step).on_one_level(self._cells)
 
-    def _price_of_descending(self, step: Descend) -> tuple[Bounds, Cost]:
-        return Descent.of(self.arithmetic, self.prior, self.dual, step).price_on_one_level(self._cells)
-
     def predict(self, state: Mixture, step: Wait) -> Mixture:
         arithmetic, top = self.arithmetic, int(state.levels[0])
         levels, _, lost = self._band(arithmetic, top, step.gap)
@@ -92,15 +89,18 @@ class OneLevel(LabelledCounts):
         size = simplex.box.size
 
         # Down: with a(m) = weight(m) prod m_j!, removing one individual is a plain sum over the neighbours.
-        scaled = state.values * self._factorials(columns, top)
+        scaled = state.values * self._scales(cells, columns, top)
         slabs = [arithmetic.scattered(size(reach), simplex.box.index(columns[:-1]), scaled)]
         for level in track(range(top - 1, levels.start - 1, -1), "Sweeping"):
             above = slabs.pop() if level >= levels[-1] else slabs[-1]
             slabs.append(above.gathered(Links(simplex.above[:, : size(min(level, reach))])))
 
         # Up: in coefficients, raising the level is such a sum too. What the band leaves out starts as the prior's.
-        multinomials = self._multinomials(simplex, levels.start, top)
-        coefficients = multinomials * (lost if lost.is_zero() else lost * self.total(state) * widening())
+        constant = self._constant(arithmetic, simplex, levels.start)
+        if not lost.is_zero():
+            total_weight = (slabs[-1] * constant).total() / arithmetic.factorials(top)[top]
+            lost *= total_weight * widening()
+        coefficients = constant * lost
         few = len(levels) * size(levels[-1]) < _MOST_KEPT_FACTORS
         arguments = simplex, cells, top, step.gap
         factors: Iterable[Array | Scaled] = self._factors(*arguments)
@@ -109,31 +109,33 @@ class OneLevel(LabelledCounts):
         for level, factor in zip(track(levels, "Sweeping"), factors, strict=True):
             below = simplex.below if level > levels.start else simplex.below[:1]  # the first level is not raised
             coefficients = coefficients.gathered_plus(below[:, : size(level)], slabs.pop(), factor)
-        prior = self._prior_on(arithmetic, simplex, cells, levels[-1])
-        return prior.with_values(coefficients * prior.values)
+        return Mixture(cells, simplex.level(levels[-1]), coefficients)
 
-    def _factorials(self, columns: Integers, top: int) -> Array:
-        tables = [self.arithmetic.factorials(top)] * len(columns)
-        return column_product(self.arithmetic, tables, list(columns), columns.shape[1])
-
-    def _multinomials(self, simplex: Simplex, level: int, top: int) -> Array:
-        """The coefficients of the constant 1, written on a level that is not above `top`."""
-        return self.arithmetic.factorials(level)[-1] / self._factorials(simplex.level(level), top)
+    def _scales(self, cells: tuple[Label, ...], columns: Integers, top: int) -> Array:
+        """What turns coefficients on the level `top` into a(m): M(m) prod m_j!."""
+        arithmetic = self.arithmetic
+        first, *others = (self._cell_scales(arithmetic, cell, top) for cell in cells)
+        tables = [first / arithmetic.rising(self.prior.theta, top)[top], *others]
+        return column_product(arithmetic, tables, list(columns), columns.shape[1])
 
     @shelved
-    def _prior_on(self, arithmetic: Arithmetic, simplex: Simplex, cells: tuple[Label, ...], level: int) -> Mixture:
-        """M(m) on a whole level."""
-        points = Mixture(cells, simplex.level(level), arithmetic.full(simplex.box.size(level), arithmetic.one))
-        return points.with_values(self.prior.probabilities(arithmetic, points))
+    def _cell_scales(self, arithmetic: Arithmetic, cell: Label, top: int) -> Array:
+        """(alpha)_m m!, for each count m of one cell up to `top`."""
+        return self.prior.factors(arithmetic, cell, top) * arithmetic.factorials(top)
+
+    @shelved
+    def _constant(self, arithmetic: Arithmetic, simplex: Simplex, level: int) -> Array:
+        """The constant 1 written on a level, whose coefficients are the multinomial ones."""
+        factorials = arithmetic.factorials(level)
+        columns = list(simplex.level(level))
+        return factorials[level] / column_product(arithmetic, [factorials] * len(columns), columns, len(columns[0]))
 
     def _factors(self, simplex: Simplex, cells: tuple[Label, ...], top: int, gap: sympy.Expr) -> Iterator[Scaled]:
         """For each level l of the band, what turns a(n) into a coefficient: p(top, l) l! / (top! M(n) prod n_j!)."""
         arithmetic, box = self.arithmetic, simplex.box
         levels, row, _ = self._band(arithmetic, top, gap)
         highest, factorials = levels[-1], arithmetic.factorials(top)
-        *free, last = (
-            1 / (self.prior.factors(arithmetic, cell, highest) * factorials[: highest + 1]) for cell in cells
-        )
+        *free, last = (1 / self._cell_scales(arithmetic, cell, highest) for cell in cells)
         size = box.size(highest)
         by_point = column_product(arithmetic, free, list(box.columns[:, :size]), size)
         by_level = row[: highest + 1] * factorials[: highest + 1] * arithmetic.rising(self.prior.theta, highest)
@@ -164,6 +166,11 @@ class OneLevel(LabelledCounts):
         certificate, tail = Certificate.of(self.prior, self._cells, 0), self.dual.tail
         cap = certificate.cap(tail, top, estimate(gap), bits + 4) if tail else top
         return cap, bits + max(0, round(1.5 * certificate.log_factor(top))) + 2 * top.bit_length()
+
+    def price(self, before: Bounds | None, step: Step) -> tuple[Bounds, Cost]:
+        if isinstance(step, Descend):
+            return Descent.of(self.arithmetic, self.prior, self.dual, step).price_on_one_level(self._cells)
+        return super().price(before, step)
 
     def _price_of_waiting(self, before: Bounds, step: Wait) -> tuple[Bounds, Cost]:
         arithmetic, top, cells, levels = self.arithmetic, before.top, len(self._cells), range(before.top + 1)

@@ -5,12 +5,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.precision import log2, up_to
 from exactfilter.data.samples import Label
 from exactfilter.families.bounds import Bounds, Side
-from exactfilter.families.labelled import LabelledCounts
+from exactfilter.families.labelled import Coefficients
 from exactfilter.filtering.filter import cost_of, filtered, outline
 from exactfilter.filtering.history import History, Join, Observe, Step, Wait
 from exactfilter.filtering.plan import Needs
@@ -20,15 +19,12 @@ from exactfilter.resources import Cost, magnitude
 _FEW_RUNS = 12
 
 
-class Redraws(LabelledCounts):
-    """A state holds each weight over the prior's M(m), which may be costly, and is needed only where it matters."""
+class Redraws(Coefficients):
+    """The prior's M(m) may be costly, and with coefficients it is needed only where it matters."""
 
     @property
     def lumps(self) -> bool:
         return self.prior.lumps
-
-    def update(self, state: Mixture, step: Observe) -> Mixture:
-        return state.having(self.repeats(state.positions, step.sample)).added(step.sample)
 
     def predict(self, state: Mixture, step: Wait) -> Mixture:
         arithmetic, stay = self.arithmetic, self.dual.level_probability(self.arithmetic, 1, 1, step.gap)
@@ -47,16 +43,6 @@ class Redraws(LabelledCounts):
 
     def lumped(self, state: Mixture, labels: Collection[Label]) -> Mixture:
         return self.prior.lumped(self.arithmetic, state, labels) if len(state) else state
-
-    def join(self, past: Mixture, future: Mixture) -> Mixture:
-        past, future = self.compatible(past, future)
-        return past.times(self.arithmetic, future)
-
-    def weights(self, state: Mixture) -> Mixture:
-        return state.with_values(self.prior.weights(self.arithmetic, state)) if len(state) else state
-
-    def total(self, state: Mixture) -> Value:
-        return self.prior.expectation(self.arithmetic, state) if len(state) else self.arithmetic.zero
 
     def _by_levels(self, history: History) -> History | None:
         """The lumped plan, if its levels tell the components apart: each counts the samples since one redraw."""

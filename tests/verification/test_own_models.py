@@ -5,7 +5,7 @@ import sympy
 from sympy import Integral
 
 import exactfilter as ef
-from exactfilter.families.labelled import LabelledCounts
+from exactfilter.families.on_lattice import OnLattice
 from exactfilter.families.one_level import OneLevel
 from exactfilter.routes.by_tags import ByTags
 from exactfilter.routes.by_types import ByTypes
@@ -117,11 +117,11 @@ def test_a_fault_in_a_route_is_found_whether_or_not_it_is_chosen(route, method, 
 
 
 def test_a_fault_in_the_smoother_is_found(monkeypatch):
-    right = LabelledCounts.join
+    right = OnLattice.join
 
     def tilted(family, past, future):
         both = right(family, past, future)
         return both.with_values(both.values * family.arithmetic.integers(both.levels + 1))
 
-    monkeypatch.setattr(LabelledCounts, "join", tilted)
+    monkeypatch.setattr(OnLattice, "join", tilted)
     assert "smoothed moments are the generator's" in refuted(ef.verify(ef.FlemingViot(2), size=3))
