@@ -34,6 +34,7 @@ reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
 
 
 def current_limits() -> Limits:
+    """Those of the innermost `limits` block."""
     return _limits.get()
 
 
@@ -104,8 +105,12 @@ class Cost:
     def __sub__(self, done: "Cost") -> "Cost":
         return Cost(self.seconds - done.seconds, self.bytes, self.on_arrays - done.on_arrays)
 
+    def __mul__(self, repeats: float) -> "Cost":
+        return Cost(self.seconds * repeats, self.bytes, self.on_arrays * repeats)
+
     @property
     def affordable(self) -> bool:
+        """Whether it fits within the limits."""
         allowed = _limits.get()
         return self.seconds <= allowed.seconds and self.bytes <= allowed.gigabytes * 1e9
 

@@ -120,6 +120,11 @@ def cost_of(family: Family[State, Sizes], history: History, done: Container[Hist
     return own + cost_of(family, history.step.future, done) if isinstance(history.step, Join) else own
 
 
+def exceeds(family: Family[State, Sizes], history: History, seconds: float) -> bool:
+    """Price the steps that have no outline yet, apart from the last, and stop if their cost passes `seconds`."""
+    return any(outline(family, point).cost.seconds > seconds for point in _since(history, family.outlines)[:-1])
+
+
 def _since(history: History, known: Container[History]) -> list[History]:
     """The points of a history after the latest that is known, in order of time."""
     return list(itertools.takewhile(lambda point: point not in known, history.backwards()))[::-1]

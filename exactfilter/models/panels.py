@@ -177,7 +177,7 @@ def answers(
     rows: dict[int, Row] = {}
 
     def attempt(group: Abreast, members: Integers, arithmetic: Arithmetic) -> list[Row]:
-        cost = sum([group.cost(arithmetic)] * passes, Cost())
+        cost = group.cost(arithmetic) * passes
         steps = len(members) * group.counts.shape[1]
         if (excess := cost.seconds - steps * _SECONDS_A_STEP) > 0:
             typical = panel[panel.names[members[len(members) // 2]]]

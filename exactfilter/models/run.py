@@ -20,7 +20,7 @@ from exactfilter.display.tables import Cell, Table
 from exactfilter.errors import NotExplicitError, TooLargeError
 from exactfilter.models.conditional import Conditional
 from exactfilter.models.orderings import Orderings
-from exactfilter.resources import at_most, track
+from exactfilter.resources import at_most, timed, track
 
 L = TypeVar("L", bound=Conditional[object])
 
@@ -73,6 +73,7 @@ class Run(Sequence[L], Generic[L]):
 
     @functools.cached_property
     def log_likelihood(self) -> sympy.Expr:
+        """Its logarithm."""
         return self._last._calculator.value(lambda a: a.apply(sympy.log, self._likelihood(a)))
 
     @property
@@ -85,6 +86,9 @@ class Run(Sequence[L], Generic[L]):
 
         A value of a non-atomic base has no row before it is first seen, since its mass is then zero.
         """
+        return timed(lambda: self._summary(level, labels))
+
+    def _summary(self, level: Parameter | None, labels: Sequence[Label] | None) -> Table:
         rows: list[list[list[Cell]]] = [[] for _ in self._laws]
         chosen = self.labels if labels is None else listed(labels)
         self._laws[max(0, len(self) - 2)]._check_summary(chosen)  # the last time has a cheaper plan

@@ -11,21 +11,21 @@ from exactfilter.families.labelled import LabelledCounts
 from exactfilter.families.on_lattice import OnLattice
 from exactfilter.families.one_level import OneLevel
 from exactfilter.families.redraws import Redraws
-from exactfilter.filtering.filter import cost_of, filtered, outline
+from exactfilter.filtering.filter import cost_of, exceeds, filtered, outline
 from exactfilter.filtering.history import History
 from exactfilter.filtering.plan import Needs
 from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
-from exactfilter.routes.route import Counted, Question, count_steps
+from exactfilter.routes.route import Counted, Question, Route, count_steps
 
 _FEW_STEPS = 12  # over more, a value that is not lumped grows so unlikely that a cut would cost it its digits
 _MOST_CELLS = 12
 
 
 @dataclasses.dataclass(frozen=True)
-class ByFilter:
+class ByFilter(Route):
     """One plan in one family. Beside likelihoods it gives a mixture with the right law, which may cost a join."""
 
     name: str
@@ -47,10 +47,13 @@ class ByFilter:
     def whole_cost(self) -> Cost:
         return self._cost(())
 
+    def surely_exceeds(self, seconds: float) -> bool:
+        return exceeds(self.family, self.plan, seconds)
+
     def _cost(self, done: Container[History]) -> Cost:
-        return (
-            cost_of(self.family, self.plan, done) if self.for_mixture else self.family.likelihood_cost(self.plan, done)
-        )
+        if self.for_mixture:
+            return cost_of(self.family, self.plan, done)
+        return self.family.likelihood_cost(self.plan, done)
 
     def likelihood(self, extra: Sample) -> Value:
         return self.family.likelihood(self.plan, extra)

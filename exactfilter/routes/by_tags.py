@@ -20,7 +20,7 @@ from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.resources import Cost
 from exactfilter.routes.by_filter import family_of
-from exactfilter.routes.route import Counted, Question, count_steps
+from exactfilter.routes.route import Counted, Question, Route, count_steps
 
 _MANY_LABELS = 6
 
@@ -28,12 +28,11 @@ _MANY_LABELS = 6
 def by_tags(question: Question) -> Iterator["ByTags"]:
     """For a mean or a variance under the Dirichlet prior, of a value that lies on one side of the law's time."""
     arithmetic, prior, given = question.arithmetic, question.prior.dirichlet, question.given
-    history, single = given.history, question.low and len(question.labels) == 1
-    if (
-        not (prior and single and history.label_count >= _MANY_LABELS)
-        or question.dual.forgets_at_once
-        or history.pruned
-    ):
+    history = given.history
+    is_single_moment = question.low and len(question.labels) == 1
+    if not (prior and is_single_moment) or question.dual.forgets_at_once:
+        return
+    if history.pruned or history.label_count < _MANY_LABELS:
         return
     (label,) = question.labels
     if not history.has_seen(label) or label in given.seen_again:
@@ -53,7 +52,7 @@ def by_tags(question: Question) -> Iterator["ByTags"]:
 
 
 @dataclasses.dataclass(frozen=True)
-class ByTags:
+class ByTags(Route):
     """For the values that are lumped in `near`. A smoothed law has the plan of its other side as `far`."""
 
     family: TaggedCounts
@@ -73,11 +72,9 @@ class ByTags:
             return Cost()
         if counted is None:
             return self._cost(self.family.states, self.family.family.states)
-        return (
-            Cost()
-            if self.near in counted[self.family]
-            else self._cost(counted[self.family], counted[self.family.family])
-        )
+        if self.near in counted[self.family]:
+            return Cost()
+        return self._cost(counted[self.family], counted[self.family.family])
 
     def count(self, counted: Counted) -> None:
         count_steps(self.near, counted[self.family])

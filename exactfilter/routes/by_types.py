@@ -31,7 +31,7 @@ from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import Observe, Wait
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.resources import Cost, magnitude, track
-from exactfilter.routes.route import Counted, Question
+from exactfilter.routes.route import Counted, Question, Route
 
 _MOST_STEPS = 16
 
@@ -48,15 +48,12 @@ def by_types(question: Question) -> Iterator["ByTypes"]:
     """For the Dirichlet prior and a short history, if the atoms that matter have rational parameters."""
     prior, given = question.prior.dirichlet, question.given
     steps = given.series.history.length if given.smoothed else given.past.length
-    if (
-        prior
-        and steps <= _MOST_STEPS
-        and not (given.past.pruned or question.dual.frozen or question.dual.forgets_at_once)
-    ):
-        # Its integers are too long for machine words to gain anything.
-        route = _route(question.arithmetic.balls or question.arithmetic, prior, question.dual, given)
-        if route.has_rational_shapes and all(map(route.has_rational_shape, question.labels)):
-            yield route
+    if not prior or steps > _MOST_STEPS or given.past.pruned or question.dual.frozen or question.dual.forgets_at_once:
+        return
+    # Its integers are too long for machine words to gain anything.
+    route = _route(question.arithmetic.balls or question.arithmetic, prior, question.dual, given)
+    if route.has_rational_shapes and all(map(route.has_rational_shape, question.labels)):
+        yield route
 
 
 @remembered
@@ -64,7 +61,7 @@ def _route(arithmetic: Arithmetic, prior: Dirichlet, dual: Dual, given: Given) -
     return ByTypes(arithmetic, prior, dual, given)
 
 
-class ByTypes:
+class ByTypes(Route):
     """The samples of a history and the gaps between them. The law stands at the sample `now`, which may be empty."""
 
     name = "by types"
@@ -90,6 +87,7 @@ class ByTypes:
         self._whole, self._begun = functools.cache(lambda strides: _product(self._types, strides)), False
 
     def has_rational_shape(self, label: Label) -> bool:
+        """Whether the label's polynomial can be scaled to integers."""
         mass = self.prior.base.mass(label)
         return mass is None or bool((self.prior.theta * mass).is_Rational)
 
@@ -101,7 +99,7 @@ class ByTypes:
     def cost(self, counted: Counted | None = None) -> Cost:
         """Once the product is known, a question changes only a few of its factors."""
         begun = self._begun if counted is None else self in counted
-        return Cost(self._cost.seconds / 4, self._cost.bytes) if begun else self._cost
+        return self._cost * 0.25 if begun else self._cost
 
     def count(self, counted: Counted) -> None:
         counted[self] = set()

@@ -93,7 +93,7 @@ class FromStart(Inference):
 
 
 @dataclasses.dataclass(frozen=True)
-class PulledToStart:
+class PulledToStart(Route):
     """One backward pass for each question."""
 
     inference: FromStart

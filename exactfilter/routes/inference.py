@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -22,7 +23,7 @@ from exactfilter.resources import Cost, roughly
 from exactfilter.routes.by_filter import ByFilter, family_of, on_lattice, on_one_level
 from exactfilter.routes.by_tags import by_tags
 from exactfilter.routes.by_types import by_types
-from exactfilter.routes.route import LOW_POWER, Counted, Question, Route
+from exactfilter.routes.route import LOW_POWER, SHARED_BY_TIMES, Counted, Question, Route
 
 log = logging.getLogger("exactfilter")
 R = TypeVar("R", bound=Route)
@@ -54,8 +55,7 @@ class Inference:
         """The probability of the given data, with `extra` observed at this time too."""
         history = self.given.history
         _prepare(arithmetic, self.prior, history.size + sum(count for _, count in extra))
-        low = all(count <= LOW_POWER for _, count in extra)
-        value = self._route(arithmetic, frozenset(label for label, _ in extra), low).likelihood(extra)
+        value = self._route(arithmetic, *_kind_of(extra)).likelihood(extra)
         if not extra and value.is_zero():
             raise ExactFilterError(_IMPOSSIBLE)
         return value
@@ -67,15 +67,12 @@ class Inference:
 
     def routes(self, arithmetic: Arithmetic, extra: Sample) -> Iterable[Route]:
         """Every route that applies to the likelihood with `extra`, whatever it costs."""
-        low = all(count <= LOW_POWER for _, count in extra)
-        return self._offers(arithmetic, frozenset(label for label, _ in extra), low)
+        return self._offers(arithmetic, *_kind_of(extra))
 
     def _offers(self, arithmetic: Arithmetic, labels: frozenset[Label], low: bool) -> Iterable[Route]:
         survivors = frozenset(filter(self._family(arithmetic).dies_out, labels))
-        question = Question(
-            arithmetic, self.prior.dirichlet or self.prior, self._dual, self.given, labels, survivors, low
-        )
-        return self._routes(question)
+        prior = self.prior.dirichlet or self.prior
+        return self._routes(Question(arithmetic, prior, self._dual, self.given, labels, survivors, low))
 
     def _routes(self, question: Question) -> Iterator[Route]:
         return (route for offer in ROUTES for route in offer(question))
@@ -91,9 +88,10 @@ class Inference:
         _prepare(arithmetic, self.prior, self.given.history.size)
         self.given.series.asked.update(labels)
         routes = self._mixture_routes(arithmetic, labels)
-        best = (
-            min(routes, key=lambda route: outline(route.family, route.plan).sizes.size) if steady else best_of(routes)
-        )
+        if steady:
+            best = min(routes, key=lambda route: outline(route.family, route.plan).sizes.size)
+        else:
+            best = best_of(routes)
         return best.family.prior, _possible(self._accepted(arithmetic, best).mixture(labels))
 
     def _mixture_routes(self, arithmetic: Arithmetic, labels: frozenset[Label]) -> Iterable[ByFilter]:
@@ -122,12 +120,13 @@ class Inference:
         return best_of(self._offers(arithmetic, frozenset(), low=True)).cost()
 
     def summary_cost(self, arithmetic: Arithmetic, labels: Sequence[Label]) -> Cost:
-        """The cost of the variances of `labels` here. The passes that give them serve the earlier times too."""
+        """The cost of the variances of `labels` up to this time. A pass that serves few times is made again."""
+        times = min(SHARED_BY_TIMES, (self.given.position + 1) / 2)
         self.given.series.asked.update(labels)
         total, counted = Cost(), Counted(set)
         for label in labels:
             route = best_of(self._offers(arithmetic, frozenset([label]), low=True), counted)
-            total += route.cost(counted)
+            total += route.cost(counted) * max(1, times / route.reuse)
             route.count(counted)
             if not total.affordable:
                 break
@@ -160,18 +159,30 @@ class Inference:
 
     @property
     def fills_a_box(self) -> bool:
+        """Whether every count vector between the least and the greatest is a component."""
         return self._dual.reaches_every_total and not self.given.history.pruned
 
 
 def best_of(routes: Iterable[R], counted: Counted | None = None) -> R:
     """Work that is done counts too, or a route that was cheap at first would never give way to a better one."""
-    ranked = []
+    best, best_rank = None, (True, math.inf)
     for route in routes:
-        whole, left = route.whole_cost(), route.cost(counted)
+        is_past_limits, seconds_a_question = best_rank
+        if not is_past_limits and route.surely_exceeds(seconds_a_question * route.reuse):
+            continue
+        left = route.cost(counted)
         if left.seconds < _QUICK_SECONDS and left.affordable:
             return route
-        ranked.append(((not left.affordable, (whole.seconds + left.seconds) / route.reuse), route))
-    return min(ranked, key=lambda pair: pair[0])[1]
+        rank = not left.affordable, (route.whole_cost().seconds + left.seconds) / route.reuse
+        if best is None or rank < best_rank:
+            best, best_rank = route, rank
+    assert best, "the lattice always applies"
+    return best
+
+
+def _kind_of(extra: Sample) -> tuple[frozenset[Label], bool]:
+    """All that the choice of a route depends on: the labels, and whether every power is low."""
+    return frozenset(label for label, _ in extra), all(count <= LOW_POWER for _, count in extra)
 
 
 @remembered

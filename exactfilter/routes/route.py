@@ -1,5 +1,6 @@
 """A route is one way to the likelihood of a history with a few more observations. It knows nothing of the others."""
 
+import abc
 import collections
 import dataclasses
 import itertools
@@ -45,27 +46,31 @@ class Question:
 class Route(Protocol):
     """A function that takes a `Question` offers the routes that apply to it."""
 
-    @property
-    def name(self) -> str:
-        """What `--verbose` calls it."""
+    name: str  # what `--verbose` calls it
+    reuse: float  # about how many questions its work will serve
 
     @property
-    def reuse(self) -> float:
-        """About how many questions its work will serve."""
-
-    @property
+    @abc.abstractmethod
     def size(self) -> int:
         """The most components that it holds."""
 
+    @abc.abstractmethod
     def cost(self, counted: Counted | None = None) -> Cost:
         """Of the work that is left; or, given the steps that are `counted`, of the others."""
 
+    @abc.abstractmethod
     def count(self, counted: Counted) -> None:
         """Add its steps to those that are `counted`."""
 
+    @abc.abstractmethod
     def whole_cost(self) -> Cost:
         """Of all its work, done or not."""
 
+    def surely_exceeds(self, seconds: float) -> bool:
+        """Whether a part of its work is seen to take longer. It is then spared the pricing of the rest."""
+        return False
+
+    @abc.abstractmethod
     def likelihood(self, extra: Sample) -> Value:
         """The probability of the given data with `extra` observed too."""
 

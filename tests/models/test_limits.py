@@ -81,6 +81,14 @@ def test_the_deadline_stops_a_job_in_any_thread_and_leaves_the_law_usable(tickin
         assert pool.submit(mean, 10**6).result() == twin.mean("a")
 
 
+def test_a_summary_has_one_deadline_for_all_its_rows(ticking):
+    data = dict.fromkeys(range(60), ("a", "b"))
+    with ef.limits(seconds=400):
+        assert all(law.std("a") > 0 for law in ef.FlemingViot(1, AB).filter(data, 10))
+        with pytest.raises(ef.TooLargeError, match="stopped at the limit of 400 s"):
+            ef.FlemingViot(1, AB).filter(data, 10).summary()
+
+
 def test_at_most_tightens_a_running_deadline_for_its_block(ticking):
     def work():
         with pytest.raises(ef.TooLargeError, match="3 s"), resources.at_most(3):
