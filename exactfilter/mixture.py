@@ -47,15 +47,18 @@ class Mixture:
 
     @property
     def nbytes(self) -> int:
+        """About how much memory it takes."""
         return self.columns.nbytes + self.values.nbytes
 
     @functools.cached_property
     def levels(self) -> Integers:
+        """Each component's total count."""
         levels: Integers = self.columns.sum(axis=0)
         return levels
 
     @functools.cached_property
     def positions(self) -> dict[Label, int]:
+        """The column of each label."""
         return {label: position for position, label in enumerate(self.labels)}
 
     def columns_of(self, labels: Iterable[Label]) -> Integers:
@@ -69,6 +72,7 @@ class Mixture:
         return Mixture(self.labels, self.columns.take(indices, axis=1), self.values[indices], sheets)
 
     def with_values(self, values: Array) -> "Mixture":
+        """The same components with other values."""
         return Mixture(self.labels, self.columns, values, self.sheets)
 
     def having(self, labels: Collection[Label]) -> "Mixture":
@@ -111,6 +115,7 @@ class Mixture:
 
     @property
     def sheet_count(self) -> int:
+        """How many independent mixtures it holds."""
         return 1 if self.sheets is None else int(self.sheets.max(initial=0)) + 1
 
     def times(self, arithmetic: Arithmetic, other: "Mixture") -> "Mixture":

@@ -46,6 +46,7 @@ class Scaled(NamedTuple):
     positions: Integers
 
     def formed(self) -> "Array":
+        """The products."""
         return self.values * self.table[self.positions]
 
 

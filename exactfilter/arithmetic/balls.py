@@ -163,7 +163,7 @@ def ball(value: Value) -> arb:
 
 
 class Balls(ObjectArithmetic):
-    """Arb's balls. Use it inside `working(precision)`."""
+    """Arb's balls. Use it inside `at_precision`."""
 
     zero: arb
     one: arb

@@ -84,6 +84,10 @@ class Arithmetic(abc.ABC):
     def apply(self, function: Callable[..., sympy.Expr], *arguments: Value) -> Value:
         """A SymPy function, such as `sympy.log`, at the given values."""
 
+    def sqrt(self, value: Value) -> Value:
+        """The square root."""
+        return self.apply(sympy.Pow, value, self.number(sympy.S.Half))
+
     def as_factor(self, value: Value) -> Value:
         """The same value, to be kept as one factor in closed forms and not multiplied out."""
         return value

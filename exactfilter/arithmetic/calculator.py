@@ -56,6 +56,7 @@ class Calculator:
             self.require_numbers("a result in digits")
 
     def require_numbers(self, purpose: str) -> None:
+        """Refuse `purpose` if an input has symbols."""
         if names := parameters.symbols_of(self.inputs):
             raise ExactFilterError(
                 f"{purpose} needs numbers, and there is no value for {shown(', '.join(names))}. "

@@ -15,6 +15,7 @@ def estimate(number: sympy.Expr) -> float:
 
 
 def log_rising(start: float, length: int) -> float:
+    """The logarithm of (start)_length."""
     if start > 1e6 * (length + 1):  # the two log-gammas would cancel
         return length * math.log(start)
     return math.lgamma(start + length) - math.lgamma(start)

@@ -275,9 +275,9 @@ def _restored(tree: Packed, ranges: Ranges = frozenset()) -> sympy.Expr:
         function, arguments = node[0], list(map(unpacked, node[1]))
         if function in (sympy.Add, sympy.Mul):
             return function._from_args(arguments)
-        return (
-            function(*arguments, evaluate=False) if function is sympy.Pow else trees.unevaluated(function, *arguments)
-        )
+        if function is sympy.Pow:
+            return function(*arguments, evaluate=False)
+        return trees.unevaluated(function, *arguments)
 
     return protected(unpacked(tree), ranges)
 

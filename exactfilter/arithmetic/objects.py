@@ -76,6 +76,8 @@ class ObjectArithmetic(Arithmetic):
 
 
 class ObjectArray(Array):
+    """A NumPy array of Python objects."""
+
     __slots__ = ("_arithmetic", "entries")
 
     def __init__(self, arithmetic: ObjectArithmetic, entries: Objects) -> None:
@@ -167,6 +169,8 @@ class ObjectArray(Array):
 
 
 class ObjectVectors(Vectors):
+    """A NumPy array of `Vector`s."""
+
     def __init__(self, arithmetic: ObjectArithmetic, entries: Objects) -> None:
         self._arithmetic, self._entries = arithmetic, entries
 

@@ -64,6 +64,7 @@ def _decimal(value: float | np.floating | decimal.Decimal | gmpy2.mpfr | sympy.F
 
 
 def positive(value: Parameter, name: str) -> sympy.Expr:
+    """A formula, or a number above 0."""
     expression = parameter(value, name)
     if sign(expression) in (0, -1):
         raise ExactFilterError(f"{name} must be positive, not {shown(expression)}")
@@ -71,6 +72,7 @@ def positive(value: Parameter, name: str) -> sympy.Expr:
 
 
 def nonnegative(value: Parameter, name: str) -> sympy.Expr:
+    """A formula, or a number from 0 up."""
     expression = parameter(value, name)
     if sign(expression) == -1:
         raise ExactFilterError(f"{name} must not be negative, and is {shown(expression)}")
@@ -86,6 +88,7 @@ def proportion(value: Parameter, name: str, strict: bool = False) -> sympy.Expr:
 
 
 def count(value: Parameter, name: str = "a count") -> int:
+    """A whole number from 0 to `MAX_COUNT`."""
     whole = value if type(value) is int else parameter(value, name)
     if not isinstance(whole, int | sympy.Integer) or not 0 <= whole <= MAX_COUNT:
         raise ExactFilterError(f"{name} must be a whole number from 0 to {MAX_COUNT:,}, not {shown(value)}")

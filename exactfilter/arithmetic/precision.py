@@ -56,6 +56,7 @@ def working(bits: int, series_length: int | None = None) -> Iterator[None]:
 
 
 def checked_digits(digits: object) -> int | None:
+    """The digits as a user gave them, or None for exact results."""
     if digits is None:
         return None
     if isinstance(digits, bool) or not isinstance(digits, numbers.Integral) or not 1 <= int(digits) <= MAX_DIGITS:

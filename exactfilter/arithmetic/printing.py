@@ -111,6 +111,7 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 def escape_latex(words: str) -> str:
+    """A user's text with no command left in it."""
     return words.translate(_LATEX_ESCAPES)
 
 

@@ -12,8 +12,11 @@ _OVERHEAD_BYTES = 600
 
 
 class Sized(Protocol):
+    """Anything that knows its size."""
+
     @property
-    def nbytes(self) -> int: ...
+    def nbytes(self) -> int:
+        """About how much memory it takes."""
 
 
 Key = TypeVar("Key", bound=Hashable)
@@ -29,6 +32,7 @@ class Store:
         self._bytes = 0
 
     def add(self, key: tuple[object, Hashable], item: object, nbytes: int) -> None:
+        """Keep an item, as the most recently used."""
         self._bytes += nbytes - self.items.pop(key, (None, 0))[1]
         self.items[key] = item, nbytes
         while self._bytes > _SHARE * 1e9 * current_limits().gigabytes and len(self.items) > _ALWAYS_KEPT:
@@ -49,9 +53,11 @@ class Shelf(Generic[Key, Item]):
         return cast(Item, self._store.items[self, key][0])
 
     def put(self, key: Key, item: Item, nbytes: int) -> None:
+        """Keep an item of about this size."""
         self._store.add((self, key), item, nbytes + _OVERHEAD_BYTES)
 
     def get(self, key: Key) -> Item | None:
+        """The item, or None if it is not kept."""
         if key in self:
             return self[key]
         return None

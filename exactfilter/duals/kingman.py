@@ -82,11 +82,12 @@ class Kingman(DeathProcess):
         return total - int((rng.exponential(size=total) / rates).cumsum().searchsorted(gap))
 
     def row(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Array:
-        if self.theta == 0 and start and not ends.start:
-            rest = [self.row(arithmetic, start, gap, ends[1:])] if len(ends) > 1 else []
-            return arithmetic.concatenate([arithmetic.array([arithmetic.zero]), *rest])
-        if self.theta == 0 and start == 1:
-            return arithmetic.array([arithmetic.one])
+        if not self.reaches_every_total:  # the last individual stays
+            if start < 2 or ends.stop < 2:
+                return arithmetic.integers((np.array(ends) == start).astype(int))
+            if not ends.start:
+                never = arithmetic.array([arithmetic.zero])
+                return arithmetic.concatenate([never, self.row(arithmetic, start, gap, ends[1:])])
         by_series = self.series_cost(arithmetic, start, gap, ends)
         if arithmetic.balls and self.row_cost(arithmetic, start, gap, ends).seconds < by_series.seconds:
             rates, time = self.scaled_rates(arithmetic, start)[ends.start :], self._time(arithmetic, gap) / 2
@@ -123,8 +124,6 @@ class Kingman(DeathProcess):
 
     def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
         """p(N, l) is the sum over k >= l of T(l, k), and T(l + 1, k) = -T(l, k) (rate k - rate l) / rate (l + 1)."""
-        if self.theta == 0 and start and not ends.start:
-            return [arithmetic.zero, *(self.series(arithmetic, start, gap, ends[1:]) if len(ends) > 1 else [])]
         last = self._last_term(arithmetic.balls, start, gap, ends[-1]) if arithmetic.balls else start
         first_terms = self._terms(arithmetic, start, gap, ends.start, last)
         if last < start:

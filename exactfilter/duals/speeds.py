@@ -20,7 +20,8 @@ from exactfilter.parametric import Parametric
 class ByTime(Protocol):
     """A mapping from times of any one type to speeds."""
 
-    def items(self) -> Iterable[tuple[object, Parameter]]: ...
+    def items(self) -> Iterable[tuple[object, Parameter]]:
+        """Each time with its speed."""
 
 
 SpeedLike: TypeAlias = "Parameter | ByTime | Speeds"

@@ -58,12 +58,6 @@ class StoppedKingman(Kingman):
         rates = estimate(self.speed) / 2 * totals * (totals - 2 + estimate(self.theta + 1))
         return total - int((rng.exponential(size=len(totals)) / rates).cumsum().searchsorted(gap))
 
-    def row(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Array:
-        if start < 2 or ends.stop < 2:
-            return arithmetic.integers((np.array(ends) == start) * 1)
-        reached = super().row(arithmetic, start, gap, range(max(ends.start, 1), ends.stop))
-        return reached if ends.start else arithmetic.concatenate([arithmetic.array([arithmetic.zero]), reached])
-
     def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
         """From the total 2 up it is Kingman's. The ends begin at 1 or above."""
         others = range(max(ends.start, 2), ends.stop)

@@ -32,6 +32,7 @@ class KingmanTail:
         return term if start == INFINITY else term * rising(arithmetic.number(start - end + 1)) / rising(theta + start)
 
     def ceilings(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Array:
+        """T(l, l) for each l from `lowest` to `start`, by the ratios of neighbours."""
         theta, time = arithmetic.number(self.theta), arithmetic.number(self.speed) * arithmetic.number(gap)
         k = arithmetic.integers(np.arange(lowest, start))
         decays = arithmetic.powers(arithmetic.exp(-time), len(k))[:-1] * arithmetic.exp(-time * (theta / 2 + lowest))
@@ -44,6 +45,7 @@ class KingmanTail:
         return estimate(self.theta), estimate(self.speed)
 
     def log_ceiling(self, start: int, gap: float, end: int) -> float:
+        """An estimate of log T(end, end)."""
         theta, speed = self._doubles
         finite = 0 if start == INFINITY else log_rising(start - end + 1, end) - log_rising(theta + start, end)
         return finite + log_rising(theta + end, end) - math.lgamma(end + 1) - speed * gap * end * (end - 1 + theta) / 2

@@ -57,10 +57,12 @@ class Bounds:
 
     @property
     def bottom(self) -> int:
+        """The lowest level."""
         return sum(side.low for side in self.sides.values())
 
     @property
     def widths(self) -> tuple[int, ...]:
+        """The range of each label's counts."""
         return tuple(side.high - side.low for side in self.sides.values())
 
     def filled(self, sides: Mapping[Label, Side], top: int, most: float = math.inf) -> "Bounds":
@@ -82,17 +84,20 @@ class Bounds:
         return dataclasses.replace(self, sides=sides, top=top)
 
     def lumped(self, labels: Iterable[Label]) -> "Bounds":
+        """With `labels` in one slot."""
         sides = dict(self.sides)
         gone = [sides.pop(label) for label in (*labels, Slot.LUMPED) if label in sides]
         sides[Slot.LUMPED] = Side(sum(side.low for side in gone), sum(side.high for side in gone))
         return self.filled(sides, self.top, self.size)
 
     def kept(self, step: Keep) -> "Bounds":
+        """After pruning."""
         columns = zip(step.labels, zip(*step.rows, strict=True), strict=True)
         sides = {label: Side(min(column), max(column)) for label, column in columns}
         return dataclasses.replace(self, sides=sides, top=max(map(sum, step.rows)), size=len(step.rows))
 
     def joined(self, other: "Bounds") -> "Bounds":
+        """Of the product of two mixtures."""
         sides = dict(self.sides)
         for label, (low, high, _) in other.sides.items():
             own = sides.get(label, Side())

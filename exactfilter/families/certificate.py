@@ -49,6 +49,7 @@ class Certificate:
     @classmethod
     @functools.lru_cache(maxsize=1024)
     def of(cls, prior: Dirichlet, labels: tuple[Label, ...], alive: int) -> "Certificate":
+        """For mixtures of these `labels` under `prior`."""
         masses = list(map(prior.base.mass, labels))
         shapes = (prior.theta * mass for mass in masses if mass is not None)
         is_slot = tuple(mass is None for mass in masses)
@@ -57,6 +58,7 @@ class Certificate:
 
     @property
     def slots(self) -> int:
+        """The number of non-atomic columns."""
         return sum(self.is_slot)
 
     def factors(self, arithmetic: Arithmetic, top: int) -> Array:

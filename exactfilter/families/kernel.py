@@ -23,6 +23,7 @@ class Kernel:
         self.for_sweep, self.for_leap = functools.cache(self._for_sweep), functools.cache(self._for_leap)
 
     def covers(self, starts: range, widest: int) -> bool:
+        """Whether it has these rows, this far."""
         return starts[0] in self.starts and starts[-1] in self.starts and min(widest, starts[-1]) <= self.widest
 
     def _for_sweep(self, start: int) -> Array:

@@ -39,6 +39,7 @@ class Thinning:
     sheets: int = 1
 
     def above_floors(self, counts: Sides) -> Sides:
+        """The counts without the individuals that must survive."""
         return tuple(map(operator.sub, counts, self.floors))
 
 

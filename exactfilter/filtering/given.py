@@ -67,6 +67,7 @@ class Given:
 
     @property
     def past(self) -> History:
+        """The steps up to this position."""
         return self.series.history if self.is_last else self.series.pasts[self.position]
 
     @property

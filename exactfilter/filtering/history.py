@@ -112,6 +112,7 @@ class History:
 
     @property
     def steps(self) -> list[Step]:
+        """In order of time."""
         return [history.step for history in self.backwards()][::-1]
 
     @property
@@ -120,6 +121,7 @@ class History:
         return tuple(itertools.islice(self._numbers, self.label_count))
 
     def has_seen(self, label: Label) -> bool:
+        """Whether it is among `labels`, without listing them."""
         return self._numbers.get(label, self.label_count) < self.label_count
 
 
@@ -137,6 +139,11 @@ def labels_of(step: Step) -> list[Label]:
     if isinstance(step, Keep):
         return list(step.labels)
     return [label for label, _ in step.sample] if isinstance(step, Observe) else []
+
+
+def gaps_of(steps: Iterable[Step]) -> list[sympy.Expr]:
+    """The times that pass in these steps, apart from those of a joined future."""
+    return [step.gap for step in steps if isinstance(step, Wait)]
 
 
 def _size_after(size: int, step: Step) -> int:

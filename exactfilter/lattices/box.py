@@ -54,6 +54,7 @@ class Box:
 
     @property
     def nbytes(self) -> int:
+        """About how much memory it takes, with its links."""
         return len(self) * (30 + 12 * len(self.sides))
 
     def size(self, level: int) -> int:
@@ -98,6 +99,7 @@ class Box:
 
 @shelved
 def box_of(arithmetic: Arithmetic, sides: Sides, top: int) -> Box:
+    """One box for all the steps that need it."""
     return Box(sides, top)
 
 

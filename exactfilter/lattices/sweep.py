@@ -28,7 +28,7 @@ class Graded(Protocol):
         """D, from the level above to this one."""
 
 
-class Sheets:
+class Sheets(Graded):
     """Copies of a lattice that do not touch. Point i of copy s stands at `i * count + s`."""
 
     def __init__(self, lattice: Graded, count: int) -> None:

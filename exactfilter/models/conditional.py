@@ -8,12 +8,15 @@ import sympy
 
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic
+from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.data.calendar import Calendar, as_horizon
 from exactfilter.data.samples import Data, Label, SampleLike, as_sample
 from exactfilter.duals.speeds import Speeds
 from exactfilter.errors import ExactFilterError
-from exactfilter.filtering.history import Observe, Step, Wait
+from exactfilter.filtering.given import Given
+from exactfilter.filtering.history import History, Keep, Observe, Step, Wait, gaps_of
 from exactfilter.models.components import Components, Named
 
 
@@ -23,6 +26,7 @@ class Conditional(Components[Named]):
     _calendar = Calendar.DAYS  # of the data, whose unit a duration takes
     _speeds: Speeds | None = None  # if the speed changes
     _time: sympy.Expr | None = None  # where the law stands, if that is known
+    dropped: sympy.Expr  # the mass that pruning removed, if this law came from `prune`
     quantity = "frequency"  # what a mean is called in plots
     _summary_names = "type", "Posterior mass of each type"  # what a row of a summary is about, and the title
 
@@ -38,8 +42,21 @@ class Conditional(Components[Named]):
         """Refuse at once a summary at the times up to this one that would run for hours, step by step."""
 
     @abc.abstractmethod
-    def _followed_by(self, step: Step) -> "Conditional[Named]":
+    def _given_instead(self, given: Given, calculator: Calculator) -> Self:
+        """A law of the same model, given other data."""
+
+    def _inputs_for(self, step: Step, size: int) -> tuple[list[sympy.Expr], Ranges]:
+        """Refuse a step that the model cannot take to this `size`. Gives what a calculator must know for it."""
+        return gaps_of([step]), frozenset()
+
+    def _followed_by(self, step: Step) -> Self:
         """The law after one more sample or gap."""
+        return self._after_step(self._given.followed_by(step), step)
+
+    def _after_step(self, given: Given, step: Step) -> Self:
+        inputs, ranges = self._inputs_for(step, given.history.size)
+        ranges |= each(Kind.NONNEGATIVE, *gaps_of([step]))
+        return self._given_instead(given, self._calculator.including(*inputs, ranges=ranges))
 
     @abc.abstractmethod
     def _stationary(self) -> "Conditional[object]":
@@ -60,7 +77,7 @@ class Conditional(Components[Named]):
 
     def update(self, sample: SampleLike) -> Self:
         """The law given one more sample at this time: a list of values, or a mapping of values to counts."""
-        return cast(Self, self._followed_by(Observe(as_sample(sample)))._after(self))
+        return self._followed_by(Observe(as_sample(sample)))._after(self)
 
     def predict(self, time: Parameter) -> Self:
         """The law after `time` has passed without observations (Theorem 1). It may be a duration, or infinite.
@@ -79,6 +96,34 @@ class Conditional(Components[Named]):
             span = self._speeds.settled(self._time) - self._time if span is sympy.oo else span
         later = self._stationary() if gap is sympy.oo else self._followed_by(Wait(gap))
         return cast(Self, later if later is self else later._after(self, span))
+
+    def prune(
+        self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None
+    ) -> Self:
+        """Keep the `count` heaviest components, the fewest that hold `mass`, or those of weight `threshold` or more.
+
+        Results are then proven for the smaller mixture, normalized again, which only approximates the posterior.
+
+        >>> import exactfilter as ef
+        >>> ef.FlemingViot(1).start(digits=5).update(["a", "b"]).predict(1).prune(count=3).dropped
+        0.13534
+        """
+        step, dropped = self._pruning(count, mass, threshold)
+        law = self._given_instead(Given.all_of(History(self._given.history, step)), self._calculator)
+        law.dropped = dropped
+        return law._after(self)
+
+    def _pruning(
+        self, count: int | None, mass: Parameter | None, threshold: Parameter | None
+    ) -> tuple[Keep, sympy.Expr]:
+        """The step that prunes, and the mass that it drops."""
+        kept = self._kept(count, mass, threshold)
+        return Keep(self._columns, tuple(map(tuple, kept.counts.tolist()))), kept.dropped
+
+    @property
+    def _columns(self) -> tuple[Label, ...]:
+        """The `labels` as the filter's states have them."""
+        return self.labels
 
     @abc.abstractmethod
     def _summarized(self, data: Data) -> tuple[Label, ...]:

@@ -13,7 +13,7 @@ from exactfilter.duals.speeds import SpeedLike, Speeds, as_speed
 from exactfilter.errors import ExactFilterError
 from exactfilter.families.gamma_cells import GammaProcess
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Observe, Wait
+from exactfilter.filtering.history import History, Observe, gaps_of
 from exactfilter.models.dawson_watanabe_law import Extremes, GammaLaw, as_exposure
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.orderings import Orderings, alike
@@ -50,7 +50,7 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[GammaLaw]:
         process, steps = GammaProcess(self._shape, self.beta, self._steady_speed), history.steps
         check_labels(self.base, steps, history.size)
-        gaps = {step.gap for step in steps if isinstance(step, Wait)}
+        gaps = set(gaps_of(steps))
         spans = [*gaps, *{step.exposure for step in steps if isinstance(step, Observe)}]
         calculator = Calculator([*self.inputs(), *spans, *map(process.growth, gaps)], digits, self.valid_ranges(*spans))
         extremes = Extremes().including(steps)

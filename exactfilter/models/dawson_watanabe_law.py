@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self, cast, overload
+from typing import Self, overload
 
 import numpy as np
 import sympy
@@ -17,13 +17,13 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.doubles import ZERO
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.arithmetic.ranges import Kind, each
+from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.families.gamma_cells import GammaProcess, KeepEach, Outlook, Polynomial
 from exactfilter.filtering.filter import filtered
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Join, Keep, Observe, Start, Step, Wait, labels_of
+from exactfilter.filtering.history import History, Join, Keep, Observe, Start, Step, Wait, gaps_of, labels_of
 from exactfilter.models.distances import Joint
 from exactfilter.models.posterior import Posterior
 from exactfilter.models.validation import check_labels
@@ -69,7 +69,7 @@ class Extremes:
 class GammaLaw(Posterior):
     """A product over the types of finite gamma mixtures. It is immutable, and keeps its digits.
 
-    In component m, type j has the law Gamma(theta P_0({j}) + m_j, `rate`).
+    In component m, type j has the law Gamma(theta P_0({j}) + m_j, `rate`). `prune` applies to each type alone.
     """
 
     quantity = "intensity"
@@ -246,7 +246,7 @@ class GammaLaw(Posterior):
         counts = as_sample(sample)
         if dead := self._dead(counts):
             raise ExactFilterError(f"pruning or infinite time left no component with {shown(dead[0])}; keep more")
-        return cast(Self, self._followed_by(Observe(counts, as_exposure(exposure)))._after(self))
+        return self._followed_by(Observe(counts, as_exposure(exposure)))._after(self)
 
     def _dead(self, sample: Sample) -> list[Label]:
         """The values of a sample that pruning has left in no component."""
@@ -263,14 +263,20 @@ class GammaLaw(Posterior):
         steps = [KeepEach(tuple(lost), ((0,) * len(lost),), lost)] if lost else []
         return GammaLaw(self._process, Given.after(steps), Extremes(), self._calculator)
 
-    def _followed_by(self, step: Step) -> "GammaLaw":
-        given = self._given.followed_by(step)
-        check_labels(self._base, [step], given.history.size)
-        inputs = [step.gap, self._process.growth(step.gap)] if isinstance(step, Wait) else []
-        inputs += [step.exposure] if isinstance(step, Observe) else []
-        extremes = self._extremes.including([step], room=2)
-        calculator = self._calculator.including(*inputs, ranges=each(Kind.NONNEGATIVE, *inputs[:1]))
-        return GammaLaw(self._process, given, extremes, calculator)
+    def _given_instead(self, given: Given, calculator: Calculator) -> Self:
+        return type(self)(self._process, given, self._extremes, calculator)
+
+    def _inputs_for(self, step: Step, size: int) -> tuple[list[sympy.Expr], Ranges]:
+        check_labels(self._base, [step], size)
+        if isinstance(step, Observe):
+            return [step.exposure], each(Kind.NONNEGATIVE, step.exposure)
+        gaps = gaps_of([step])
+        return [*gaps, *map(self._process.growth, gaps)], frozenset()
+
+    def _followed_by(self, step: Step) -> Self:
+        law = super()._followed_by(step)
+        law._extremes = self._extremes.including([step], room=2)
+        return law
 
     def probability(self, sample: SampleLike, exposure: Parameter = 1) -> sympy.Expr:
         """The predictive probability of these Poisson counts at this time, and of 0 for every other type.
@@ -304,14 +310,9 @@ class GammaLaw(Posterior):
         drawn = poisson_counts(rng, self._process.shape, seen, rate / float(own))
         return drawn[0] if draws is None else drawn
 
-    def sample_measure(
-        self, draws: int | None = None, seed: Seed = None, new_values: int = 100
-    ) -> Measure | list[Measure]:
-        """The gamma measure as a `Measure`, in doubles; with `draws`, a list of so many independent ones."""
-        rng, new = generator(seed), parameters.count(new_values, "the number of new values")
-        seen, rate = self._drawn(rng, number_of(draws))
-        drawn = measures(rng, self._process.shape, seen, new, rate)
-        return drawn[0] if draws is None else drawn
+    def _measures(self, rng: np.random.Generator, draws: int, new: int) -> list[Measure]:
+        seen, rate = self._drawn(rng, draws)
+        return measures(rng, self._process.shape, seen, new, rate)
 
     def _drawn(self, rng: np.random.Generator, draws: int) -> tuple[Seen, float]:
         """Components, drawn type by type, and their rate."""
@@ -327,12 +328,10 @@ class GammaLaw(Posterior):
         counts = np.hstack([np.zeros((draws, 0), np.int64), *columns])
         return Seen(self.labels, counts), float(drawing.value(self._rate))
 
-    def prune(
-        self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None
-    ) -> "PrunedGammaLaw":
-        """For each type alone, keep the `count` heaviest components, the fewest that hold `mass`, or those of weight
-        `threshold` or more. The types stay independent.
-        """
+    def _pruning(
+        self, count: int | None, mass: Parameter | None, threshold: Parameter | None
+    ) -> tuple[Keep, sympy.Expr]:
+        """Each type is pruned alone, so the types stay independent."""
         kept = {}
         for label in self._supports:
             alone = copy.copy(self)
@@ -347,20 +346,7 @@ class GammaLaw(Posterior):
             return total
 
         step = KeepEach(tuple(kept), (tuple(counts[-1] for counts in kept.values()),), kept)
-        law = PrunedGammaLaw(
-            self._process, Given.all_of(History(self._given.history, step)), self._extremes, self._calculator
-        )
-        law.dropped = self._calculator.value(dropped)
-        return law._after(self)
-
-
-class PrunedGammaLaw(GammaLaw):
-    """A smaller mixture, normalized again. `dropped` is the mass that pruning removed.
-
-    Its results are proven for this mixture, which only approximates the posterior.
-    """
-
-    dropped: sympy.Expr
+        return step, self._calculator.value(dropped)
 
 
 def as_exposure(value: Parameter) -> sympy.Expr:

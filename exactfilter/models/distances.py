@@ -105,7 +105,7 @@ class Pair:
 
     def _distance(self, arithmetic: Arithmetic) -> Value:
         square = self._square(arithmetic)
-        return square if square.is_zero() else arithmetic.apply(sympy.Pow, square, arithmetic.number(sympy.S.Half))
+        return square if square.is_zero() else arithmetic.sqrt(square)
 
 
 def _settled(arithmetic: Arithmetic, value: Value) -> Value:

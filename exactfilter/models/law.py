@@ -1,7 +1,7 @@
 """The law of the random probability measure at one time, given data."""
 
 from collections.abc import Sequence
-from typing import overload
+from typing import Self, overload
 
 import numpy as np
 import sympy
@@ -10,12 +10,12 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
-from exactfilter.arithmetic.parameters import Parameter
+from exactfilter.arithmetic.ranges import Ranges
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import NotExplicitError, TooLargeError
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Keep, Observe, Start, Step, Wait
+from exactfilter.filtering.history import Keep, Observe, Start, Step, Wait
 from exactfilter.mixture import Slot
 from exactfilter.models import species
 from exactfilter.models.consistency import ForcedRates
@@ -65,22 +65,17 @@ class Law(Posterior):
     def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
         if arithmetic.balls and not self._base.degenerate:
             cost = self._inference.listing_cost(arithmetic)
-            limit = min(
-                _SHARED_LISTING_SECONDS, _SHARED_LISTING_RATIO * self._inference.likelihood_cost(arithmetic).seconds
-            )
-            if cost.affordable and cost.seconds < limit:
+            alone = self._inference.likelihood_cost(arithmetic)
+            if cost.affordable and cost.seconds < min(_SHARED_LISTING_SECONDS, _SHARED_LISTING_RATIO * alone.seconds):
                 return self._inference.listing(arithmetic).values.total()
         return self._likelihood(arithmetic)
 
     def _check_summary(self, labels: Sequence[Label]) -> None:
         def check(arithmetic: Arithmetic) -> None:
-            arithmetic.require(
-                self._inference.summary_cost(arithmetic, [label for label in labels if label in self._known]),
-                "At the least, the means and spreads of these types at all times",
-                "Ask for the likelihood alone or for fewer digits, pool types or use fewer times"
-                if arithmetic.balls
-                else "Ask for digits",
-            )
+            cost = self._inference.summary_cost(arithmetic, [label for label in labels if label in self._known])
+            job = "At the least, the means and spreads of these types at all times"
+            way_out = "Ask for the likelihood alone or for fewer digits, pool types or use fewer times"
+            arithmetic.require(cost, job, way_out if arithmetic.balls else "Ask for digits")
 
         self._calculator.expect_many()
         self._calculator.consult(check)
@@ -136,11 +131,13 @@ class Law(Posterior):
     def _named_dual(self) -> Dual:
         return self._inference.dual
 
-    def _followed_by(self, step: Step) -> "Law":
-        dual, given = self._inference.dual, self._given.followed_by(step)
-        inputs = check_steps(self.prior, dual, [step], given.history.size)
-        ranges = dual.valid_ranges(step.gap) if isinstance(step, Wait) else dual.ranges_up_to(given.history.size)
-        return Law(Inference(self.prior, dual, given), self._calculator.including(*inputs, ranges=ranges))
+    def _given_instead(self, given: Given, calculator: Calculator) -> Self:
+        return type(self)(Inference(self.prior, self._inference.dual, given), calculator)
+
+    def _inputs_for(self, step: Step, size: int) -> tuple[list[sympy.Expr], Ranges]:
+        dual = self._inference.dual
+        inputs = check_steps(self.prior, dual, [step], size)
+        return inputs, dual.valid_ranges() if isinstance(step, Wait) else dual.ranges_up_to(size)
 
     def probability(self, sample: SampleLike) -> sympy.Expr:
         """The predictive probability of a whole sample at this time, in a given order.
@@ -180,17 +177,6 @@ class Law(Posterior):
     def _observations(self, rng: np.random.Generator, draws: int, size: int) -> list[list[Label]]:
         return observations(rng, self.prior, self._drawn(rng, draws), size)
 
-    def sample_measure(
-        self, draws: int | None = None, seed: Seed = None, new_values: int = 100
-    ) -> Measure | list[Measure]:
-        """The signal itself as a `Measure`, in doubles; with `draws`, a list of so many independent ones.
-
-        It lists `new_values` values of the base's non-atomic part, and reports the mass of the rest as `unassigned`.
-        """
-        rng, new = generator(seed), parameters.count(new_values, "the number of new values")
-        drawn = self._measures(rng, number_of(draws), new)
-        return drawn[0] if draws is None else drawn
-
     def _measures(self, rng: np.random.Generator, draws: int, new: int) -> list[Measure]:
         return measures(rng, self.prior, self._drawn(rng, draws), new)
 
@@ -217,31 +203,6 @@ class Law(Posterior):
         forced = ForcedRates.of(self.prior, self._inference.dual)
         is_plain = all(isinstance(step, Start | Observe | Wait) for step in self._given.history.steps)
         return bool(self.labels and is_plain and forced and forced.hold_at_every_level())
-
-    def prune(
-        self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None
-    ) -> "PrunedLaw":
-        """Keep the `count` heaviest components, the fewest that hold `mass`, or those of weight `threshold` or more.
-
-        >>> import exactfilter as ef
-        >>> ef.FlemingViot(1).start(digits=5).update(["a", "b"]).predict(1).prune(count=3).dropped
-        0.13534
-        """
-        kept = self._kept(count, mass, threshold)
-        history = History(self._given.history, Keep(self.labels, tuple(map(tuple, kept.counts.tolist()))))
-        inference = Inference(self.prior, self._inference.dual, Given.all_of(history))
-        return PrunedLaw(inference, self._calculator, kept.dropped)._after(self)
-
-
-class PrunedLaw(Law):
-    """An explicit mixture, normalized again. `dropped` is the mass that pruning removed.
-
-    Its results are proven for this mixture, which only approximates the posterior.
-    """
-
-    def __init__(self, inference: Inference, calculator: Calculator, dropped: sympy.Expr) -> None:
-        super().__init__(inference, calculator)
-        self.dropped = dropped
 
 
 @remembered

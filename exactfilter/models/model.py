@@ -5,34 +5,28 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
-import numpy as np
 import sympy
 
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
-from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
-from exactfilter.data.calendar import as_gap
 from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label
-from exactfilter.display import plots
 from exactfilter.duals.changing import at_speed
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
 from exactfilter.duals.speeds import SpeedLike, as_speed
-from exactfilter.duals.transition_table import TransitionTable
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.families.abreast import Abreast
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Wait
+from exactfilter.filtering.history import History, Wait, gaps_of
 from exactfilter.models import wright_fisher
 from exactfilter.models.consistency import ForcedRates
-from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.law import Law
 from exactfilter.models.orderings import Orderings
+from exactfilter.models.prior_and_dual import PriorAndDual
 from exactfilter.models.started import Started
 from exactfilter.models.validation import check_steps
 from exactfilter.priors.base_measure import BaseLike, Masses
@@ -46,10 +40,11 @@ from exactfilter.sampling.paths import Request, Snapshot
 from exactfilter.sampling.randomness import Seed, generator
 
 
-class Model(HiddenMarkovModel[Law]):
+class Model(PriorAndDual[Law]):
     """Any prior with any dual. Not every pair is a model: it is checked before it filters, and `verify` says more."""
 
     checked_by = "exactfilter.verification.of_model:model_checks"
+    _correlated = "observations", 1
 
     def __init__(self, prior: Prior, dual: Dual) -> None:
         if not isinstance(prior, Prior):
@@ -59,21 +54,14 @@ class Model(HiddenMarkovModel[Law]):
         self.prior, self.dual, self._speeds = prior, dual, dual.speeds
 
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[Law]:
-        dual, ranges = self.dual.steady, self.valid_ranges(*(s.gap for s in history.steps if isinstance(s, Wait)))
+        dual = self.dual.steady
         inputs = check_steps(self.prior, dual, history.steps, history.size)
-        calculator = Calculator(inputs, digits, ranges | dual.ranges_up_to(history.size))
+        ranges = self.valid_ranges(*gaps_of(history.steps)) | dual.ranges_up_to(history.size)
+        calculator = Calculator(inputs, digits, ranges)
         return [Law(Inference(self.prior, dual, given), calculator) for given in givens]
 
     def _orderings(self, data: Data) -> Orderings:
         return Orderings.of(data, self.prior.base.atoms.__contains__)
-
-    def _paces(self) -> Sequence[sympy.Expr]:
-        return self.dual.paces()
-
-    def sensitivity(self, extent: Extent) -> Sensitivity | None:
-        """A sum over the dual's paths, of each path's density times M(m + y) / M(m) for each sample y."""
-        of_prior, of_path = self.prior.sensitivity(extent.size), self.dual.sensitivity(extent)
-        return of_prior and of_path and of_prior * (2 * extent.samples) + of_path
 
     def _snapshots(self, request: Request, last: Law) -> list[Snapshot]:
         prior, dual, calculator = self.prior, self.dual.steady, last._calculator.drawing
@@ -99,17 +87,8 @@ class Model(HiddenMarkovModel[Law]):
     def transition(
         self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None, at: object = None
     ) -> sympy.Expr:
-        """p_{m,n}(t): the probability that the dual goes from the counts `start` to `end` in `time`.
-
-        Here and below, a changing speed needs the time `at` which the span begins.
-        """
+        """p_{m,n}(t): the probability that the dual goes from the counts `start` to `end` in `time`."""
         return self.dual.steady.transition(start, end, self._gap(time, at), digits)
-
-    def transition_table(
-        self, top: int, time: Parameter, digits: int | None = None, at: object = None
-    ) -> TransitionTable:
-        """The dual's probabilities between all totals from 0 to `top`."""
-        return self.dual.steady.transition_table(top, self._gap(time, at), digits)
 
     def correlation(self, lag: Parameter, digits: int | None = None, at: object = None) -> sympy.Expr:
         """Proposition 3: two real observations `lag` apart have correlation p_{1,1}(lag) P(tie)."""
@@ -123,16 +102,6 @@ class Model(HiddenMarkovModel[Law]):
         sizes = signals.sizes_at(size, len(gaps))
         check_steps(self.prior.with_base(None), self.dual.steady, [], sum(sizes))
         return signals.simulate(generator(seed), self.prior, self.dual.steady, gaps, sizes)
-
-    def plot(self, longest_lag: Parameter | None = None, ax: "plots.Axes | None" = None) -> "plots.Axes":
-        """The correlation against the lag. Returns the axes."""
-        Calculator(self.inputs(), None).require_numbers("a plot")
-        rate, at_zero = self.dual.rates_from(1).get(0, 0), float(self.correlation(0, 15))
-        natural = 4 / estimate(rate) if rate != 0 else 1
-        longest = estimate(parameters.positive(as_gap(longest_lag or natural), "the longest lag"))
-        lags = np.linspace(0, longest, 101).tolist()
-        values = [at_zero * float(self.transition([1], [1], lag, 15)) for lag in lags]
-        return plots.line(lags, values, "Correlation between observations", ("lag", "correlation"), ax)
 
 
 class FlemingViot(Model):

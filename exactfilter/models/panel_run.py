@@ -12,7 +12,7 @@ from flint import arb
 from exactfilter.arithmetic.arrays import Array, Integers
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.arithmetic.precision import at_precision, bits_for
+from exactfilter.arithmetic.precision import around, at_precision, bits_for
 from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label, in_order
 from exactfilter.display.tables import Cell, Table
@@ -74,8 +74,7 @@ class PanelRun(Mapping[Hashable, Run[L]], Generic[L]):
             found = panels.in_blocks(summaries.exact, distinct)
         else:
             found = panels.rounded_rows(summaries.enclosed, distinct, self.digits)
-        subject, title = first._last._summary_names
-        columns = ["time", subject, "mean", "sd", *(() if level is None else ("lower", "upper"))]
+        columns, title = first._headings(level)
         rows = [
             [name_of(name), *cast(list[Cell], found[place][start : start + len(columns)])]
             for name, place in zip(self.data, places.tolist(), strict=True)
@@ -112,13 +111,10 @@ class _Summaries(Generic[L]):
             return (for_series(name, self._cells, part[name], digits + _SPARE_DIGITS) for name in part)
 
         times, labels, series = panel.times, self.labels or (), None
-        if (
-            labels
-            and self.level is None
-            and self.at != []
-            and all(time.is_number for time in (*times, *(self.at or ())))
-        ):
-            times = in_order(list({*times, *(self.at or ())}))
+        all_times = {*times, *(self.at or ())}
+        wants_moments = labels and self.level is None and self.at != []
+        if wants_moments and all(time.is_number for time in all_times):
+            times = in_order(list(all_times))
             series = self.model._abreast(panel, times, labels)
         wanted = self.at or panel.times
 
@@ -160,6 +156,4 @@ def _around(result: Cell, digits: int | None) -> object:
     """A proven float as the ball that it stands for: it is within one unit in its last digit."""
     if digits is None or not isinstance(result, sympy.Float):
         return result
-    negative, mantissa, exponent, _ = result._mpf_
-    middle = (-int(mantissa) if negative else int(mantissa), exponent)
-    return at_precision(bits_for(digits) + 64, lambda: arb(middle) * arb(1, arb(10) ** (1 - digits)))
+    return at_precision(bits_for(digits) + 64, lambda: around(result, digits))

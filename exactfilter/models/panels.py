@@ -192,9 +192,8 @@ def answers(
         return together(arithmetic, group, members)
 
     if series is not None:
-        inputs = model._likelihood(panel[panel.names[int(panel.sizes.argmax())]], digits, True)[
-            0
-        ].inputs  # checks the model
+        largest = panel[panel.names[int(panel.sizes.argmax())]]
+        inputs = model._likelihood(largest, digits, True)[0].inputs  # checks the model
         for doubling in range(_DOUBLINGS):
             calculator = Calculator([*inputs, *series.gaps], min(digits << doubling, digits + 100 * doubling))
             for members in _alike_in_size(series, [i for i in np.flatnonzero(panel.sizes).tolist() if i not in rows]):

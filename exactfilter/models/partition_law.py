@@ -20,7 +20,7 @@ from exactfilter.errors import ExactFilterError, NotExplicitError, shown
 from exactfilter.families.partitions import Partitions, family_of, sizes_in
 from exactfilter.filtering.filter import cost_of, filtered, outline
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Join, Keep, Observe, Step, Wait
+from exactfilter.filtering.history import History, Join, Keep, Observe, Step
 from exactfilter.lattices.young import WAY_OUT, Partition, partition_of, set_partitions
 from exactfilter.mixture import Mixture
 from exactfilter.models.conditional import Conditional
@@ -142,15 +142,18 @@ class PartitionLaw(Conditional[Partition]):
     def _stationary(self) -> "PartitionLaw":
         """One individual is left, if there were any."""
         last = [Observe(((0, 1),))] if self._given.history.size else []
-        return self if self._dual.frozen else PartitionLaw(self.prior, self._dual, Given.after(last), self._calculator)
+        return self if self._dual.frozen else self._given_instead(Given.after(last), self._calculator)
 
     @property
     def _named_dual(self) -> StoppedKingman:
         return self._dual
 
-    def _followed_by(self, step: Step) -> "PartitionLaw":
-        calculator = self._calculator.including(step.gap) if isinstance(step, Wait) else self._calculator
-        return PartitionLaw(self.prior, self._dual, self._given.followed_by(step), calculator)
+    def _given_instead(self, given: Given, calculator: Calculator) -> Self:
+        return type(self)(self.prior, self._dual, given, calculator)
+
+    @property
+    def _columns(self) -> tuple[Label, ...]:
+        return tuple(range(1, len(self.labels) + 1))
 
     def update(self, sample: SampleLike) -> Self:
         """The law given one more sample at this time. Its groups are not matched with those of any other."""
@@ -196,8 +199,8 @@ class PartitionLaw(Conditional[Partition]):
 
     def std(self, statistic: Label) -> sympy.Expr:
         """The standard deviation."""
-        order, half = _order(statistic), sympy.S.Half
-        return self._calculator.value(lambda a: a.apply(sympy.Pow, self._variance(order, a), a.number(half)))
+        order = _order(statistic)
+        return self._calculator.value(lambda arithmetic: arithmetic.sqrt(self._variance(order, arithmetic)))
 
     def _variance(self, order: int, arithmetic: Arithmetic) -> Value:
         return self._expected(arithmetic, (order,), (order,)) - self._expected(arithmetic, (order,)) ** 2
@@ -215,23 +218,6 @@ class PartitionLaw(Conditional[Partition]):
             return math.nan
         alike = sum(math.comb(size, order) for size in sizes) / math.comb(sum(sizes), order)
         return 1 - alike if label == HETEROZYGOSITY else alike
-
-    def prune(
-        self, count: int | None = None, mass: Parameter | None = None, threshold: Parameter | None = None
-    ) -> "PrunedPartitionLaw":
-        """Keep the `count` heaviest components, the fewest that hold `mass`, or those of weight `threshold` or more."""
-        kept = self._kept(count, mass, threshold)
-        step = Keep(tuple(range(1, len(self.labels) + 1)), tuple(map(tuple, kept.counts.tolist())))
-        given = Given.all_of(History(self._given.history, step))
-        return PrunedPartitionLaw(self, given, kept.dropped)._after(self)
-
-
-class PrunedPartitionLaw(PartitionLaw):
-    """An explicit mixture that only approximates the posterior. `dropped` is the mass that pruning removed."""
-
-    def __init__(self, whole: PartitionLaw, given: Given, dropped: sympy.Expr) -> None:
-        super().__init__(whole.prior, whole._dual, given, whole._calculator)
-        self.dropped = dropped
 
 
 def _is_informative(step: Step) -> bool:

@@ -4,36 +4,30 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
-import numpy as np
 import sympy
 
-from exactfilter.arithmetic import counts, parameters
+from exactfilter.arithmetic import counts
 from exactfilter.arithmetic.calculator import Calculator
-from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Ranges
-from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
-from exactfilter.data.calendar import as_gap
 from exactfilter.data.samples import Data
-from exactfilter.display import plots
 from exactfilter.duals.changing import at_speed
 from exactfilter.duals.speeds import SpeedLike, as_speed
 from exactfilter.duals.stopped import StoppedKingman
-from exactfilter.duals.transition_table import TransitionTable
 from exactfilter.errors import NotExplicitError
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Wait
+from exactfilter.filtering.history import History, gaps_of
 from exactfilter.lattices.young import partition_of, symmetries
-from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.orderings import Orderings
 from exactfilter.models.partition_law import PartitionLaw, as_partition, unambiguous
+from exactfilter.models.prior_and_dual import PriorAndDual
 from exactfilter.models.validation import check_labels
 from exactfilter.priors.gibbs import PitmanYor
 from exactfilter.sampling import signals
 from exactfilter.sampling.randomness import Seed, generator
 
 
-class PoissonDirichlet(HiddenMarkovModel[PartitionLaw]):
+class PoissonDirichlet(PriorAndDual[PartitionLaw]):
     """Petrov's diffusion of ranked frequencies, whose stationary law is Pitman-Yor: 0 <= sigma < 1, theta > -sigma.
 
     Only the ties within a sample count, so a name says nothing from one time to the next.
@@ -43,6 +37,8 @@ class PoissonDirichlet(HiddenMarkovModel[PartitionLaw]):
     """
 
     checked_by = "exactfilter.verification.of_partitions:PartitionChecks"
+    prior: PitmanYor
+    _correlated = "heterozygosities", 2
 
     def __init__(self, theta: Parameter, sigma: Parameter, speed: SpeedLike = 1) -> None:
         self.prior = PitmanYor(theta, sigma)
@@ -69,16 +65,8 @@ class PoissonDirichlet(HiddenMarkovModel[PartitionLaw]):
 
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[PartitionLaw]:
         check_labels(self.prior.base, [], history.size)
-        calculator = self._calculator([step.gap for step in history.steps if isinstance(step, Wait)], digits)
+        calculator = self._calculator(gaps_of(history.steps), digits)
         return [PartitionLaw(self.prior, self._steady, given, calculator) for given in givens]
-
-    def _paces(self) -> Sequence[sympy.Expr]:
-        return self.dual.paces()
-
-    def sensitivity(self, extent: Extent) -> Sensitivity | None:
-        """A sum over the dual's paths and the ways to merge, of each path's density times a ratio of EPPFs a sample."""
-        of_path = self.dual.sensitivity(extent)
-        return of_path and self.prior.sensitivity(extent.size) * (2 * extent.samples) + of_path
 
     def transition(
         self, start: Parameter, end: Parameter, time: Parameter, digits: int | None = None, at: object = None
@@ -98,12 +86,6 @@ class PoissonDirichlet(HiddenMarkovModel[PartitionLaw]):
         sizes, later = as_partition(start, "the start"), as_partition(end, "the end")
         return self.start(digits, at).update(dict(enumerate(sizes))).predict(time).weight(later)
 
-    def transition_table(
-        self, top: int, time: Parameter, digits: int | None = None, at: object = None
-    ) -> TransitionTable:
-        """The dual's probabilities between all totals from 0 to `top`. It stops at 1."""
-        return self._steady.transition_table(top, self._gap(time, at), digits)
-
     def correlation(self, lag: Parameter, digits: int | None = None, at: object = None) -> sympy.Expr:
         """Between the signal's heterozygosities at two times `lag` apart.
 
@@ -120,12 +102,3 @@ class PoissonDirichlet(HiddenMarkovModel[PartitionLaw]):
         ranked = (enumerate(partition_of(counts.values()), 1) for counts in drawn.values())
         samples = ({f"g{rank}": count for rank, count in groups} for groups in ranked)
         return Data(zip(gaps, samples, strict=True))
-
-    def plot(self, longest_lag: Parameter | None = None, ax: "plots.Axes | None" = None) -> "plots.Axes":
-        """The correlation against the lag. Returns the axes."""
-        Calculator(self.inputs(), None).require_numbers("a plot")
-        natural = 1 if self._steady.frozen else 4 / self._steady.rate_at(2)
-        longest = estimate(parameters.positive(as_gap(longest_lag or natural), "the longest lag"))
-        lags = np.linspace(0, longest, 101).tolist()
-        values = [float(self.correlation(lag, 15)) for lag in lags]
-        return plots.line(lags, values, "Correlation between heterozygosities", ("lag", "correlation"), ax)

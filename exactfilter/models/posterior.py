@@ -28,6 +28,8 @@ from exactfilter.models.distances import Joint, Pair
 from exactfilter.priors.base_measure import BaseMeasure, Pool, Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.resources import Cost, magnitude
+from exactfilter.sampling.measures import Measure
+from exactfilter.sampling.randomness import Seed, generator, number_of
 
 Cell: TypeAlias = Label | Iterable[Label]  # a label, or any collection of labels
 _Product: TypeAlias = Sequence[tuple[tuple[Label, ...], int]]  # cells, and their powers
@@ -106,6 +108,10 @@ class Posterior(Conditional[dict[Label, int]]):
     def _joint(self, cells: Sequence[tuple[Label, ...]], with_rest: bool, arithmetic: Arithmetic) -> Joint:
         """The joint density of the masses of `cells`, and perhaps of the rest."""
 
+    @abc.abstractmethod
+    def _measures(self, rng: np.random.Generator, draws: int, new: int) -> list[Measure]:
+        """So many draws of the signal, each of which lists so many `new` values."""
+
     @property
     @abc.abstractmethod
     def _model(self) -> object:
@@ -128,9 +134,8 @@ class Posterior(Conditional[dict[Label, int]]):
         single = not isinstance(cell, Iterable) or isinstance(cell, str | bytes | Mapping)
         if single or (isinstance(cell, tuple | range | frozenset) and as_label(cell) in self._known):
             return [as_label(cell)]
-        return list(
-            map(as_label, sorted(cell, key=repr) if isinstance(cell, set | frozenset) else cast(Iterable[Label], cell))
-        )
+        members = sorted(cell, key=repr) if isinstance(cell, set | frozenset) else cast(Iterable[Label], cell)
+        return list(map(as_label, members))
 
     def _value(
         self, formula: Callable[[Arithmetic], Value], labels: Sequence[Label], *inputs: sympy.Expr
@@ -146,9 +151,8 @@ class Posterior(Conditional[dict[Label, int]]):
         if len(cells) == 1 and max(map(_monomials, products)) > _MANY_MONOMIALS:
             with contextlib.suppress(NotExplicitError, TooLargeError):
                 marginal = self._marginal(arithmetic, cells[0])
-                return [
-                    arithmetic.as_factor(marginal.moment(sum(power for _, power in product))) for product in products
-                ]
+                orders = (sum(power for _, power in product) for product in products)
+                return [arithmetic.as_factor(marginal.moment(order)) for order in orders]
         expansions = list(map(_expanded, products))
         monomials = list(dict.fromkeys(itertools.chain.from_iterable(expansions)))
         moments = dict(zip(monomials, self._moments(arithmetic, list(map(tuple, monomials))), strict=True))
@@ -181,8 +185,8 @@ class Posterior(Conditional[dict[Label, int]]):
 
     def std(self, cell: Cell, share: Parameter = 0) -> sympy.Expr:
         """The standard deviation."""
-        labels, half = self._cell(cell, share), sympy.S.Half
-        return self._value(lambda a: a.apply(sympy.Pow, self._covariance(a, labels, labels), a.number(half)), labels)
+        labels = self._cell(cell, share)
+        return self._value(lambda arithmetic: arithmetic.sqrt(self._covariance(arithmetic, labels, labels)), labels)
 
     def covariance(self, first: Cell, second: Cell, share: Parameter = 0) -> sympy.Expr:
         """Between the masses of two cells. The `share` goes with the first."""
@@ -268,6 +272,17 @@ class Posterior(Conditional[dict[Label, int]]):
         if not draws or self._base.diffuse == 0:
             return sympy.S.Zero
         return self._calculator.value(lambda arithmetic: self._expected_new_values(arithmetic, draws))
+
+    def sample_measure(
+        self, draws: int | None = None, seed: Seed = None, new_values: int = 100
+    ) -> Measure | list[Measure]:
+        """The signal itself as a `Measure`, in doubles; with `draws`, a list of so many independent ones.
+
+        It lists `new_values` values of the base's non-atomic part, and reports the mass of the rest as `unassigned`.
+        """
+        new = parameters.count(new_values, "the number of new values")
+        drawn = self._measures(generator(seed), number_of(draws), new)
+        return drawn[0] if draws is None else drawn
 
     def distance(self, other: "Posterior", cell: Cell | None = None, share: Parameter = 0) -> sympy.Expr:
         """The L2 distance between the two laws' densities: of the mass of `cell`, or by default of all the masses.

@@ -20,11 +20,9 @@ def heaviest(count: int, weights: Array, resolution: arb) -> list[int] | None:
     least = np.partition(rough, -min(count, len(rough)))[-min(count, len(rough))]
     candidates = np.flatnonzero(rough >= least - 0.03 - 1e-12 * abs(least))
     grades = [(0.5 - ball(weight).log() / resolution).floor().unique_fmpz() for weight in weights[candidates]]
-    return (
-        None
-        if None in grades
-        else [index for _, index in sorted(zip(grades, candidates.tolist(), strict=True))][:count]
-    )
+    if None in grades:
+        return None
+    return [index for _, index in sorted(zip(grades, candidates.tolist(), strict=True))][:count]
 
 
 def reaching(threshold: sympy.Expr, weights: Array, resolution: arb) -> int | None:

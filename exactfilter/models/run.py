@@ -99,9 +99,13 @@ class Run(Sequence[L], Generic[L]):
             if law._has_row(label, asked=labels is not None):
                 interval = () if level is None else law.interval(label, level)
                 rows[index].append([times[index], str(label), law.mean(label), law.std(label), *interval])
-        subject, title = self._last._summary_names
-        columns = ["time", subject, "mean", "sd", *(() if level is None else ("lower", "upper"))]
+        columns, title = self._headings(level)
         return Table(columns, [row for at_time in rows for row in at_time], title)
+
+    def _headings(self, level: Parameter | None) -> tuple[list[str], str]:
+        """The columns of a summary, and its title."""
+        subject, title = self._last._summary_names
+        return ["time", subject, "mean", "sd", *(() if level is None else ("lower", "upper"))], title
 
     def plot(
         self, labels: Sequence[Label] | None = None, level: Parameter = "0.95", ax: "plots.Axes | None" = None

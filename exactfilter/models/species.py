@@ -10,6 +10,7 @@ from exactfilter.filtering.history import Start
 from exactfilter.mixture import Slot
 from exactfilter.priors import species
 from exactfilter.priors.dirichlet import Dirichlet
+from exactfilter.priors.gibbs import GibbsPrior
 from exactfilter.priors.prior import _count_shapes, _shapes, arrangements
 from exactfilter.resources import Cost, track
 from exactfilter.routes.inference import Inference
@@ -23,7 +24,7 @@ _MOMENTS_A_LIKELIHOOD = 10  # about so many cost as much as the likelihood that 
 def law(arithmetic: Arithmetic, inference: Inference, further: int) -> Array:
     """Entry j is the probability of j new values."""
     prior = inference.prior
-    if prior.gibbs and (urns := _urns(arithmetic, inference, further)):
+    if prior.gibbs and (urns := _urns(arithmetic, inference, prior.gibbs, further)):
         return species.new_values(arithmetic, prior.gibbs, urns, further)
     if inference.given.history.first == Start() and not (inference.given.history.size or prior.base.atoms):
         return prior._distinct_values(arithmetic, further)
@@ -35,15 +36,13 @@ def law(arithmetic: Arithmetic, inference: Inference, further: int) -> Array:
 def mean(arithmetic: Arithmetic, inference: Inference, further: int) -> Value:
     """The mean of that law."""
     prior = inference.prior
-    if prior.gibbs and (urns := _urns(arithmetic, inference, further)):
+    if prior.gibbs and (urns := _urns(arithmetic, inference, prior.gibbs, further)):
         return species.expected_jumps(arithmetic, prior.gibbs, urns, further) * arithmetic.number(prior.base.diffuse)
     return species.mean_from_ties(arithmetic, _ties(arithmetic, inference, further))
 
 
-def _urns(arithmetic: Arithmetic, inference: Inference, further: int) -> list[species.Urn] | None:
-    """None if the prior has no urn, or if moments come cheaper than a lumped mixture, as they do by types."""
-    if not (prior := inference.prior.gibbs):
-        return None
+def _urns(arithmetic: Arithmetic, inference: Inference, prior: GibbsPrior, further: int) -> list[species.Urn] | None:
+    """None if moments come cheaper than a lumped mixture, as they do by types."""
     by_mixture = inference.marginal_cost(arithmetic, _NEW)
     if prior.dirichlet and (by_mixture.seconds > _QUICK_SECONDS or not by_mixture.affordable):
         by_moments = inference.likelihood_cost(arithmetic).seconds * (2 + further / _MOMENTS_A_LIKELIHOOD)

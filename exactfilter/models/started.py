@@ -16,7 +16,7 @@ from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.speeds import precedes, time_with
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given, Series
-from exactfilter.filtering.history import Descend, History, Start, Wait
+from exactfilter.filtering.history import Descend, History, Start, gaps_of
 from exactfilter.models.derivatives import Likelihood
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.orderings import Orderings
@@ -107,7 +107,7 @@ class Started(HiddenMarkovModel[StartedLaw]):
 
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[StartedLaw]:
         steps = history.steps[1:]
-        gaps = [step.gap for step in steps if isinstance(step, Wait)]
+        gaps = gaps_of(steps)
         calculator = Calculator([*self._founding.inputs(), *gaps], digits, self.valid_ranges(*gaps))
         moved = self._founding.givens([Descend(self.initial), *steps], givens)
         return [StartedLaw(self._founding, given, calculator) for given in moved]

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NoReturn, cast
+from typing import NoReturn, Self, cast
 
 import numpy as np
 import sympy
@@ -14,14 +14,14 @@ from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.numbers import sign
-from exactfilter.arithmetic.ranges import Kind, each
+from exactfilter.arithmetic.ranges import Ranges
 from exactfilter.data.samples import Label
 from exactfilter.display.tables import Table
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
 from exactfilter.errors import ExactFilterError, RuledOutError, shown
 from exactfilter.filtering.given import Given, Series
-from exactfilter.filtering.history import Descend, History, Observe, Step, Wait, labels_of
+from exactfilter.filtering.history import Descend, History, Observe, Step, Wait, gaps_of, labels_of
 from exactfilter.models.distances import Joint
 from exactfilter.models.law import Law
 from exactfilter.models.posterior import Cell
@@ -135,15 +135,19 @@ class StartedLaw(Law):
     def _likelihood_of_run(self, arithmetic: Arithmetic) -> Value:
         return self._likelihood(arithmetic)
 
-    def _followed_by(self, step: Step) -> "StartedLaw":
-        given = self._given.followed_by(step)
+    def _given_instead(self, given: Given, calculator: Calculator) -> Self:
+        return type(self)(self._founding, given, calculator)
+
+    def _inputs_for(self, step: Step, size: int) -> tuple[list[sympy.Expr], Ranges]:
         if self._given.position:
-            self._founding.check([step], given.history.size)
-        else:
+            self._founding.check([step], size)
+        return gaps_of([step]), frozenset()
+
+    def _followed_by(self, step: Step) -> Self:
+        given = self._given.followed_by(step)
+        if not self._given.position:  # the first step may take this one in
             [given] = self._founding.givens(given.series.history.steps, [given])
-        gaps = [step.gap] if isinstance(step, Wait) else []
-        calculator = self._calculator.including(*gaps, ranges=each(Kind.NONNEGATIVE, *gaps))
-        return StartedLaw(self._founding, given, calculator)
+        return self._after_step(given, step)
 
     @property
     def _stationary_prior(self) -> Dirichlet:

@@ -1,14 +1,14 @@
 """Checks a history against a model at once, before anything is computed."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import sympy
 
 from exactfilter.arithmetic.parameters import MAX_COUNT
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.filtering.history import Join, Step, Wait, labels_of
+from exactfilter.filtering.history import Step, gaps_of, labels_of
 from exactfilter.models.consistency import ForcedRates, conditions, judge_of
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.priors.prior import Prior
@@ -29,18 +29,9 @@ def check_steps(prior: Prior, dual: Dual, steps: Iterable[Step], size: int) -> l
     """
     steps = list(steps)
     check_labels(prior.base, steps, size)
-    inputs = [*prior.inputs(), *dual.inputs_up_to(size), *_gaps(steps)]
+    inputs = [*prior.inputs(), *dual.inputs_up_to(size), *gaps_of(steps)]
     require_consistent(prior, dual, size)
     return inputs
-
-
-def _gaps(steps: Iterable[Step]) -> Iterator[sympy.Expr]:
-    for step in steps:
-        match step:
-            case Wait(gap):
-                yield gap
-            case Join(future):
-                yield from _gaps(future.steps)
 
 
 def require_consistent(prior: Prior, dual: Dual, level: int) -> None:

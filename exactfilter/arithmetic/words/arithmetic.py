@@ -14,7 +14,7 @@ from flint import arb
 from exactfilter.arithmetic.arrays import Array, Doubles, Integers, Value
 from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.base import Arithmetic
-from exactfilter.arithmetic.precision import working
+from exactfilter.arithmetic.precision import at_precision
 from exactfilter.arithmetic.words import MAX_PRECISION, prices_for, words_for
 from exactfilter.arithmetic.words.arrays import WordArray
 from exactfilter.arithmetic.words.conversion import to_ball, to_column
@@ -25,7 +25,7 @@ _COLUMNS_AT_ONCE = 4096  # as Python floats they take several times their own me
 
 
 class Words(Arithmetic):
-    """Arrays as accurate as those of `balls`, up to `MAX_PRECISION`. Use it inside `working(balls.precision)`."""
+    """Arrays as accurate as those of `balls`, up to `MAX_PRECISION`. Use it at their precision."""
 
     balls: Balls
     zero: arb
@@ -101,16 +101,13 @@ class Words(Arithmetic):
         return np.array(to_column(operand, self.count))[:, None]
 
     def value_of(self, column: Doubles) -> arb:
-        """One column of planes as Arb's ball. It may be read outside `working`."""
+        """One column of planes as Arb's ball. It may be read at any precision."""
         if flint.ctx.prec >= self.precision:
             return to_ball(column.tolist())
-        with working(self.precision):
-            return to_ball(column.tolist())
+        return self.values_of(column[:, None])[0]
 
     def values_of(self, planes: Doubles) -> list[arb]:
         """As `value_of`, for every column."""
-        values: list[arb] = []
-        with working(max(self.precision, flint.ctx.prec)):
-            for start in range(0, planes.shape[1], _COLUMNS_AT_ONCE):
-                values += map(to_ball, zip(*planes[:, start : start + _COLUMNS_AT_ONCE].tolist(), strict=True))
-        return values
+        batches = (planes[:, start : start + _COLUMNS_AT_ONCE] for start in range(0, planes.shape[1], _COLUMNS_AT_ONCE))
+        columns = itertools.chain.from_iterable(batch.T.tolist() for batch in batches)
+        return at_precision(max(self.precision, flint.ctx.prec), lambda: list(map(to_ball, columns)))
