@@ -29,14 +29,14 @@ with no_garbage():
     from exactfilter.duals.redraw import Redraw
     from exactfilter.duals.subordinated import Subordinated
     from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError
-    from exactfilter.lattice import Lattice
+    from exactfilter.lattices.lattice import Lattice
+    from exactfilter.laws.law import Law
+    from exactfilter.laws.run import Run
     from exactfilter.models.dawson_watanabe import DawsonWatanabe
     from exactfilter.models.fitting.fit import Fit
-    from exactfilter.models.law import Law
     from exactfilter.models.model import FlemingViot, Model, Refresh
     from exactfilter.models.panel_run import PanelRun
     from exactfilter.models.poisson_dirichlet import PoissonDirichlet
-    from exactfilter.models.run import Run
     from exactfilter.priors.base_measure import uniform
     from exactfilter.priors.dirichlet import Dirichlet
     from exactfilter.priors.generalized_gamma import GeneralizedGamma, InverseGaussian, Stable

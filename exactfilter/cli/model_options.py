@@ -15,7 +15,7 @@ from exactfilter.data.samples import Label
 from exactfilter.duals.changing import at_speed
 from exactfilter.duals.speeds import SpeedLike, as_speed
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.models.conditional import Conditional
+from exactfilter.laws.conditional import Conditional
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.initial_law import InitialLaw

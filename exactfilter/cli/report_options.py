@@ -15,8 +15,8 @@ from exactfilter.cli.output_options import OutputOptions, Part, save_plot
 from exactfilter.cli.understood import Understood
 from exactfilter.display.tables import Cell, Table, plain
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
-from exactfilter.models.conditional import Conditional
-from exactfilter.models.started_law import StartedLaw
+from exactfilter.laws.conditional import Conditional
+from exactfilter.laws.started_law import StartedLaw
 from exactfilter.resources import at_most, roughly
 
 Runs: TypeAlias = ef.Run[Conditional[object]] | ef.PanelRun[Conditional[object]]

@@ -12,7 +12,7 @@ from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.duals import formulas
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError
-from exactfilter.lattice import Counts
+from exactfilter.lattices.lattice import Counts
 from exactfilter.resources import Cost, magnitude, track
 
 TOTAL = sympy.Symbol("n")

@@ -26,7 +26,7 @@ from exactfilter.duals.rates import Rates, Total, require_total
 from exactfilter.duals.speeds import Speeds
 from exactfilter.duals.transition_table import TransitionTable
 from exactfilter.errors import ExactFilterError, NotExplicitError, shown
-from exactfilter.lattice import Counts, Lattice
+from exactfilter.lattices.lattice import Counts, Lattice
 from exactfilter.parametric import Parametric
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, magnitude, timed, track

@@ -1,1 +1,1 @@
-"""Models, and the laws that they give for the signal."""
+"""The public models: their runs, panels, derivatives and fits."""

@@ -14,10 +14,10 @@ from exactfilter.errors import ExactFilterError
 from exactfilter.families.gamma_cells import GammaProcess
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Observe, gaps_of
-from exactfilter.models.dawson_watanabe_law import Extremes, GammaLaw, as_exposure
+from exactfilter.laws.dawson_watanabe_law import Extremes, GammaLaw, as_exposure
+from exactfilter.laws.orderings import Orderings, alike
+from exactfilter.laws.validation import check_labels
 from exactfilter.models.hidden_markov import HiddenMarkovModel
-from exactfilter.models.orderings import Orderings, alike
-from exactfilter.models.validation import check_labels
 from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.sampling import bridges, signals

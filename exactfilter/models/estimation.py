@@ -15,11 +15,11 @@ from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.laws.orderings import is_ordered
 from exactfilter.models.derivatives import Entry, Likelihood, Point, derivatives
 from exactfilter.models.fitting.fit import Fit, fit
 from exactfilter.models.fitting.layout import Bounds, laid_out
 from exactfilter.models.floats import LogLikelihood
-from exactfilter.models.orderings import is_ordered
 from exactfilter.parametric import Parametric
 from exactfilter.reading.readers import as_data, with_each_series
 

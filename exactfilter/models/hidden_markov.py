@@ -20,12 +20,12 @@ from exactfilter.errors import ExactFilterError
 from exactfilter.families.abreast import Abreast
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import History, Observe, Start, Step, Wait
+from exactfilter.laws.orderings import Orderings, is_ordered
+from exactfilter.laws.posterior import Posterior
+from exactfilter.laws.run import L, Run
 from exactfilter.models.estimation import Estimation
-from exactfilter.models.orderings import Orderings, is_ordered
 from exactfilter.models.panel_run import PanelRun
 from exactfilter.models.panels import Likelihoods
-from exactfilter.models.posterior import Posterior
-from exactfilter.models.run import L, Run
 from exactfilter.priors.base_measure import Masses
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, timed

@@ -22,13 +22,13 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.families.abreast import Abreast
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Wait, gaps_of
+from exactfilter.laws.consistency import ForcedRates
+from exactfilter.laws.law import Law
+from exactfilter.laws.orderings import Orderings
+from exactfilter.laws.validation import check_steps
 from exactfilter.models import wright_fisher
-from exactfilter.models.consistency import ForcedRates
-from exactfilter.models.law import Law
-from exactfilter.models.orderings import Orderings
 from exactfilter.models.prior_and_dual import PriorAndDual
 from exactfilter.models.started import Started
-from exactfilter.models.validation import check_steps
 from exactfilter.priors.base_measure import BaseLike, Masses
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.initial_law import NoStationaryLaw

@@ -17,10 +17,10 @@ from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label, in_order
 from exactfilter.display.tables import Cell, Table
 from exactfilter.families.abreast import Abreast
+from exactfilter.laws.posterior import Posterior
+from exactfilter.laws.run import L, Run, listed
 from exactfilter.models import panels
 from exactfilter.models.panels import Likelihoods, Row, for_series
-from exactfilter.models.posterior import Posterior
-from exactfilter.models.run import L, Run, listed
 
 _SPARE_DIGITS = 3  # so that few series have to be summarized twice
 

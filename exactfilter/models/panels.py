@@ -25,7 +25,7 @@ from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.families.abreast import Abreast
-from exactfilter.models.orderings import is_ordered
+from exactfilter.laws.orderings import is_ordered
 from exactfilter.resources import Cost, no_garbage, timed, track
 
 T = TypeVar("T")

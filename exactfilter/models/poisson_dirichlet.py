@@ -18,10 +18,10 @@ from exactfilter.errors import NotExplicitError
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, gaps_of
 from exactfilter.lattices.young import partition_of, symmetries
-from exactfilter.models.orderings import Orderings
-from exactfilter.models.partition_law import PartitionLaw, as_partition, unambiguous
+from exactfilter.laws.orderings import Orderings
+from exactfilter.laws.partition_law import PartitionLaw, as_partition, unambiguous
+from exactfilter.laws.validation import check_labels
 from exactfilter.models.prior_and_dual import PriorAndDual
-from exactfilter.models.validation import check_labels
 from exactfilter.priors.gibbs import PitmanYor
 from exactfilter.sampling import signals
 from exactfilter.sampling.randomness import Seed, generator

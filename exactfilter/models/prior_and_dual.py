@@ -15,8 +15,8 @@ from exactfilter.data.calendar import as_gap
 from exactfilter.display import plots
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.transition_table import TransitionTable
+from exactfilter.laws.run import L
 from exactfilter.models.hidden_markov import HiddenMarkovModel
-from exactfilter.models.run import L
 from exactfilter.priors.prior import Prior
 
 

@@ -17,10 +17,10 @@ from exactfilter.duals.speeds import precedes, time_with
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import Descend, History, Start, gaps_of
+from exactfilter.laws.orderings import Orderings
+from exactfilter.laws.started_law import Founding, StartedLaw
 from exactfilter.models.derivatives import Likelihood
 from exactfilter.models.hidden_markov import HiddenMarkovModel
-from exactfilter.models.orderings import Orderings
-from exactfilter.models.started_law import Founding, StartedLaw
 from exactfilter.priors.base_measure import Masses
 from exactfilter.priors.initial_law import InitialLaw
 from exactfilter.priors.prior import Prior

@@ -3,7 +3,7 @@
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError
-from exactfilter.models.posterior import Cell
+from exactfilter.laws.posterior import Cell
 from exactfilter.reading.draws import Draws
 from exactfilter.reading.outputs import Frequencies, Hints, read_output
 from exactfilter.reading.summaries import Summaries

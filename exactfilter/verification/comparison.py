@@ -25,7 +25,7 @@ from exactfilter.arithmetic.precision import (
 )
 from exactfilter.data.calendar import Calendar
 from exactfilter.display.tables import Table, headings, printable
-from exactfilter.lattice import Counts
+from exactfilter.lattices.lattice import Counts
 from exactfilter.reading.summaries import OF_ALL_DATA, Summaries, Summary
 from exactfilter.reading.values import ValueRow, ValueTable
 from exactfilter.verification.references import Key, Reference

@@ -10,7 +10,7 @@ from sympy.utilities.iterables import multiset_partitions
 
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
-from exactfilter.lattice import Counts
+from exactfilter.lattices.lattice import Counts
 from exactfilter.priors.normalized import U
 from exactfilter.priors.nrmi import NRMI
 from exactfilter.priors.prior import Blocks, Prior

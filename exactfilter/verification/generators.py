@@ -9,7 +9,7 @@ import sympy
 
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
-from exactfilter.lattice import Counts
+from exactfilter.lattices.lattice import Counts
 
 Operator: TypeAlias = Callable[[sympy.Expr], sympy.Expr]
 Terms: TypeAlias = Iterable[tuple[Counts, Value]]

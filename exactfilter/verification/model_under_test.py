@@ -15,9 +15,9 @@ from exactfilter.data.samples import Sample
 from exactfilter.display.tables import headings
 from exactfilter.duals.redraw import Redraw
 from exactfilter.judge import Equation
-from exactfilter.lattice import Counts, Lattice
-from exactfilter.models import consistency
-from exactfilter.models.consistency import judge_of
+from exactfilter.lattices.lattice import Counts, Lattice
+from exactfilter.laws import consistency
+from exactfilter.laws.consistency import judge_of
 from exactfilter.models.model import Model
 from exactfilter.parametric import Parametric
 from exactfilter.priors.base_measure import BaseMeasure, uniform

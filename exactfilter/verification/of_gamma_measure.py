@@ -7,8 +7,8 @@ import sympy
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.judge import Equation, Judge
+from exactfilter.laws.dawson_watanabe_law import GammaLaw
 from exactfilter.models.dawson_watanabe import DawsonWatanabe
-from exactfilter.models.dawson_watanabe_law import GammaLaw
 from exactfilter.verification.duality import Conjecture, for_all_counts
 from exactfilter.verification.generators import Semigroup, cox_ingersoll_ross
 from exactfilter.verification.model_under_test import fresh_symbols, require_affordable

@@ -6,8 +6,8 @@ import sympy
 from sympy.utilities.iterables import ordered_partitions
 
 from exactfilter.judge import Equation
-from exactfilter.lattice import Lattice
-from exactfilter.models.consistency import described, probability
+from exactfilter.lattices.lattice import Lattice
+from exactfilter.laws.consistency import described, probability
 from exactfilter.models.model import Model
 from exactfilter.resources import track
 from exactfilter.verification.definitions import defined_eppf

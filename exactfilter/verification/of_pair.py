@@ -10,9 +10,9 @@ from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Sample
 from exactfilter.judge import Equation
-from exactfilter.lattice import Counts
-from exactfilter.models import consistency
-from exactfilter.models.consistency import described, joined, new_values, probability
+from exactfilter.lattices.lattice import Counts
+from exactfilter.laws import consistency
+from exactfilter.laws.consistency import described, joined, new_values, probability
 from exactfilter.verification.model_under_test import CELLS, ModelUnderTest, in_cells
 from exactfilter.verification.report import CONSTANT, NO_MODEL, STILL, Check, Claim
 

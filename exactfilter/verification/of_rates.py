@@ -8,7 +8,7 @@ from exactfilter.duals.dual import Dual
 from exactfilter.duals.rates import NegativeRateError
 from exactfilter.errors import ExactFilterError
 from exactfilter.judge import Equation, Verdict
-from exactfilter.models.consistency import conditions
+from exactfilter.laws.consistency import conditions
 from exactfilter.resources import at_most
 from exactfilter.verification.model_under_test import ModelUnderTest
 from exactfilter.verification.report import Check, Claim

@@ -14,8 +14,8 @@ from exactfilter.arithmetic.numbers import proven_digits
 from exactfilter.data.samples import Sample
 from exactfilter.errors import ExactFilterError
 from exactfilter.judge import DIGITS, Equation, Verdict
-from exactfilter.models.consistency import described
-from exactfilter.models.law import Law
+from exactfilter.laws.consistency import described
+from exactfilter.laws.law import Law
 from exactfilter.models.model import Model
 from exactfilter.verification.model_under_test import ModelUnderTest
 from exactfilter.verification.report import ROUTE, Check

@@ -11,8 +11,8 @@ import sympy
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.data.samples import Sample
 from exactfilter.judge import Equation, Verdict
-from exactfilter.lattice import Counts
-from exactfilter.models.consistency import ForcedRates, described
+from exactfilter.lattices.lattice import Counts
+from exactfilter.laws.consistency import ForcedRates, described
 from exactfilter.verification.definitions import defined_moment
 from exactfilter.verification.duality import Conjecture, for_all_counts
 from exactfilter.verification.generators import Polynomial, Semigroup, collected, wright_fisher

@@ -4,7 +4,7 @@ import sympy
 
 from exactfilter.arithmetic import parameters
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.lattice import Counts
+from exactfilter.lattices.lattice import Counts
 from exactfilter.models.model import Model
 from exactfilter.verification.duality import apply_generator
 from exactfilter.verification.duality.generator import Generator

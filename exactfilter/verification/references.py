@@ -22,10 +22,10 @@ from exactfilter.arithmetic.precision import bits_for
 from exactfilter.data.calendar import as_gap
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.lattice import Counts, Lattice
-from exactfilter.models.components import Components
+from exactfilter.lattices.lattice import Counts, Lattice
+from exactfilter.laws.components import Components
+from exactfilter.laws.run import Run
 from exactfilter.models.model import Model
-from exactfilter.models.run import Run
 from exactfilter.reading.cells import plain_name
 from exactfilter.reading.values import ValueRow, ValueTable
 from exactfilter.resources import Cost, magnitude, roughly

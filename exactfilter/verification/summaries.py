@@ -12,10 +12,10 @@ from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.laws.posterior import Cell, Posterior
+from exactfilter.laws.run import Run
 from exactfilter.models.panel_run import PanelRun, name_of
 from exactfilter.models.panels import paced
-from exactfilter.models.posterior import Cell, Posterior
-from exactfilter.models.run import Run
 from exactfilter.reading.summaries import OF_ALL_DATA, Summaries, Summary
 from exactfilter.verification.references import laws_by_time
 

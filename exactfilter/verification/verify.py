@@ -8,8 +8,8 @@ import sympy
 
 from exactfilter.arithmetic import parameters
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.laws.run import L
 from exactfilter.models.hidden_markov import HiddenMarkovModel
-from exactfilter.models.run import L
 from exactfilter.verification.report import ROUTE, Check, Report
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import exactfilter as ef
-from exactfilter.models.components import Components
+from exactfilter.laws.components import Components
 
 MODEL = "--theta 1 --base uniform"
 FILES = {

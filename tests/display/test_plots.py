@@ -17,7 +17,7 @@ DATA = {0: ["a", "a", "b"], 1: ["a", "c"]}
 
 @pytest.fixture
 def ax(monkeypatch):
-    monkeypatch.setattr("exactfilter.models.run._TRIAL_SECONDS", 60)  # so that a slow machine draws the same
+    monkeypatch.setattr("exactfilter.laws.run._TRIAL_SECONDS", 60)  # so that a slow machine draws the same
     return plots.axes(window=False)
 
 
@@ -68,7 +68,7 @@ def test_nothing_joins_the_times_of_a_long_series(ax, length):
 
 
 def test_nothing_joins_the_times_of_a_costly_series(ax, monkeypatch):
-    monkeypatch.setattr("exactfilter.models.run._TRIAL_SECONDS", 1e-9)
+    monkeypatch.setattr("exactfilter.laws.run._TRIAL_SECONDS", 1e-9)
     assert MODEL.smooth(DATA, digits=5).plot("a", ax=ax).lines[0].get_linestyle() == "None"
 
 

@@ -68,7 +68,7 @@ def test_trimming_allows_for_small_exposures(monkeypatch):
     trimmed = likelihood()
     with monkeypatch.context() as blind:
         outlook = gamma_cells.Outlook
-        blind.setattr("exactfilter.models.dawson_watanabe_law.Outlook", lambda *limits: outlook(*limits[:2]))
+        blind.setattr("exactfilter.laws.dawson_watanabe_law.Outlook", lambda *limits: outlook(*limits[:2]))
         careless = likelihood()
     monkeypatch.setattr(gamma_cells, "_NEVER_TRIMMED", math.inf)
     assert trimmed.contains(likelihood())

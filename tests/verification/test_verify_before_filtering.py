@@ -6,7 +6,7 @@ import sympy
 import exactfilter as ef
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.judge import Judge
-from exactfilter.models import consistency
+from exactfilter.laws import consistency
 from exactfilter.priors.base_measure import BaseMeasure
 
 DATA = {0: ["a", "a", "b"], "1/2": ["a", "b"]}

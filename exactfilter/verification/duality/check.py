@@ -12,7 +12,7 @@ import sympy
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 from exactfilter.judge import Judge, Verdict
-from exactfilter.lattice import Counts, Lattice
+from exactfilter.lattices.lattice import Counts, Lattice
 from exactfilter.resources import Cost, current_limits, magnitude, roughly
 from exactfilter.verification.duality.all_counts import depths, holds_for_all_counts
 from exactfilter.verification.duality.conjecture import Conjecture, States

@@ -10,7 +10,7 @@ import sympy
 
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.judge import Equation, Judge, Verdict
-from exactfilter.lattice import Counts, Lattice
+from exactfilter.lattices.lattice import Counts, Lattice
 from exactfilter.resources import Cost, magnitude
 from exactfilter.verification.duality.conjecture import Conjecture
 from exactfilter.verification.duality.formulas import finite

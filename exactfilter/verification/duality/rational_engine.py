@@ -8,7 +8,7 @@ from typing import TypeAlias
 import sympy
 
 from exactfilter.arithmetic.rational_functions import FunctionField, RationalFunction
-from exactfilter.lattice import Counts
+from exactfilter.lattices.lattice import Counts
 from exactfilter.verification.duality.conjecture import Conjecture
 from exactfilter.verification.duality.hypergeometric import Series
 from exactfilter.verification.duality.normal_form import product, raised

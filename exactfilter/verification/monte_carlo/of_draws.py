@@ -11,7 +11,7 @@ import numpy as np
 import sympy
 
 from exactfilter.errors import ExactFilterError, NotExplicitError
-from exactfilter.models.posterior import Cell, Posterior
+from exactfilter.laws.posterior import Cell, Posterior
 from exactfilter.reading.draws import Cloud, Doubles, Draws
 from exactfilter.verification.monte_carlo.audit import Audit, Score, chi_squared, normal_p, standardized, student
 from exactfilter.verification.summaries import cell_of, posteriors, with_digits

@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 
 from exactfilter.errors import ExactFilterError
-from exactfilter.lattice import Counts
+from exactfilter.lattices.lattice import Counts
 from exactfilter.reading.outputs import Frequencies
 from exactfilter.reading.values import ValueRow
 from exactfilter.verification.monte_carlo.audit import Audit, Score, chi_squared, poisson_p, standardized

@@ -16,12 +16,12 @@ from exactfilter.duals.dual import Dual
 from exactfilter.errors import NotExplicitError, TooLargeError
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import Keep, Observe, Start, Step, Wait
+from exactfilter.laws import species
+from exactfilter.laws.consistency import ForcedRates
+from exactfilter.laws.distances import Joint
+from exactfilter.laws.posterior import Posterior
+from exactfilter.laws.validation import check_steps
 from exactfilter.mixture import Slot
-from exactfilter.models import species
-from exactfilter.models.consistency import ForcedRates
-from exactfilter.models.distances import Joint
-from exactfilter.models.posterior import Posterior
-from exactfilter.models.validation import check_steps
 from exactfilter.priors import densities
 from exactfilter.priors.base_measure import Share
 from exactfilter.priors.marginals import Marginal

@@ -17,7 +17,7 @@ from exactfilter.duals.speeds import Speeds
 from exactfilter.errors import ExactFilterError
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Keep, Observe, Step, Wait, gaps_of
-from exactfilter.models.components import Components, Named
+from exactfilter.laws.components import Components, Named
 
 
 class Conditional(Components[Named]):

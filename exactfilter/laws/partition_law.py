@@ -22,9 +22,9 @@ from exactfilter.filtering.filter import cost_of, filtered, outline
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Join, Keep, Observe, Step
 from exactfilter.lattices.young import WAY_OUT, Partition, partition_of, set_partitions
+from exactfilter.laws.conditional import Conditional
+from exactfilter.laws.orderings import is_ordered
 from exactfilter.mixture import Mixture
-from exactfilter.models.conditional import Conditional
-from exactfilter.models.orderings import is_ordered
 from exactfilter.priors.gibbs import PitmanYor
 from exactfilter.priors.partitions import power_sum_moment
 from exactfilter.resources import roughly

@@ -8,7 +8,7 @@ import sympy
 from tolerances import assert_close
 
 import exactfilter as ef
-from exactfilter.models import species
+from exactfilter.laws import species
 
 DATA = {0: {"a": 2, "b": 1}, "1/2": {"a": 1, "c": 1}}
 MIXED = {"a": "1/4", "z": "1/4"}

@@ -9,7 +9,7 @@ from exactfilter.arithmetic.parameters import MAX_COUNT
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.history import Step, gaps_of, labels_of
-from exactfilter.models.consistency import ForcedRates, conditions, judge_of
+from exactfilter.laws.consistency import ForcedRates, conditions, judge_of
 from exactfilter.priors.base_measure import BaseMeasure
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import timed

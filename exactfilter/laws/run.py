@@ -18,8 +18,8 @@ from exactfilter.data.samples import Data, Label
 from exactfilter.display import plots
 from exactfilter.display.tables import Cell, Table
 from exactfilter.errors import NotExplicitError, TooLargeError
-from exactfilter.models.conditional import Conditional
-from exactfilter.models.orderings import Orderings
+from exactfilter.laws.conditional import Conditional
+from exactfilter.laws.orderings import Orderings
 from exactfilter.resources import at_most, timed, track
 
 L = TypeVar("L", bound=Conditional[object])

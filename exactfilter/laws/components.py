@@ -28,7 +28,7 @@ from exactfilter.display.tables import Floats, Table, headings
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError, TooLargeError
 from exactfilter.filtering.given import Given
-from exactfilter.models import ranking, short_form
+from exactfilter.laws import ranking, short_form
 from exactfilter.resources import at_most, roughly
 
 if TYPE_CHECKING:

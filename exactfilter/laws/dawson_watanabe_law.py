@@ -24,9 +24,9 @@ from exactfilter.families.gamma_cells import GammaProcess, KeepEach, Outlook, Po
 from exactfilter.filtering.filter import filtered
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Join, Keep, Observe, Start, Step, Wait, gaps_of, labels_of
-from exactfilter.models.distances import Joint
-from exactfilter.models.posterior import Posterior
-from exactfilter.models.validation import check_labels
+from exactfilter.laws.distances import Joint
+from exactfilter.laws.posterior import Posterior
+from exactfilter.laws.validation import check_labels
 from exactfilter.priors import species
 from exactfilter.priors.base_measure import Share
 from exactfilter.priors.densities import Density

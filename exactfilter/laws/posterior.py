@@ -23,8 +23,8 @@ from exactfilter.arithmetic.results import Results
 from exactfilter.data.samples import Data, Label, Sample, SampleLike, as_label, as_sample, tally
 from exactfilter.errors import ExactFilterError, NotExplicitError, TooLargeError, shown
 from exactfilter.filtering.history import History, Join
-from exactfilter.models.conditional import Conditional
-from exactfilter.models.distances import Joint, Pair
+from exactfilter.laws.conditional import Conditional
+from exactfilter.laws.distances import Joint, Pair
 from exactfilter.priors.base_measure import BaseMeasure, Pool, Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.resources import Cost, magnitude

@@ -22,10 +22,10 @@ from exactfilter.duals.kingman import Kingman
 from exactfilter.errors import ExactFilterError, RuledOutError, shown
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import Descend, History, Observe, Step, Wait, gaps_of, labels_of
-from exactfilter.models.distances import Joint
-from exactfilter.models.law import Law
-from exactfilter.models.posterior import Cell
-from exactfilter.models.validation import check_labels
+from exactfilter.laws.distances import Joint
+from exactfilter.laws.law import Law
+from exactfilter.laws.posterior import Cell
+from exactfilter.laws.validation import check_labels
 from exactfilter.priors.base_measure import BaseMeasure, uniform
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.initial_law import InitialLaw, WithoutNewValues
