@@ -1,7 +1,10 @@
 """A user's formula, held against results of ours over a list of cases."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 
+import mpmath
+import numpy as np
 import sympy
 from mpmath.libmp import prec_to_dps
 
@@ -9,13 +12,13 @@ from exactfilter.arithmetic import parameters, printing, sums
 from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.numbers import is_finite_and_real
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.arithmetic.ranges import Ranges, known_to, narrowed
+from exactfilter.arithmetic.ranges import Kind, each, known_to, narrowed
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.formulas.evaluation import Formula, evaluate
 from exactfilter.formulas.singularities import Undefined, continued, counts_in
-from exactfilter.judge import DIGITS, Equation, Judge, Verdict
+from exactfilter.judge import DIGITS, Equation, Judge, Verdict, weakest
 from exactfilter.resources import timed, track
-from exactfilter.verification.report import Check
+from exactfilter.verification.report import SAMPLED, Check, Claim
 
 Case = Mapping[str, Parameter]
 
@@ -32,24 +35,19 @@ def check_formula(formula: Parameter, truth: Callable[..., Parameter], cases: It
     if not callable(truth):
         raise ExactFilterError("the truth must be a function of a case, as in lambda m, n: model.transition(m, n, 't')")
     mine, listed = Formula(formula), _smallest_first(cases)
-    scope = f"{len(listed):,} case{'s' * (len(listed) > 1)}"
+    claim = Claim("Formula", "the formula equals the result", f"{len(listed):,} case{'s' * (len(listed) > 1)}")
     verdicts, digits = set(), DIGITS
-
-    def check(verdict: Verdict, extent: str = "", note: str = "", counterexample: Equation | None = None) -> Check:
-        return Check("Formula", "the formula equals the result", scope, verdict, extent, note, counterexample)
-
     for case, values in track(listed, "Checking cases"):
-        where = ", ".join(f"{name} = {printing.text(value)}" for name, value in values.items())
-        right = truth(**case)
-        verdict, counterexample = timed(lambda: _settled(mine, right, values, where))  # noqa: B023 - runs at once
+        result = truth(**case)
+        verdict, counterexample = timed(functools.partial(_settled, mine, result, values))
         if counterexample:
-            return check(verdict, "", _note(mine, right, values, counterexample), counterexample)
+            return claim.found(verdict, "", _note(mine, result, values, counterexample), counterexample)
         verdicts.add(verdict)
-        digits = min(digits, _digits_of(right) or DIGITS)
-    weakest = max(verdicts, key=list(Verdict).index)
-    if weakest is Verdict.NO_COUNTEREXAMPLE:
-        return check(weakest, note="balls agree at one value of the symbols")
-    return check(weakest, f"to {digits} digits" if weakest is Verdict.CERTIFIED else "")
+        digits = min(digits, _digits_of(result) or DIGITS)
+    verdict = weakest(verdicts)
+    if verdict is Verdict.NO_COUNTEREXAMPLE:
+        return claim.found(verdict, note=SAMPLED)
+    return claim.found(verdict, f"to {digits} digits" if verdict is Verdict.CERTIFIED else "")
 
 
 def _smallest_first(cases: Iterable[Case]) -> list[tuple[Case, dict[str, sympy.Expr]]]:
@@ -66,14 +64,19 @@ def _smallest_first(cases: Iterable[Case]) -> list[tuple[Case, dict[str, sympy.E
 
 def _digits_of(result: Parameter) -> int | None:
     """The digits in which a rounded result can be trusted to agree; None for an exact one."""
-    if isinstance(result, float | sympy.Float):
-        return max(int(prec_to_dps(sympy.Float(result)._prec if isinstance(result, float) else result._prec)) - 1, 1)
-    return None
+    if isinstance(result, float | np.floating):
+        bits = np.finfo(type(result)).nmant + 1
+    elif isinstance(result, sympy.Float):
+        bits = result._prec
+    elif isinstance(result, mpmath.mpf):  # it knows only the length of its mantissa
+        bits = max(result.bc, min(mpmath.mp.prec, 53))
+    else:
+        return None
+    return max(int(prec_to_dps(bits)) - 1, 1)
 
 
-def _settled(
-    mine: Formula, truth: Parameter, values: Mapping[str, sympy.Expr], where: str
-) -> tuple[Verdict, Equation | None]:
+def _settled(mine: Formula, truth: Parameter, values: Mapping[str, sympy.Expr]) -> tuple[Verdict, Equation | None]:
+    where = ", ".join(f"{name} = {printing.text(value)}" for name, value in values.items())
     right = parameters.parameter(truth, f"the result at {where}")
     try:
         left = _written_out(mine.expression, values)
@@ -83,7 +86,9 @@ def _settled(
         if isinstance(truth, sympy.Expr) and truth.has(sympy.Float):
             raise ExactFilterError(f"the result at {where} has rounded coefficients; give the exact one")
         ranges = narrowed(known_to(truth), lambda quantity: _written_out(quantity, values))
-        return _JudgeInRange(ranges).settle([Equation(where, left, _written_out(right, values))])
+        limits = sympy.Tuple(*(limits for loop in left.atoms(sympy.Sum, sympy.Product) for limits in loop.limits))
+        ranges |= each(Kind.COUNT, *(limits.free_symbols & left.free_symbols))
+        return Judge(ranges=ranges).settle([Equation(where, left, _written_out(right, values))])
     if left.free_symbols:
         missing = ", ".join(parameters.symbols_of([left]))
         raise ExactFilterError(f"the result at {where} is in digits, so each case needs a value for {shown(missing)}")
@@ -121,21 +126,3 @@ def _note(mine: Formula, truth: Parameter, values: Mapping[str, sympy.Expr], cou
     theirs = parameters.symbols_of([parameters.parameter(truth, "the result")])
     strangers = [name for name in mine.names if name not in theirs and name not in values]
     return f"only the formula has {shown(', '.join(strangers))}" if strangers else ""
-
-
-class _JudgeInRange(Judge):
-    """Where terms do not cancel, it tries values of the symbols for which the result holds."""
-
-    def __init__(self, ranges: Ranges) -> None:
-        super().__init__()
-        self._ranges = ranges
-
-    def sampled(self, *expressions: sympy.Expr) -> list[sympy.Expr]:
-        quantities = [bound.quantity for bound in self._ranges]
-        symbols = list(parameters.symbols_of([*expressions, *quantities]).values())
-        for scale in (1, sympy.Rational(1, len(symbols) + 1), 5, 100):
-            for order in (symbols, symbols[::-1]):
-                point = {x: scale * (sympy.S.Half - sympy.Rational(1, sympy.prime(i + 5))) for i, x in enumerate(order)}
-                if all(quantity.xreplace(point) >= 0 for quantity in quantities):
-                    return [sums.unrolled(expression, point, compiled) for expression in expressions]
-        raise ExactFilterError(f"found no valid values of {shown(symbols)} to try; give them numbers in the cases")

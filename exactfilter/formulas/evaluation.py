@@ -22,19 +22,22 @@ class Formula:
     def __init__(self, form: Parameter) -> None:
         self.expression = derivatives.carried_out(parameters.parameter(form, "the expression"))
         self.ranges = ranges.known_to(form)
-        self.names = sorted(parameters.symbols_of([self.expression]))
+        self._symbols = set(self.expression.free_symbols)
+        self.names = sorted({symbol.name for symbol in self._symbols})
         for node in trees.parts(self.expression):
             if isinstance(node, sympy.Derivative):
                 raise ExactFilterError(f"cannot prove digits of the derivative of {shown(node.expr)}")
-        self.has_integral = self.expression.has(sympy.Integral)
+        self._has_integral = self.expression.has(sympy.Integral)
 
     @functools.cached_property
     def _program(self) -> sums.Program:
         return compiled(self.expression)
 
-    @functools.cached_property
-    def _symbols(self) -> set[sympy.Symbol]:
-        return set(self.expression.free_symbols)
+    def known_from(self, names: Iterable[str]) -> tuple[list[ranges.Range], list[sympy.Symbol]]:
+        """The ranges that values for these `names` decide, and the symbols of those and of the expression."""
+        given = set(names)
+        decided = [bound for bound in self.ranges if parameters.symbols_of([bound.quantity]).keys() <= given]
+        return decided, sorted(self._symbols.union(*(bound.quantity.free_symbols for bound in decided)), key=str)
 
     def require_values(self, given: Iterable[str], example: str) -> None:
         """Refuse unless every symbol is among the `given` names."""
@@ -51,7 +54,7 @@ class Formula:
         """Balls first: substituting in SymPy is slow, and is needed only for exact zeros and integrals."""
         if sympy.oo in point.values():
             return proven_ball(at_infinity(self.expression, point), bits)
-        if self.has_integral:
+        if self._has_integral:
             return proven_ball(self.expression.xreplace(point), bits)
         expression, program, precision = self.expression, self._program, bits + GUARD_BITS
         is_regular = False
@@ -63,9 +66,16 @@ class Formula:
             if not ball.is_finite() and not is_regular and precision > 2 * bits:
                 expression, is_regular = continued(expression, point), True
                 program = compiled(expression)
+            elif 2 < reached < bits:  # the ball shows how many bits were lost
+                precision += bits - reached + GUARD_BITS
             else:
-                precision = precision + bits - reached + GUARD_BITS if 2 < reached < bits else 3 * precision
+                precision *= 3
         return proven_ball(sums.unrolled(expression, point, compiled), bits)
+
+
+def exact_value(value: Parameter, name: str) -> sympy.Expr:
+    """The value of a symbol, which may be plus infinity."""
+    return sympy.oo if parameters.is_infinite(value) else parameters.parameter(value, name)
 
 
 def evaluate(expression: Parameter, /, digits: int = 15, **values: Parameter) -> sympy.Expr:
@@ -80,10 +90,7 @@ def evaluate(expression: Parameter, /, digits: int = 15, **values: Parameter) ->
     12.0000000000000
     """
     formula, wanted = Formula(expression), checked_digits(digits) or 15
-    exact = {
-        name: sympy.oo if parameters.is_infinite(value) else parameters.parameter(value, name)
-        for name, value in values.items()
-    }
+    exact = {name: exact_value(value, name) for name, value in values.items()}
     numbers = {name: value for name, value in exact.items() if not value.free_symbols}
     formula.require_values(numbers, "evaluate(form, ")
     return to_float(formula.ball(numbers, bits_for(wanted)), wanted)

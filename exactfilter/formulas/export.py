@@ -5,56 +5,23 @@ import math
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import sympy
 
-from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import bits_for, checked_digits
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.formulas import rounding
 from exactfilter.formulas.evaluation import Formula
-from exactfilter.formulas.languages import LANGUAGES, C, Language
+from exactfilter.formulas.languages import LANGUAGES, Code, Language
 from exactfilter.formulas.lowering import Lowering, Unsupported
-from exactfilter.formulas.rounding import Bounded, Machine, Number, Rule
+from exactfilter.formulas.rounding import Bounded, Condition, Machine, Number, Rule, Step
 
 _MOST_DIGITS = 15
 _INDENT = "    "
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,59}")
 _LOCAL = re.compile(r"[vj][0-9]+|abs")
-
-
-def _binary(operator: str, reflected: bool = False) -> Callable[["_Code", Number], "_Code"]:
-    def method(self: "_Code", other: Number) -> "_Code":
-        sign = {"&": self.language.both, "|": self.language.either}.get(operator, operator)
-        left, right = (other, self) if reflected else (self, other)
-        return _Code(f"({_written(left, self.language)} {sign} {_written(right, self.language)})", self.language)
-
-    return method
-
-
-class _Code:
-    """An expression in the target language. Operators on it write a longer one."""
-
-    def __init__(self, text: str, language: Language) -> None:
-        self.text, self.language = text, language
-
-    __add__, __sub__, __mul__, __truediv__, __and__, __or__ = map(_binary, "+-*/&|")
-    __radd__, __rsub__, __rmul__, __rtruediv__ = (_binary(operator, reflected=True) for operator in "+-*/")
-    __lt__, __le__, __gt__, __ge__, __eq__ = map(_binary, ("<", "<=", ">", ">=", "=="))  # type: ignore[assignment]
-
-    def __neg__(self) -> "_Code":
-        return _Code(f"(-{self.text})", self.language)
-
-    def __abs__(self) -> "_Code":
-        return _Code(f"{self.language.library['fabs']}({self.text})", self.language)
-
-
-def _written(number: Number, language: Language) -> str:
-    if isinstance(number, _Code):
-        return number.text
-    return repr(float(number)).replace("inf", language.infinity)
 
 
 class _Writer(Machine):
@@ -67,41 +34,39 @@ class _Writer(Machine):
         self.rules: dict[str, str] = {}
         self.lines: list[str] = []
         self._numbers = itertools.count(1)
-        self._pairs: dict[str, str] = {}  # the names of pairs, by the text of their values
+        self._variables: dict[Bounded, str] = {}
 
-    def filled(self, template: str, *parts: Number | str, **named: str) -> str:
+    def filled(self, template: str, *parts: Number | Condition | str, **named: str) -> str:
         """One of the language's templates, filled in."""
-        texts = (part if isinstance(part, str) else _written(part, self.language) for part in parts)
+        texts = (part if isinstance(part, str) else self.language.written(part) for part in parts)
         return template.format(*texts, prefix=self.prefix, **named)
 
-    def _parts(self, name: str) -> Bounded:
-        value, error = (_Code(part.format(name), self.language) for part in self.language.parts)
-        self._pairs[value.text] = name
-        return Bounded(value, error)
+    def _variable(self, name: str) -> Bounded:
+        value, error = (Code(part.format(name), self.language) for part in self.language.parts)
+        self._variables[variable := Bounded(self, value, error)] = name
+        return variable
 
-    def _pair(self, pair: Bounded) -> str:
-        name = self._pairs.get(_written(pair.value, self.language))
-        is_whole = name is not None and _written(pair.error, self.language) == self.language.parts[1].format(name)
-        return str(name) if is_whole else self.filled(self.language.pair, *pair)
+    def _written(self, pair: Bounded) -> str:
+        return self._variables.get(pair) or self.filled(self.language.pair, pair.value, pair.error)
 
     def _stored(self, text: str) -> Bounded:
         name = f"v{next(self._numbers)}"
         self.lines.append(self.filled(self.language.new_pair, name, text))
-        return self._parts(name)
+        return self._variable(name)
 
-    def call(self, function: str, *arguments: Number) -> Number:
+    def call(self, function: str, *arguments: Number) -> Code:
         if function not in self.language.library:
             missing = function.replace("tgamma", "gamma")
             raise Unsupported(f"{self.name} lacks the function {missing}; choose another language, or use ef.lambdify")
-        written = ", ".join(_written(argument, self.language) for argument in arguments)
-        return _Code(f"{self.language.library[function]}({written})", self.language)
+        written = ", ".join(map(self.language.written, arguments))
+        return Code(f"{self.language.library[function]}({written})", self.language)
 
-    def where(self, condition: Number, then: Number, otherwise: Number) -> Number:
-        return _Code(self.filled(self.language.where, condition, then, otherwise), self.language)
+    def where(self, condition: Condition, then: Number, otherwise: Number) -> Code:
+        return Code(self.filled(self.language.where, condition, then, otherwise), self.language)
 
-    def let(self, name: str, number: Number) -> Number:
+    def let(self, name: str, number: Number) -> Code:
         self.lines.append(self.filled(self.language.new_number, name, number))
-        return _Code(name, self.language)
+        return Code(name, self.language)
 
     def constant(self, number: sympy.Expr) -> Bounded:
         """R may read a decimal a unit or so wrongly, unless it is short."""
@@ -109,25 +74,26 @@ class _Writer(Machine):
         value = float(ball.mid())
         is_exact = ball == value and abs(value) < 2**44 and (16 * value).is_integer()
         error = 0 if is_exact else 4 * self.unit * abs(value) + self.tiny
-        return Bounded(*(_Code(_written(part, self.language), self.language) for part in (value, error)))
+        return Bounded(self, *(Code(self.language.written(part), self.language) for part in (value, error)))
 
     def apply(self, rule: Rule, *arguments: Bounded) -> Bounded:
         name = self.prefix + rule.__name__
         if name not in self.rules:
-            outer, self.lines, names = self.lines, [], "abc"[: len(arguments)]
-            result = self._pair(rule(self, *map(self._parts, names)))
-            declared = [self.filled(self.language.parameters[0], name) for name in names]
+            outer, self.lines = self.lines, []
+            names = "abc"[: len(arguments)]
+            result = self.filled(self.language.pair, *rule(self, *map(self._variable, names)))
+            declared = [self.filled(self.language.pair_parameter, name) for name in names]
             comment = self.language.comment.format(rule.__doc__)
             self.rules[name] = f"{comment}\n{self.definition(self.language.rule, name, declared, result)}"
             self.lines = outer
-        return self._stored(f"{name}({', '.join(map(self._pair, arguments))})")
+        return self._stored(f"{name}({', '.join(map(self._written, arguments))})")
 
-    def loop(self, steps: Bounded, start: Bounded, step: Callable[[Bounded, Bounded], Bounded]) -> Bounded:
-        total, index = self._stored(self._pair(start)), f"j{next(self._numbers)}"
+    def loop(self, steps: Bounded, start: Bounded, step: Step) -> Bounded:
+        total, index = self._stored(self._written(start)), f"j{next(self._numbers)}"
         outer, self.lines = self.lines, []
-        result = step(total, Bounded(_Code(index, self.language), 0))
-        body = [*self.lines, self.filled(self.language.assignment, self._pair(total), self._pair(result))]
-        head = self.filled(self.language.loop, index=index, count=_written(steps.value, self.language))
+        result = step(total, Bounded(self, Code(index, self.language), 0))
+        body = [*self.lines, self.filled(self.language.assignment, self._written(total), self._written(result))]
+        head = self.filled(self.language.loop, index=index, count=self.language.written(steps.value))
         self.lines = [*outer, head, *(_INDENT + line for line in body), *filter(None, [self.language.end])]
         return total
 
@@ -137,7 +103,7 @@ class _Writer(Machine):
         return self.filled(
             template,
             name=name,
-            parameters=", ".join(declared) or ("void" if self.language is C else ""),
+            parameters=", ".join(declared) or self.language.no_parameters,
             body=body,
             indented_body=textwrap.indent(body, _INDENT),
             result=result,
@@ -186,23 +152,22 @@ def code(
         raise ExactFilterError(f"{shown(name)} cannot name a function in {target.name}; use letters, digits and _")
     if not 1 <= (checked_digits(digits) or 0) <= _MOST_DIGITS:
         raise ExactFilterError(f"code in doubles has 1 to {_MOST_DIGITS} digits; for more, use ef.lambdify")
+    if isinstance(arguments, str) or not isinstance(arguments, Sequence | None):
+        raise ExactFilterError(f"the arguments must be a list of names, as in ['theta', 't'], not {shown(arguments)}")
     formula = Formula(form)
     names = formula.names if arguments is None else list(map(str, arguments))
     if len(set(names)) < len(names) or not set(formula.names) <= set(names):
         raise ExactFilterError(f"the arguments must name each of {shown(', '.join(formula.names))} once")
 
     writer, words = _Writer(target, name), _identifiers(names, target, name)
-    ranges = [bound for bound in formula.ranges if set(parameters.symbols_of([bound.quantity])) <= set(names)]
-    symbols = formula.expression.free_symbols.union(*(bound.quantity.free_symbols for bound in ranges))
-    doubles = {name: _Code(target.argument.format(word), target) for name, word in zip(names, words, strict=True)}
-    given = {x: rounding.given(writer, Bounded(doubles[x.name], 0)) for x in sorted(symbols, key=str)}
+    ranges, symbols = formula.known_from(names)
+    doubles = {name: Code(target.argument.format(word), target) for name, word in zip(names, words, strict=True)}
+    given = {x: rounding.given(Bounded(writer, doubles[x.name], 0)) for x in symbols}
     result = Lowering(writer, given).within(formula.expression, ranges)
-    answer = writer.filled(target.where, rounding.is_accurate(writer, result, 10.0**-digits), result.value, target.nan)
-    declared = [writer.filled(target.parameters[1], word) for word in words]
+    answer = writer.filled(target.where, result.is_accurate(10.0**-digits), result.value, target.nan)
+    declared = [writer.filled(target.number_parameter, word) for word in words]
     heading = target.comment.format(f"{name}({', '.join(words)}) is right to {digits} digits, or NaN.")
     note = target.comment.format("Each pair is a value and a bound on its rounding error. Written by exactfilter.")
     main = writer.definition(target.function, name, declared, answer)
-    return (
-        "\n\n".join(filter(None, [f"{heading}\n{note}", writer.filled(target.opening), *writer.rules.values(), main]))
-        + "\n"
-    )
+    blocks = [f"{heading}\n{note}", writer.filled(target.opening), *writer.rules.values(), main]
+    return "\n\n".join(filter(None, blocks)) + "\n"

@@ -3,22 +3,21 @@
 import contextlib
 import functools
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import mpmath
 import numpy as np
 import sympy
-from flint import arb
 from numpy.typing import ArrayLike, NDArray
 
-from exactfilter.arithmetic import parameters, trees
+from exactfilter.arithmetic import trees
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import bits_for, checked_digits, to_float
 from exactfilter.arithmetic.ranges import require
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.formulas.evaluation import Formula
+from exactfilter.formulas.evaluation import Formula, exact_value
 from exactfilter.formulas.lowering import Lowering, Unsupported
-from exactfilter.formulas.rounding import Bounded, Machine, Number, is_accurate
+from exactfilter.formulas.rounding import Bounded, Condition, Machine, Number, Pair, Step
 from exactfilter.resources import check_deadline, timed
 
 Array = NDArray[np.generic]
@@ -28,7 +27,7 @@ _PLAIN_DIGITS = 13  # for more, the bound in doubles seldom suffices
 _FEW = 16  # so many points are as quick in balls
 _CHUNK, _STORED = 8192, 1 << 22  # points at a time, and numbers held at once
 _DOUBLE_UNIT = 2.0**-53
-_LIBRARY = {"exp": np.exp, "log": np.log, "pow": np.power, "floor": np.floor}
+_LIBRARY = {"exp": np.exp, "log": np.log, "pow": np.power, "floor": np.floor, "fabs": np.abs}
 _LIBRARY |= {"sin": np.sin, "cos": np.cos, "atan": np.arctan, "tanh": np.tanh}
 
 
@@ -45,38 +44,41 @@ class _Arrays(Machine):
     def call(self, function: str, *arguments: Number) -> Number:
         if function not in _LIBRARY:
             raise Unsupported(f"NumPy lacks {function}")
-        return _LIBRARY[function](*arguments)
+        return np.asarray(_LIBRARY[function](*map(np.asarray, arguments)))
 
-    def where(self, condition: Number, then: Number, otherwise: Number) -> Number:
-        return np.asarray(np.where(condition, then, otherwise), self.kind)
+    def where(self, condition: Condition, then: Number, otherwise: Number) -> Number:
+        return np.asarray(np.where(*map(np.asarray, (condition, then, otherwise))), self.kind)
 
     def is_constant(self, node: sympy.Expr) -> bool:
         return _names(node) <= self.fixed.keys()
 
     def constant(self, number: sympy.Expr) -> Bounded:
         if number not in self._constants:
-            self._constants[number] = self._rounded(number)
+            self._constants[number] = Bounded(self, *self._rounded(number))
         return self._constants[number]
 
-    def _rounded(self, number: sympy.Expr) -> Bounded:
+    def _rounded(self, number: sympy.Expr) -> Pair:
+        bits = np.finfo(self.kind).nmant + 12
         try:
-            ball = _formula(number).ball(self.fixed, np.finfo(self.kind).nmant + 12)
+            ball = _formula(number).ball(self.fixed, bits)
         except ExactFilterError:  # it may stand in a case that does not apply
-            return Bounded(self.kind(np.nan), self.kind(np.inf))
+            return self.kind(np.nan), self.kind(np.inf)
         mantissa, exponent = map(int, ball.mid().man_exp())
-        dropped = max(0, mantissa.bit_length() - np.finfo(self.kind).nmant - 12)
+        dropped = max(0, mantissa.bit_length() - bits)
         value = np.ldexp(self.kind(str(mantissa >> dropped)), max(-(10**6), min(exponent + dropped, 10**6)))
         is_exact = ball.is_exact() and mantissa.bit_length() <= 53 and abs(exponent) < 900
-        return Bounded(value, self.kind(0) if is_exact else 1.01 * self.unit * abs(value) + self.tiny)
+        return value, self.kind(0) if is_exact else 1.01 * self.unit * abs(value) + self.tiny
 
-    def loop(self, steps: Bounded, start: Bounded, step: Callable[[Bounded, Bounded], Bounded]) -> Bounded:
-        for j in range(int(np.max(steps.value))):
+    def loop(self, steps: Bounded, start: Bounded, step: Step) -> Bounded:
+        counts, total = np.asarray(steps.value), start
+        for j in range(int(counts.max())):
             check_deadline()
-            result = step(start, Bounded(self.kind(j), self.kind(0)))
-            if np.ndim(steps.value):
-                result = Bounded(*(np.where(j < steps.value, new, old) for new, old in zip(result, start, strict=True)))
-            start = result
-        return start
+            result = step(total, Bounded(self, self.kind(j), self.kind(0)))
+            if counts.ndim:  # the loop has ended at some points
+                value = self.where(j < counts, result.value, total.value)
+                result = Bounded(self, value, self.where(j < counts, result.error, total.error))
+            total = result
+        return total
 
     def given(self, values: Array, as_decimals: bool) -> Bounded:
         """A float means its shortest decimal, which is within half a unit of it, and is slow to find."""
@@ -86,7 +88,7 @@ class _Arrays(Machine):
         else:
             rounded, unit, least = values.astype(self.kind), _DOUBLE_UNIT, np.finfo(float).tiny
         is_exact &= rounded == values
-        return Bounded(rounded, self.where(is_exact, 0, unit * abs(rounded) + least))
+        return Bounded(self, rounded, self.where(is_exact, 0, unit * abs(rounded) + least))
 
 
 _formula = functools.lru_cache(maxsize=4096)(Formula)
@@ -134,7 +136,8 @@ class Function:
         require(self._formula.ranges, fixed)
         in_doubles = digits <= DOUBLE_DIGITS
         results, open_points = np.empty(size, float if in_doubles else object), np.arange(size)
-        if in_doubles and all(array.dtype.kind in "iuf" for array in varying.values()):
+        are_plain = all(array.dtype.kind in "iuf" for array in varying.values())
+        if in_doubles and are_plain and sympy.oo not in fixed.values():  # the limits of its parts need not combine
             wide = _Arrays(np.longdouble, fixed)
             first = _Arrays(np.float64, fixed) if digits <= _PLAIN_DIGITS else wide
             with contextlib.suppress(Unsupported), np.errstate(all="ignore"):
@@ -144,7 +147,7 @@ class Function:
         for index in open_points:
             values = fixed | {name: _number(array[index], name) for name, array in varying.items()}
             ball = self._formula.ball(values, bits_for(max(digits, DOUBLE_DIGITS + 1)))
-            results[index] = _double(ball) if in_doubles else to_float(ball, digits)
+            results[index] = float(ball.mid()) if in_doubles else to_float(ball, digits)
         return results
 
     def _settle(
@@ -157,9 +160,8 @@ class Function:
         digits: int,
     ) -> NDArray[np.intp]:
         """Fill in the results that this machine proves, and return the other points."""
-        expression, given = self._formula.expression, {*varying, *machine.fixed}
-        ranges = [bound for bound in self._formula.ranges if _names(bound.quantity) <= given]
-        symbols = expression.free_symbols.union(*(bound.quantity.free_symbols for bound in ranges))
+        expression = self._formula.expression
+        ranges, symbols = self._formula.known_from([*varying, *machine.fixed])
         length = max(_FEW, min(_CHUNK, _STORED // sum(1 for _ in trees.parts(expression))))
         left = []
         for start in range(0, len(points), length):
@@ -167,9 +169,9 @@ class Function:
             chunk = points[start : start + length]
             inputs = {x: machine.given(varying[x.name][chunk], as_decimals) for x in symbols if x.name in varying}
             result = Lowering(machine, inputs).within(expression, ranges)
-            results[chunk] = result.value
-            is_proven = is_accurate(machine, result, 10.0**-digits - _DOUBLE_UNIT)
-            vanishes = 4 * (abs(result.value) + result.error) / np.finfo(float).smallest_subnormal < 1
+            results[chunk] = np.asarray(result.value)
+            is_proven = np.asarray(result.is_accurate(10.0**-digits - _DOUBLE_UNIT))
+            vanishes = 4 * np.asarray(machine.abs(result.value) + result.error) / np.finfo(float).smallest_subnormal < 1
             left.append(chunk[np.broadcast_to(~(is_proven | vanishes), chunk.shape)])
         return np.concatenate(left)
 
@@ -179,21 +181,18 @@ def _as_array(value: ArrayLike | Parameter) -> Array:
     if isinstance(value, list | tuple) or not hasattr(value, "__array__"):
         array = np.array(value, dtype=object)
         kinds = set(map(type, array.flat))
-        return np.array(value) if kinds <= {float, np.float64} or kinds == {int} else array
+        is_whole = kinds == {int} and max(map(abs, array.flat)) < 2**63  # beyond that, NumPy may round them to doubles
+        return np.array(value) if kinds <= {float, np.float64} or is_whole else array
     if np.ma.is_masked(value):
         raise ExactFilterError("the array has masked values; leave them out")
     return np.asarray(value)
 
 
 def _number(value: Parameter, name: str) -> sympy.Expr:
-    number = parameters.parameter(value, name)
+    number = exact_value(value, name)
     if number.free_symbols:
         raise ExactFilterError(f"give a number for {shown(name)}, not {shown(value)}")
     return number
-
-
-def _double(ball: arb) -> float:
-    return float(ball.mid())
 
 
 def lambdify(form: Parameter, digits: int | None = None) -> Function:

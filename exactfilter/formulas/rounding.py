@@ -7,14 +7,23 @@ last place.
 """
 
 import abc
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import TypeAlias
 
+import numpy as np
 import sympy
+from numpy.typing import NDArray
 
-Number: TypeAlias = Any  # a NumPy array or a piece of code, which share only their operators
+from exactfilter.formulas.languages import Code
+
+Number: TypeAlias = NDArray[np.floating] | np.floating | Code | float
+Condition: TypeAlias = NDArray[np.bool_] | np.bool_ | Code | bool
+Pair: TypeAlias = tuple[Number, Number]  # a value, and a bound on its error
+Rule: TypeAlias = Callable[..., Pair]  # of a machine, and of one `Bounded` for each argument
+Step: TypeAlias = Callable[["Bounded", "Bounded"], "Bounded"]
 
 MAX_STEPS = 10**7  # of one loop
 _LIBRARY = 8  # rounding units
@@ -22,14 +31,30 @@ _SMALL = 0.01  # below this, exp(x) - 1 < 1.01 x
 _VANISHING = -20_000  # exp of this is below `tiny` in any format
 
 
-class Bounded(NamedTuple):
-    """The truth is within `error` of `value`."""
+@dataclasses.dataclass(eq=False, slots=True)
+class Bounded:
+    """The truth is within `error` of `value`. Its operators apply the rules."""
 
+    machine: "Machine"
     value: Number
     error: Number
 
+    def __add__(self, other: "Bounded") -> "Bounded":
+        return add(self, other)
 
-Rule: TypeAlias = Callable[..., Bounded]
+    def __mul__(self, other: "Bounded") -> "Bounded":
+        return multiply(self, other)
+
+    def __truediv__(self, other: "Bounded") -> "Bounded":
+        return divide(self, other)
+
+    def __neg__(self) -> "Bounded":
+        return negate(self)
+
+    def is_accurate(self, tolerance: float) -> Condition:
+        """Whether the relative error is proven to be within the tolerance."""
+        size = self.machine.abs(self.value)
+        return (size < math.inf) & (1.01 * self.error <= tolerance * size)
 
 
 class Machine(abc.ABC):
@@ -45,7 +70,7 @@ class Machine(abc.ABC):
         """A function of the library, by its name in C. Refuses one that is missing."""
 
     @abc.abstractmethod
-    def where(self, condition: Number, then: Number, otherwise: Number) -> Number:
+    def where(self, condition: Condition, then: Number, otherwise: Number) -> Number:
         """One of two values. Both may be computed."""
 
     @abc.abstractmethod
@@ -53,12 +78,16 @@ class Machine(abc.ABC):
         """A number, rounded."""
 
     @abc.abstractmethod
-    def loop(self, steps: Bounded, start: Bounded, step: Callable[[Bounded, Bounded], Bounded]) -> Bounded:
+    def loop(self, steps: Bounded, start: Bounded, step: Step) -> Bounded:
         """Replace `start` by `step(start, j)` for j = 0, 1, ... below the whole number `steps.value`."""
 
     def apply(self, rule: Rule, *arguments: Bounded) -> Bounded:
         """Run a rule."""
-        return rule(self, *arguments)
+        return Bounded(self, *rule(self, *arguments))
+
+    def abs(self, number: Number) -> Number:
+        """The absolute value."""
+        return self.call("fabs", number)
 
     def let(self, name: str, number: Number) -> Number:
         """The same number, computed once."""
@@ -69,127 +98,131 @@ class Machine(abc.ABC):
         return bool(node.is_number)
 
 
-def rule(function: Rule) -> Rule:
-    """Lets the machine decide whether to run the function or to print a call of it."""
+def rule(function: Rule) -> Callable[..., Bounded]:
+    """Callers leave out the machine. That of the arguments decides whether to run the rule or to print a call of it."""
 
     @functools.wraps(function)
-    def applied(machine: Machine, *arguments: Bounded) -> Bounded:
-        return machine.apply(function, *arguments)
+    def applied(*arguments: Bounded) -> Bounded:
+        return arguments[0].machine.apply(function, *arguments)
 
     return applied
 
 
-def _only_if(m: Machine, condition: Number, error: Number) -> Number:
+def _only_if(m: Machine, condition: Condition, error: Number) -> Number:
     return m.where(condition, error, math.inf)
 
 
-def _is_whole(m: Machine, a: Bounded) -> Number:
-    return (a.error == 0) & (m.call("floor", a.value) == a.value)
+def _is_exact(a: Bounded) -> Condition:
+    return a.error <= 0
+
+
+def _is_whole(m: Machine, a: Bounded) -> Condition:
+    return _is_exact(a) & (m.call("floor", a.value) >= a.value)
 
 
 @rule
-def given(m: Machine, a: Bounded) -> Bounded:
+def given(m: Machine, a: Bounded) -> Pair:
     """An argument, which must be finite."""
-    return Bounded(a.value, _only_if(m, abs(a.value) < math.inf, a.error))
+    return a.value, _only_if(m, m.abs(a.value) < math.inf, a.error)
 
 
 @rule
-def add(m: Machine, a: Bounded, b: Bounded) -> Bounded:
+def add(m: Machine, a: Bounded, b: Bounded) -> Pair:
     """a + b, with the rounding error found exactly by Knuth's two-sum."""
     value = m.let("value", a.value + b.value)
     share = m.let("share", value - a.value)
     lost = m.let("lost", (a.value - (value - share)) + (b.value - share))
-    return Bounded(value, a.error + b.error + abs(lost))
+    return value, a.error + b.error + m.abs(lost)
 
 
 @rule
-def negate(m: Machine, a: Bounded) -> Bounded:
+def negate(m: Machine, a: Bounded) -> Pair:
     """-a."""
-    return Bounded(-a.value, a.error)
+    return -a.value, a.error
 
 
 @rule
-def multiply(m: Machine, a: Bounded, b: Bounded) -> Bounded:
+def multiply(m: Machine, a: Bounded, b: Bounded) -> Pair:
     """a b. Only a product with an exact zero cannot underflow."""
     value = m.let("value", a.value * b.value)
-    size_a, size_b = m.let("size_a", abs(a.value)), m.let("size_b", abs(b.value) + b.error)
+    size_a, size_b = m.let("size_a", m.abs(a.value)), m.let("size_b", m.abs(b.value) + b.error)
     underflow = m.where((size_a + a.error > 0) & (size_b > 0), m.tiny, 0)
-    return Bounded(value, size_a * b.error + size_b * a.error + m.unit * abs(value) + underflow)
+    return value, size_a * b.error + size_b * a.error + m.unit * m.abs(value) + underflow
 
 
 @rule
-def multiply_counts(m: Machine, a: Bounded, b: Bounded) -> Bounded:
+def multiply_counts(m: Machine, a: Bounded, b: Bounded) -> Pair:
     """a b, known to be exact if both are whole sixteenths and the product is short."""
-    product = multiply(m, a, b)
-    sixteenths = _is_whole(m, Bounded(16 * a.value, a.error)) & _is_whole(m, Bounded(16 * b.value, b.error))
-    return Bounded(product.value, m.where(sixteenths & (abs(product.value) < 2**44), 0, product.error))
+    product = a * b
+    sixteenths = _is_whole(m, Bounded(m, 16 * a.value, a.error)) & _is_whole(m, Bounded(m, 16 * b.value, b.error))
+    return product.value, m.where(sixteenths & (m.abs(product.value) < 2**44), 0, product.error)
 
 
 @rule
-def divide(m: Machine, a: Bounded, b: Bounded) -> Bounded:
+def divide(m: Machine, a: Bounded, b: Bounded) -> Pair:
     """a / b, if b is known not to be zero."""
     value = m.let("value", a.value / b.value)
-    least = m.let("least", abs(b.value) - 2 * b.error)
-    underflow = m.where(abs(a.value) + a.error > 0, m.tiny, 0)
-    error = a.error / least + abs(value) * (b.error / least + m.unit) + underflow
-    return Bounded(value, _only_if(m, least > 0, error))
+    least = m.let("least", m.abs(b.value) - 2 * b.error)
+    underflow = m.where(m.abs(a.value) + a.error > 0, m.tiny, 0)
+    error = a.error / least + m.abs(value) * (b.error / least + m.unit) + underflow
+    return value, _only_if(m, least > 0, error)
 
 
 @rule
-def exp(m: Machine, a: Bounded) -> Bounded:
+def exp(m: Machine, a: Bounded) -> Pair:
     """exp(a)."""
     value = m.let("value", m.call("exp", a.value))
     vanishes = _only_if(m, a.value + 2 * a.error < _VANISHING, 0)
-    return Bounded(value, m.where(a.error < _SMALL, value * (1.01 * a.error + _LIBRARY * m.unit), vanishes) + m.tiny)
+    return value, m.where(a.error < _SMALL, value * (1.01 * a.error + _LIBRARY * m.unit), vanishes) + m.tiny
 
 
 @rule
-def log(m: Machine, a: Bounded) -> Bounded:
+def log(m: Machine, a: Bounded) -> Pair:
     """log(a), if a is known to be positive."""
     least = m.let("least", a.value - 2 * a.error)
     value = m.let("value", m.call("log", m.where(least > 0, a.value, 1)))
-    return Bounded(value, _only_if(m, least > 0, a.error / least + _LIBRARY * m.unit * abs(value)))
+    return value, _only_if(m, least > 0, a.error / least + _LIBRARY * m.unit * m.abs(value))
 
 
 @rule
-def power(m: Machine, a: Bounded, b: Bounded) -> Bounded:
+def power(m: Machine, a: Bounded, b: Bounded) -> Pair:
     """a^b, for a positive base or a whole exponent. The library may multiply b times."""
-    size = m.let("size", abs(a.value))
+    size = m.let("size", m.abs(a.value))
     least = m.let("least", size - 2 * a.error)
     is_real = (least > 0) & ((a.value > 0) | _is_whole(m, b))
     base = m.let("base", m.where(is_real, a.value, 1))
     value = m.let("value", m.call("pow", base, b.value))
-    moved = (abs(b.value) + b.error) * a.error / m.where(is_real, least, 1)
-    drift = m.let("drift", moved + abs(m.call("log", abs(base))) * b.error)
-    rounded = abs(value) * (1.01 * drift + (_LIBRARY + abs(b.value)) * m.unit) + m.tiny
-    is_one = (b.value == 0) & (b.error == 0) & (least < math.inf)
-    is_zero = (size + a.error == 0) & (b.value > 2 * b.error)
+    moved = (m.abs(b.value) + b.error) * a.error / m.where(is_real, least, 1)
+    drift = m.let("drift", moved + m.abs(m.call("log", m.abs(base))) * b.error)
+    rounded = m.abs(value) * (1.01 * drift + (_LIBRARY + m.abs(b.value)) * m.unit) + m.tiny
+    is_one = (m.abs(b.value) + b.error <= 0) & (least < math.inf)
+    is_zero = (size + a.error <= 0) & (b.value > 2 * b.error)
     error = m.where(is_one | is_zero, 0, _only_if(m, is_real & (drift < _SMALL), rounded))
-    return Bounded(m.where(is_zero, 0, value), error)
+    return m.where(is_zero, 0, value), error
 
 
 @rule
-def alternate(m: Machine, a: Bounded) -> Bounded:
+def alternate(m: Machine, a: Bounded) -> Pair:
     """(-1)^a, for a whole number."""
-    return Bounded(1 - 2 * (a.value - 2 * m.call("floor", a.value / 2)), _only_if(m, _is_whole(m, a), 0))
+    return 1 - 2 * (a.value - 2 * m.call("floor", a.value / 2)), _only_if(m, _is_whole(m, a), 0)
 
 
 @rule
-def gamma(m: Machine, a: Bounded) -> Bounded:
+def gamma(m: Machine, a: Bounded) -> Pair:
     """Gamma(a), for a > 0. Libraries that use Stirling's series lose a log(a) units."""
     is_positive = (a.value > 4 * a.error) & (a.value < 171)
     x = m.let("x", m.where(is_positive, a.value, 1))
     value = m.let("value", m.call("tgamma", x))
-    slope = m.let("slope", abs(m.call("log", x)) + 2 / x + 1)  # above |digamma| nearby
+    slope = m.let("slope", m.abs(m.call("log", x)) + 2 / x + 1)  # above |digamma| nearby
     error = value * (1.01 * slope * a.error + _LIBRARY * m.unit * (2 + x * slope))
-    return Bounded(value, _only_if(m, is_positive & (slope * a.error < _SMALL), error))
+    return value, _only_if(m, is_positive & (slope * a.error < _SMALL), error)
 
 
-def _gentle(function: str, steepest: float) -> Rule:
-    def gentle(m: Machine, a: Bounded) -> Bounded:
-        is_finite = abs(a.value) < math.inf
+def _gentle(function: str, steepest: float) -> Callable[..., Bounded]:
+    def gentle(m: Machine, a: Bounded) -> Pair:
+        is_finite = m.abs(a.value) < math.inf
         value = m.let("value", m.call(function, m.where(is_finite, a.value, 0)))
-        return Bounded(value, _only_if(m, is_finite, steepest * a.error + _LIBRARY * m.unit * abs(value) + m.tiny))
+        return value, _only_if(m, is_finite, steepest * a.error + _LIBRARY * m.unit * m.abs(value) + m.tiny)
 
     gentle.__name__, gentle.__doc__ = function, f"{function}(a), whose slope is at most {steepest}."
     return rule(gentle)
@@ -200,56 +233,51 @@ erf, erfc = (_gentle(function, 1.13) for function in ("erf", "erfc"))
 
 
 @rule
-def absolute(m: Machine, a: Bounded) -> Bounded:
+def absolute(m: Machine, a: Bounded) -> Pair:
     """|a|."""
-    return Bounded(abs(a.value), a.error)
+    return m.abs(a.value), a.error
 
 
 @rule
-def floor(m: Machine, a: Bounded) -> Bounded:
+def floor(m: Machine, a: Bounded) -> Pair:
     """The whole part of a, if that is known."""
     value = m.let("value", m.call("floor", a.value))
-    is_known = (a.error == 0) | ((a.value - value > 2 * a.error) & (value + 1 - a.value > 2 * a.error))
-    return Bounded(value, _only_if(m, is_known, 0))
+    is_known = _is_exact(a) | ((a.value - value > 2 * a.error) & (value + 1 - a.value > 2 * a.error))
+    return value, _only_if(m, is_known, 0)
 
 
 @rule
-def larger(m: Machine, a: Bounded, b: Bounded) -> Bounded:
+def larger(m: Machine, a: Bounded, b: Bounded) -> Pair:
     """The larger of a and b."""
-    return Bounded(m.where(a.value > b.value, a.value, b.value), a.error + b.error)
+    return m.where(a.value > b.value, a.value, b.value), a.error + b.error
 
 
 @rule
-def positive(m: Machine, a: Bounded) -> Bounded:
+def positive(m: Machine, a: Bounded) -> Pair:
     """1 if a > 0, and 0 if not."""
-    return Bounded(m.where(a.value > 0, 1, 0), _only_if(m, (a.error == 0) | (abs(a.value) > 2 * a.error), 0))
+    return m.where(a.value > 0, 1, 0), _only_if(m, _is_exact(a) | (m.abs(a.value) > 2 * a.error), 0)
 
 
 @rule
-def choose(m: Machine, a: Bounded, b: Bounded, c: Bounded) -> Bounded:
+def choose(m: Machine, a: Bounded, b: Bounded, c: Bounded) -> Pair:
     """b if a is positive, and otherwise c."""
-    return Bounded(m.where(a.value > 0, b.value, c.value), m.where(a.value > 0, b.error, c.error) + a.error)
+    return m.where(a.value > 0, b.value, c.value), m.where(a.value > 0, b.error, c.error) + a.error
 
 
 @rule
-def whole(m: Machine, a: Bounded) -> Bounded:
+def whole(m: Machine, a: Bounded) -> Pair:
     """a, which must be exactly a whole number."""
-    return Bounded(a.value, _only_if(m, _is_whole(m, a), 0))
+    return a.value, _only_if(m, _is_whole(m, a), 0)
 
 
 @rule
-def steps(m: Machine, a: Bounded) -> Bounded:
+def steps(m: Machine, a: Bounded) -> Pair:
     """|a| as the length of a loop: 0 and a failure, unless it is whole and moderate."""
-    is_valid = _is_whole(m, a) & (abs(a.value) <= MAX_STEPS)
-    return Bounded(m.where(is_valid, abs(a.value), 0), _only_if(m, is_valid, 0))
+    is_valid = _is_whole(m, a) & (m.abs(a.value) <= MAX_STEPS)
+    return m.where(is_valid, m.abs(a.value), 0), _only_if(m, is_valid, 0)
 
 
 @rule
-def provided(m: Machine, a: Bounded, b: Bounded) -> Bounded:
+def provided(m: Machine, a: Bounded, b: Bounded) -> Pair:
     """a, provided that b is known not to be negative."""
-    return Bounded(a.value, _only_if(m, b.value >= 2 * b.error, a.error))
-
-
-def is_accurate(m: Machine, result: Bounded, tolerance: float) -> Number:
-    """Whether the relative error is proven to be within the tolerance."""
-    return (abs(result.value) < math.inf) & (1.01 * result.error <= tolerance * abs(result.value))
+    return a.value, _only_if(m, b.value >= 2 * b.error, a.error)

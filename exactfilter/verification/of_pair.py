@@ -9,7 +9,7 @@ import sympy
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.samples import Sample
-from exactfilter.judge import Equation
+from exactfilter.judge import Equation, Verdict
 from exactfilter.lattices.lattice import Counts
 from exactfilter.laws import consistency
 from exactfilter.laws.consistency import described, joined, new_values, probability
@@ -66,7 +66,7 @@ class PairChecks:
     def _rates(self, forced: consistency.ForcedRates) -> Check:
         claim = Claim("A4", "the rates are those of Fleming-Viot", "all totals")
         if forced.hold_at_every_level():
-            return claim.proved()
+            return claim.found(Verdict.PROVED)
         equations = forced.equations(range(2, _RATES_TRIED + 1))
         claim = Claim(claim.statement, claim.text, f"totals up to {_RATES_TRIED}", necessary=True)
         return claim.judged(self.tested.judge, equations, _RATES_TRIED)

@@ -15,6 +15,7 @@ CONSTANT = "one atom has all the mass, so the signal is a constant"
 NO_MODEL = "the pair is not reversible, so it defines no signal"
 STILL = "the signal never moves"
 
+SAMPLED = "balls agree at one value of the symbols"
 ROUTE = "Route"  # the statement of a line whose claim is the name of a route
 
 
@@ -68,24 +69,35 @@ class Claim:
 
     statement: str
     text: str
-    scope: str
+    scope: str = ""
     necessary: bool = False
 
+    def found(
+        self, verdict: Verdict, extent: str = "", note: str = "", counterexample: Equation | None = None
+    ) -> Check:
+        """Its line in a report."""
+        return Check(self.statement, self.text, self.scope, verdict, extent, note, counterexample)
+
+    def unrefuted(self, size: int, note: str = "") -> Check:
+        """The line when there is only evidence."""
+        return self.found(Verdict.NO_COUNTEREXAMPLE, f"up to size {size}", note)
+
+    def skipped(self, reason: str) -> Check:
+        """The line when it does not apply."""
+        return Check(self.statement, self.text, "", Verdict.NOT_APPLICABLE, note=reason)
+
     def judged(self, judge: Judge, equations: Iterable[Equation], size: int) -> Check:
+        """The line that follows from all its equations up to `size`."""
         verdict, counterexample = judge.settle(equations)
         if verdict is Verdict.NOT_APPLICABLE:
             return self.skipped("there is no case of so small a size")
-        note = "balls agree at one value of the symbols" if verdict is Verdict.NO_COUNTEREXAMPLE else ""
-        if self.necessary and not counterexample:
-            verdict = Verdict.NO_COUNTEREXAMPLE
-        extents = {Verdict.CERTIFIED: f"to {judge.digits} digits", Verdict.NO_COUNTEREXAMPLE: f"up to size {size}"}
-        return Check(self.statement, self.text, self.scope, verdict, extents.get(verdict, ""), note, counterexample)
-
-    def proved(self) -> Check:
-        return Check(self.statement, self.text, self.scope, Verdict.PROVED)
-
-    def skipped(self, reason: str) -> Check:
-        return Check(self.statement, self.text, "", Verdict.NOT_APPLICABLE, note=reason)
+        if counterexample:
+            return self.found(verdict, counterexample=counterexample)
+        if verdict is Verdict.NO_COUNTEREXAMPLE:
+            return self.unrefuted(size, SAMPLED)
+        if self.necessary:
+            return self.unrefuted(size)
+        return self.found(verdict, f"to {judge.digits} digits" if verdict is Verdict.CERTIFIED else "")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -112,7 +124,7 @@ class Report:
     @property
     def routes(self) -> list[str]:
         """The names of the routes to a likelihood that were run."""
-        return [check.claim for check in self.checks if check.statement == ROUTE and check.scope]
+        return [check.claim for check in self.checks if check.statement == ROUTE]
 
     def table(self) -> Table:
         """The last three columns hold a counterexample; without one, `note` holds any reason or reservation."""
@@ -127,9 +139,10 @@ class Report:
         table = self.table()
         lines = Table(table.columns[:4], [row[:4] for row in table.rows], table.title).text().split("\n")
         indent = " " * (lines[1].index("check") + 2)
-        pairs = zip(lines[3:], self.checks, strict=True)
-        body = (text for line, check in pairs for text in (line, *(indent + printable(d) for d in check.details())))
-        return "\n".join([*lines[:3], *body])
+        written = lines[:3]
+        for line, check in zip(lines[3:], self.checks, strict=True):
+            written += [line, *(indent + printable(detail) for detail in check.details())]
+        return "\n".join(written)
 
     def json(self) -> str:
         """The report as a JSON document."""
@@ -140,8 +153,7 @@ class Report:
         """The table in LaTeX."""
         return self.table().latex()
 
-    def __repr__(self) -> str:
-        return self.text()
+    __repr__ = text
 
     def _repr_html_(self) -> str:
         return self.table().html()

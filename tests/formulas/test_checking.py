@@ -1,5 +1,7 @@
 import json
 
+import mpmath
+import numpy as np
 import pytest
 import sympy
 from formula_cases import LINEAGES, n, sigma, t, theta, transition
@@ -42,6 +44,22 @@ def test_a_result_in_digits():
     cases = [{"n": count, "theta": 2, "t": 1} for count in range(3)]
     assert ef.check_formula(LINEAGES, lineages, cases).result == "certified to 19 digits"
     assert not ef.check_formula(LINEAGES * (1 + sympy.Rational(1, 10**17)), lineages, cases)
+
+
+@pytest.mark.parametrize("third", [1 / 3, np.float32(1 / 3), mpmath.mpf(1) / 3, sympy.Float(1, 40) / 3], ids=repr)
+def test_a_rounded_result_of_any_kind_is_held_to_its_digits(third):
+    assert ef.check_formula("1/n", lambda n: third, [{"n": 3}]).verdict == "certified"
+    assert ef.check_formula("1.001/n", lambda n: third, [{"n": 3}]).verdict == "refuted"
+
+
+def test_a_count_that_stays_symbolic_is_tried_at_a_whole_number():
+    def eppf(sigma):
+        return ef.Stable(sigma).eppf(["n"])
+
+    cases = [{"sigma": "1/3"}]
+    assert ef.check_formula(eppf("1/3") * sympy.cos(2 * sympy.pi * sympy.Symbol("n")), eppf, cases)
+    assert ef.check_formula("Product(1 - sigma/k, (k, 1, n - 1))", eppf, cases).verdict == "no counterexample"
+    assert ef.check_formula("Product(1 - sigma/k, (k, 1, n))", eppf, cases).verdict == "refuted"
 
 
 def test_rounded_coefficients_refute_nothing():

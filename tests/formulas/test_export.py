@@ -112,6 +112,8 @@ def test_the_digits_hold_up_to_where_it_gives_up(digits, tmp_path):
         ("x", "c", {"name": "f(){}"}, "cannot name"),
         ("x", "python", {"name": "def"}, "cannot name"),
         ("x*y", "c", {"arguments": ["x"]}, "each of"),
+        ("x", "c", {"arguments": 3}, "a list of names"),
+        ("x*y", "c", {"arguments": {"x", "y"}}, "a list of names"),
         ("x", "c", {"digits": 20}, "1 to 15"),
     ],
 )

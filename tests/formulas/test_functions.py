@@ -50,6 +50,20 @@ def test_a_float_is_its_shortest_decimal():
     assert function([Fraction(1, 10), "1/5", 0.3]).tolist() == [0, 0.1, 0.2]
 
 
+def test_long_integers_in_a_list_are_not_rounded():
+    assert ef.lambdify("x - 2**63")([2**63 + 1, -1] * 10)[0] == 1
+
+
+@pytest.mark.parametrize("size", [1, 20])
+def test_an_infinite_time_gives_the_limit(size):
+    function = ef.lambdify(ef.FlemingViot("theta", {"a": "p"}).likelihood({0: ["a"], "t": ["a"]}))
+    assert function(p=0.5, theta=1, t="inf") == 0.25
+    assert function(p=0.5, theta=1, t=np.array([0, np.inf] * size)).tolist() == [0.375, 0.25] * size
+    assert function(p=[0.5] * size, theta=1, t=np.inf).tolist() == [0.25] * size
+    with pytest.raises(ef.ExactFilterError, match="no finite limit"):  # 1 from above, and 0 at the limit of exp(-t)
+        ef.lambdify(sympy.Piecewise((1, x + sympy.exp(-t) > 0), (0, True)))(x=np.zeros(size), t=np.inf)
+
+
 def test_digits_series_and_special_functions():
     assert agrees(ef.lambdify(FORM, 40)(theta=1, t=[0.01])[0], ef.FlemingViot(1).transition(40, 20, 0.01, 45), 40)
     assert pickle.loads(pickle.dumps(ef.lambdify(FORM)))(theta=1, t=1, digits=30) == ef.evaluate(FORM, 30, theta=1, t=1)
@@ -118,15 +132,16 @@ RULES = {
 @pytest.mark.parametrize("name", RULES)
 def test_each_rule_bounds_its_error(name):
     random, size, inputs, truths = np.random.default_rng(1), 1500, [], []
+    machine = Coarse(np.float32, {})
     with working(400), np.errstate(all="ignore"):
         for _ in range(RULES[name].__code__.co_argcount - len(RULES[name].__defaults__ or ())):
             scale = 10.0 ** (random.uniform(-1, 1, size) * random.choice([1, 2, 30], size))
             value = (random.choice([-1, 1, 1], size) * scale).astype(np.float32)
             error = (abs(value) * random.choice([0, 1e-4, 0.3, 3], size)).astype(np.float32)
-            inputs.append(rounding.Bounded(value, error))
+            inputs.append(rounding.Bounded(machine, value, error))
             sides = random.choice([-1, 1], size).tolist()
             truths.append([arb(v) + s * arb(e) for v, e, s in zip(value.tolist(), error.tolist(), sides, strict=True)])
-        result = getattr(rounding, name)(Coarse(np.float32, {}), *inputs)
+        result = getattr(rounding, name)(*inputs)
         usable = np.flatnonzero(np.isfinite(result.error) & np.isfinite(result.value))
         assert (result.error[usable] <= 1e-3 * abs(result.value[usable])).sum() > size / 30
         for i in usable:

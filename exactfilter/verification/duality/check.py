@@ -114,7 +114,7 @@ def _proved_or_searched(conjecture: Conjecture, claim: Claim, judge: Judge, seco
     deadline = time.monotonic() + seconds
     proved = within(_PROOF_SHARE * seconds, lambda: holds_for_all_counts(conjecture))
     if proved:
-        return claim.proved()
+        return claim.found(Verdict.PROVED)
     checker = PointChecker(conjecture, judge)
     evidence = dataclasses.replace(claim, necessary=True)
 
