@@ -46,6 +46,9 @@ class Equation(NamedTuple):
     right: Value | sympy.Expr
 
 
+ZERO_IS_ZERO = Equation("", sympy.S.Zero, sympy.S.Zero)  # stands for the cases that a caller has proved by itself
+
+
 class Judge:
     """Decides equations: by cancelling terms if it can, and otherwise by balls.
 

@@ -1,9 +1,10 @@
 """The signal through its generator alone. Nothing here mentions a death process, so it is the filter's oracle."""
 
+import abc
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import Generic, TypeAlias, TypeVar
 
 import sympy
 
@@ -11,6 +12,7 @@ from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.lattices.lattice import Counts
 
+S = TypeVar("S")
 Operator: TypeAlias = Callable[[sympy.Expr], sympy.Expr]
 Terms: TypeAlias = Iterable[tuple[Counts, Value]]
 Polynomial: TypeAlias = dict[Counts, Value]  # coefficients by powers
@@ -47,7 +49,7 @@ class Semigroup:
     def __init__(self, exact: Exact, image: Callable[[Counts], Terms]) -> None:
         self.exact = exact
         self.image = functools.cache(lambda powers: collected(image(powers)))
-        self._evolved = functools.cache(self._evolved_monomial)
+        self._spectrum = functools.cache(self._eigenvectors)
 
     @classmethod
     def of(cls, exact: Exact, operator: Operator, x: Sequence[sympy.Symbol]) -> "Semigroup":
@@ -59,30 +61,68 @@ class Semigroup:
 
         return cls(exact, image)
 
+    def applied(self, function: Callable[[Value], Value], f: Polynomial) -> Polynomial:
+        """A `function` of A, applied to f."""
+        terms: list[tuple[Counts, Value]] = []
+        for powers, coefficient in f.items():
+            for eigenvalue, vector in self._spectrum(powers):
+                scale = coefficient * function(eigenvalue)
+                terms += ((lower, scale * value) for lower, value in vector.items())
+        return collected(terms)
+
     def evolved(self, f: Polynomial, time: sympy.Expr) -> Polynomial:
         """exp(time A) f: the expectation of f after `time`, as a polynomial in the starting point."""
-        return collected((n, value * c) for m, value in f.items() for n, c in self._evolved(m, time).items())
+        return self.applied(lambda eigenvalue: self.exact.exp(eigenvalue * self.exact.number(time)), f)
 
-    def transformed(self, function: Callable[[Value], Value]) -> "Semigroup":
-        """The semigroup whose generator is `function` of this one's."""
-        return Semigroup(self.exact, lambda powers: self._applied(function, powers).items())
-
-    def _evolved_monomial(self, powers: Counts, time: sympy.Expr) -> Polynomial:
-        return self._applied(lambda eigenvalue: self.exact.exp(eigenvalue * self.exact.number(time)), powers)
-
-    def _applied(self, function: Callable[[Value], Value], powers: Counts) -> Polynomial:
-        """Sylvester's formula for a function of A. A is triangular, so its eigenvalues stand on its diagonal."""
+    def _eigenvectors(self, powers: Counts) -> list[tuple[Value, Polynomial]]:
+        """Those that add up to a monomial, by Sylvester's formula. A is triangular: its diagonal has the spectrum."""
         eigenvalues: list[Value] = []
         reached = [powers]
         for lower in reached:
             reached += [other for other in self.image(lower) if other not in reached]
-            value = self.image(lower).get(lower, self.exact.zero)
-            eigenvalues += [] if any((value - known).is_zero() for known in eigenvalues) else [value]
-        terms: list[tuple[Counts, Value]] = []
+            diagonal = self.image(lower).get(lower, self.exact.zero)
+            if not any((diagonal - known).is_zero() for known in eigenvalues):
+                eigenvalues.append(diagonal)
+        pairs = []
         for own in eigenvalues:
-            part: Polynomial = {powers: function(own)}
-            for other in (value for value in eigenvalues if value is not own):
-                shifted = ((n, v * c) for m, v in part.items() for n, c in [*self.image(m).items(), (m, -other)])
-                part = {m: value / (own - other) for m, value in collected(shifted).items()}
-            terms += part.items()
-        return collected(terms)
+            vector: Polynomial = {powers: self.exact.one}
+            for other in (value for value in eigenvalues if value is not own):  # apply (A - other) / (own - other)
+                shifted = ((n, v * c) for m, v in vector.items() for n, c in [*self.image(m).items(), (m, -other)])
+                vector = {m: value / (own - other) for m, value in collected(shifted).items()}
+            pairs.append((own, vector))
+        return pairs
+
+
+class Signal(abc.ABC, Generic[S]):
+    """A stationary signal, given which the probability of a sample is a polynomial."""
+
+    def __init__(self, semigroup: Semigroup) -> None:
+        self.semigroup, self.exact = semigroup, semigroup.exact
+        self._moment = functools.cache(self.moment)
+
+    @abc.abstractmethod
+    def chance(self, sample: S) -> Polynomial:
+        """The probability of `sample`, given the signal."""
+
+    @abc.abstractmethod
+    def moment(self, powers: Counts) -> Value:
+        """The mean of a monomial under the stationary law."""
+
+    @abc.abstractmethod
+    def product(self, left: Counts, right: Counts) -> Counts:
+        """The product of two monomials."""
+
+    def times(self, f: Polynomial, g: Polynomial) -> Polynomial:
+        """The product of two polynomials."""
+        return collected((self.product(m, n), u * v) for m, u in f.items() for n, v in g.items())
+
+    def mean(self, f: Polynomial) -> Value:
+        """Under the stationary law."""
+        return self.exact.total(value * self._moment(powers) for powers, value in f.items())
+
+    def probability(self, samples: Sequence[S], gaps: Sequence[sympy.Expr] = ()) -> Value:
+        """Of samples with these `gaps` between them. It works backwards from the last."""
+        f = self.chance(samples[-1])
+        for sample, gap in zip(samples[-2::-1], gaps[::-1], strict=True):
+            f = self.times(self.chance(sample), self.semigroup.evolved(f, gap))
+        return self.mean(f)

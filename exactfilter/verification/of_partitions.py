@@ -1,21 +1,21 @@
 """Checks of the Poisson-Dirichlet model against Petrov's generator, which acts on products of power sums."""
 
-import functools
 import itertools
 from collections.abc import Iterable, Iterator
 
 import sympy
-from sympy.utilities.iterables import partitions
+from sympy.utilities.iterables import ordered_partitions
 
 from exactfilter.arithmetic.arrays import Value
-from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.exact import Exact
+from exactfilter.data.samples import Sample
 from exactfilter.judge import Equation, Judge
 from exactfilter.lattices.young import Partition, partition_of
+from exactfilter.laws.partition_law import PartitionLaw
 from exactfilter.models.poisson_dirichlet import PoissonDirichlet
-from exactfilter.verification.generators import Polynomial, Semigroup, Terms, collected
-from exactfilter.verification.model_under_test import fresh_symbols, require_affordable
+from exactfilter.verification.generators import Polynomial, Semigroup, Signal, Terms, collected
 from exactfilter.verification.report import Check, Claim
+from exactfilter.verification.under_test import UnderTest, require_affordable
 
 _UNNAMED = "it concerns a measure on named values, and these groups have no names"
 
@@ -25,18 +25,12 @@ def _monomial(orders: Iterable[int]) -> Partition:
     return partition_of(order for order in orders if order > 1)
 
 
-def _times(left: Polynomial, right: Polynomial) -> Polynomial:
-    return collected((_monomial(m + n), u * v) for (m, u), (n, v) in itertools.product(left.items(), right.items()))
-
-
-class PowerSums:
+class PowerSums(Signal[Partition]):
     """The diffusion through its generator alone. Polynomials are in p2, p3, ..."""
 
-    def __init__(self, exact: Exact, theta: sympy.Expr, sigma: sympy.Expr, speed: sympy.Expr) -> None:
-        self._exact, self._theta, self._sigma = exact, exact.number(theta), exact.number(sigma)
-        speed_value: Value = exact.number(speed)
-        self.semigroup = Semigroup(exact, lambda orders: ((m, speed_value * c) for m, c in self._image(orders)))
-        self.chance, self._mean = functools.cache(self._chance), functools.cache(self._stationary_mean)
+    def __init__(self, exact: Exact, model: PoissonDirichlet) -> None:
+        self._theta, self._sigma, speed = map(exact.number, (model.theta, model.sigma, model.speed))
+        super().__init__(Semigroup(exact, lambda orders: ((m, c * speed) for m, c in self._image(orders))))
 
     def _image(self, orders: Partition) -> Terms:
         """At speed 1. The first term is the monomial's own."""
@@ -46,67 +40,54 @@ class PowerSums:
             yield _monomial((*orders[:i], order - 1, *orders[i + 1 :])), (order - 1 - self._sigma) * order / 2
         for i, j in itertools.combinations(range(len(orders)), 2):
             others = (order for k, order in enumerate(orders) if k not in (i, j))
-            yield _monomial((*others, orders[i] + orders[j] - 1)), self._exact.number(orders[i] * orders[j])
+            yield _monomial((*others, orders[i] + orders[j] - 1)), self.exact.number(orders[i] * orders[j])
 
-    def _chance(self, sizes: Partition) -> Polynomial:
+    def chance(self, sample: Partition) -> Polynomial:
         """Of one set partition, given the signal. The first group's index is free, less where it is another's."""
-        if not sizes:
-            return {(): self._exact.one}
-        first, *rest = sizes
-        terms = list(_times({_monomial([first]): self._exact.one}, self.chance(tuple(rest))).items())
+        if not sample:
+            return {(): self.exact.one}
+        first, *rest = sample
+        terms = list(self.times({_monomial([first]): self.exact.one}, self.chance(tuple(rest))).items())
         for i, size in enumerate(rest):
             merged = partition_of([*rest[:i], size + first, *rest[i + 1 :]])
             terms += [(orders, -value) for orders, value in self.chance(merged).items()]
         return collected(terms)
 
-    def _stationary_mean(self, orders: Partition) -> Value:
+    def moment(self, powers: Partition) -> Value:
         """From E[A f] = 0."""
-        (_, own), *lower = self._image(orders)
-        return -self.mean(collected(lower)) / own if orders else self._exact.one
+        (_, own), *lower = self._image(powers)
+        return -self.mean(collected(lower)) / own if powers else self.exact.one
 
-    def mean(self, f: Polynomial) -> Value:
-        """Under the stationary law."""
-        return self._exact.total(value * self._mean(orders) for orders, value in f.items())
-
-    def likelihood(self, *samples: tuple[sympy.Expr, Partition]) -> Value:
-        """Of the sizes at each time. A time may repeat."""
-        later: Polynomial = self.chance(samples[-1][1])
-        for (next_time, _), (time, sizes) in itertools.pairwise(reversed(samples)):
-            later = _times(self.chance(sizes), self.semigroup.evolved(later, next_time - time))
-        return self.mean(later)
+    def product(self, left: Partition, right: Partition) -> Partition:
+        return _monomial(left + right)
 
 
-class PartitionChecks:
-    """Iterating gives the checks. They reach the filter only through the calls that users make."""
+class PartitionChecks(UnderTest[PartitionLaw]):
+    """Iterating gives the checks."""
 
     def __init__(self, model: PoissonDirichlet, size: int, cells: int) -> None:
         require_affordable(model, size, 2)
-        self.model, self.size = model, size
-        self.s, self.t = fresh_symbols(model, "st")
-        exact = Exact([*model.inputs(), self.s, self.t])
-        self.exact: Arithmetic = exact
-        self._signal = PowerSums(exact, model.theta, model.sigma, model.speed)
-        counted = (counts for level in range(1, size + 1) for counts in partitions(level))
-        self._partitions = [partition_of(k for k, times in counts.items() for _ in range(times)) for counts in counted]
+        super().__init__(model, size, model.inputs(), Judge([model]))
+        self.model = model
+        self._signal = PowerSums(self.exact, model)
+        self._partitions = [partition_of(sizes) for level in range(1, size + 1) for sizes in ordered_partitions(level)]
 
     def __iter__(self) -> Iterator[Check]:
-        judge, one = Judge([self.model]), f"partitions of up to {self.size}"
+        one = f"partitions of up to {self.size}"
         several = f"samples of 2 to {self.size}, up to {self.size + 2} in all"
+        pairs = (list(map(_labelled, pair)) for pair in self._series(2))
         for claim, equations in [
-            (Claim("A3", "reversible, at every gap", several, necessary=True), self._symmetry()),
+            (Claim("A3", "reversible, at every gap", several, necessary=True), self.symmetry(self.model, pairs)),
             (Claim("A4", "the dual's transitions are the generator's", one), self._duality()),
             (Claim("Proposition 1", "the generator keeps the Pitman-Yor law", one), self._invariance()),
             (Claim("Proposition 3", "the correlation of heterozygosities is the generator's", "all lags"), self._lag()),
             (Claim("Theorem 1", "predicted probabilities are the generator's", several), self._prediction()),
             (Claim("Theorem 2", "likelihoods and smoothed laws are the generator's", several), self._filtering()),
         ]:
-            yield claim.judged(judge, equations, self.size)
-        for statement, text in [
-            ("A1", "the prior is an NRMI"),
-            ("A2", "merging two cells commutes with time"),
-            ("Proposition 2", "full weak support"),
-        ]:
-            yield Claim(statement, text, "").skipped(_UNNAMED)
+            yield self.judged(claim, equations)
+        yield Claim("A1", "the prior is an NRMI").skipped(_UNNAMED)
+        yield Claim("A2", "merging two cells commutes with time").skipped(_UNNAMED)
+        yield Claim("Proposition 2", "full weak support").skipped(_UNNAMED)
 
     def _series(self, length: int) -> Iterator[tuple[Partition, ...]]:
         telling = [sizes for sizes in self._partitions if sum(sizes) > 1]
@@ -114,25 +95,17 @@ class PartitionChecks:
         return (samples for samples in every if sum(map(sum, samples)) <= self.size + 2)
 
     def _prior(self, sizes: Partition) -> Value:
-        return self._signal.mean(self._signal.chance(sizes))
-
-    def _symmetry(self) -> Iterator[Equation]:
-        for first, second in self._series(2):
-            if first < second:
-                orders = (_data([0, self.t], samples) for samples in [(first, second), (second, first)])
-                sides = (self.exact.number(self.model.likelihood(data)) for data in orders)
-                yield Equation(f"the probability of {first} then {second}, and of the reverse", *sides)
+        return self._signal.probability([sizes])
 
     def _duality(self) -> Iterator[Equation]:
         """With h(x, eta) the chance of eta over its prior mean, E h(X_t, eta) is the mean of h(x, .) under the dual."""
         signal, zero = self._signal, self.exact.zero
         for start in self._partitions:
-            ratios = (
-                (end, self.exact.number(self.model.transition(start, end, self.t)) / self._prior(end))
-                for end in self._partitions
-                if sum(end) <= sum(start)
-            )
-            by_dual = collected((m, ratio * value) for end, ratio in ratios for m, value in signal.chance(end).items())
+            terms: list[tuple[Partition, Value]] = []
+            for end in (end for end in self._partitions if sum(end) <= sum(start)):
+                transition = self.exact.number(self.model.transition(start, end, self.t))
+                terms += ((m, value / self._prior(end) * transition) for m, value in signal.chance(end).items())
+            by_dual = collected(terms)
             later = signal.semigroup.evolved(signal.chance(start), self.t)
             for orders in {**by_dual, **later}:
                 case = f"from {start}, the coefficient of the power sums {orders}"
@@ -144,36 +117,34 @@ class PartitionChecks:
             yield Equation(f"the probability of {sizes}", chance, self._prior(sizes))
 
     def _lag(self) -> Iterator[Equation]:
-        now, later = (self._signal.likelihood((sympy.S.Zero, (2,)), (lag, (2,))) for lag in (sympy.S.Zero, self.t))
+        now, later = (self._signal.probability([(2,), (2,)], [lag]) for lag in (sympy.S.Zero, self.t))
         apart = self._prior((2,)) ** 2
-        covariance = self.exact.number(self.model.correlation(self.t)) * (now - apart)
+        covariance = (now - apart) * self.exact.number(self.model.correlation(self.t))
         yield Equation("the covariance", covariance, later - apart)
 
     def _prediction(self) -> Iterator[Equation]:
         for first, second in self._series(2):
-            chance = self.model.start().update(dict(enumerate(first))).predict(self.t).probability(second)
-            expected = self._signal.likelihood((sympy.S.Zero, first), (self.t, second)) / self._prior(first)
+            chance = self.model.start().update(dict(_labelled(first))).predict(self.t).probability(second)
+            expected = self._signal.probability([first, second], [self.t]) / self._prior(first)
             yield Equation(f"the probability of {second}, {self.t} after {first}", self.exact.number(chance), expected)
 
     def _filtering(self) -> Iterator[Equation]:
         """A smoothed law is read through its weights, so that the join is checked too."""
-        times = [sympy.S.Zero, self.s, self.s + self.t]
+        signal, exact, s, t = self._signal, self.exact, self.s, self.t
         for samples in self._series(3):
-            expected = self._signal.likelihood(*zip(times, samples, strict=True))
-            likelihood = self.exact.number(self.model.likelihood(_data(times, samples)))
+            first, middle, last = samples
+            expected = signal.probability(samples, [s, t])
+            likelihood = self.likelihood(self.model, *map(_labelled, samples))
             yield Equation(f"the probability of {samples}", likelihood, expected)
-            law = self.model.smooth(_data(times[::2], samples[::2]), at=self.s)
-            evidence = self._signal.likelihood(*zip(times[::2], samples[::2], strict=True))
-            further = self._signal.chance(samples[1])
-            by_weights = self.exact.total(
-                self.exact.number(weight)
-                * self._signal.mean(_times(self._signal.chance(sizes), further))
-                / self._prior(sizes)
+            law = self.model.smooth({0: dict(_labelled(first)), s + t: dict(_labelled(last))}, at=s)
+            by_weights = exact.total(
+                signal.probability([sizes, middle], [sympy.S.Zero]) / self._prior(sizes) * exact.number(weight)
                 for sizes, weight in law.items()
             )
-            for chance in (by_weights, self.exact.number(law.probability(samples[1]))):
-                yield Equation(f"the probability of {samples[1]} between {samples[::2]}", chance * evidence, expected)
+            evidence = signal.probability([first, last], [s + t])
+            for chance in (by_weights, exact.number(law.probability(middle))):
+                yield Equation(f"the probability of {middle} between {first, last}", evidence * chance, expected)
 
 
-def _data(times: Iterable[sympy.Expr | int], samples: Iterable[Partition]) -> dict[sympy.Expr | int, dict[int, int]]:
-    return {time: dict(enumerate(sizes)) for time, sizes in zip(times, samples, strict=True)}
+def _labelled(sizes: Partition) -> Sample:
+    return tuple(enumerate(sizes))

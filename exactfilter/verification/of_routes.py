@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import sympy
@@ -17,8 +17,9 @@ from exactfilter.judge import DIGITS, Equation, Verdict
 from exactfilter.laws.consistency import described
 from exactfilter.laws.law import Law
 from exactfilter.models.model import Model
-from exactfilter.verification.model_under_test import ModelUnderTest
-from exactfilter.verification.report import ROUTE, Check
+from exactfilter.verification.cell_signal import CellSignal
+from exactfilter.verification.report import ROUTE, Check, Claim
+from exactfilter.verification.under_test import ModelUnderTest
 
 _WORKING_DIGITS = DIGITS + 3
 _HISTORIES = 3  # of those with two cells
@@ -34,20 +35,24 @@ class _Case(NamedTuple):
     source: str
 
 
-def route_checks(tested: ModelUnderTest, by_generator: Callable[[Sample, Sample, Sample], Value]) -> Iterator[Check]:
-    """One line for each route. `by_generator` gives the probability of three samples at gaps of s and t."""
-    cases = itertools.chain(_in_two_cells(tested, by_generator), _with_many_values(tested))
+def route_checks(tested: ModelUnderTest, signal: CellSignal) -> Iterator[Check]:
+    """One line for each route."""
+    cases = itertools.chain(_in_two_cells(tested, signal), _with_many_values(tested))
     results: dict[str, list[tuple[_Case, sympy.Expr]]] = collections.defaultdict(list)
     for case in cases:
         for name, value in _by_each_route(case.law, case.extra):
             results[name].append((case, value))
     for name, found in results.items():
-        scope = "against " + " and ".join(dict.fromkeys(case.source for case, _ in found))
-        wrong = (Equation(c.words, x, c.truth) for c, x in found if not abs(x - c.truth) * 10**DIGITS <= abs(c.truth))
-        if fault := next(wrong, None):
-            yield Check(ROUTE, name, scope, Verdict.REFUTED, note=tested.point_note, counterexample=fault)
+        claim = Claim(ROUTE, name, "against " + " and ".join(dict.fromkeys(case.source for case, _ in found)))
+        faults = (Equation(case.words, value, case.truth) for case, value in found if not _agree(value, case.truth))
+        if fault := next(faults, None):
+            yield claim.found(Verdict.REFUTED, note=tested.point_note, counterexample=fault)
         else:
-            yield Check(ROUTE, name, scope, Verdict.CERTIFIED, f"to {DIGITS} digits", tested.point_note)
+            yield claim.found(Verdict.CERTIFIED, f"to {DIGITS} digits", tested.point_note)
+
+
+def _agree(value: sympy.Expr, truth: sympy.Expr) -> bool:
+    return bool(abs(value - truth) * 10**DIGITS <= abs(truth))
 
 
 def _by_each_route(law: Law, extra: Sample) -> Iterator[tuple[str, sympy.Expr]]:
@@ -62,13 +67,14 @@ def _by_each_route(law: Law, extra: Sample) -> Iterator[tuple[str, sympy.Expr]]:
     return zip(names, values, strict=True)
 
 
-def _in_two_cells(tested: ModelUnderTest, by_generator: Callable[[Sample, Sample, Sample], Value]) -> Iterator[_Case]:
+def _in_two_cells(tested: ModelUnderTest, signal: CellSignal) -> Iterator[_Case]:
     """The probability of three samples, from the filter before the last and from the smoother at the second."""
-    model, point = tested.at_point(Model(tested.projected, tested.dual)), tested.point
+    model, point = tested.at_point(tested.projected), tested.point
     second, third = (parameters.substituted(time, point) for time in (tested.s, tested.s + tested.t))
     mixed = [samples for samples in tested.cell_histories(3) if len({x for sample in samples for x, _ in sample}) > 1]
-    for first, middle, last in mixed[:: -1 - len(mixed) // _HISTORIES]:
-        form = tested.exact.to_sympy(by_generator(first, middle, last))
+    stride = 1 + len(mixed) // _HISTORIES
+    for first, middle, last in mixed[::-stride]:
+        form = tested.exact.to_sympy(signal.probability([first, middle, last], [tested.s, tested.t]))
         truth = proven_digits(parameters.substituted(form, point), _WORKING_DIGITS)
         filtered = model.smooth({0: dict(first), second: dict(middle)}, third, _WORKING_DIGITS)
         smoothed = model.smooth({0: dict(first), third: dict(last)}, second, _WORKING_DIGITS)

@@ -31,7 +31,10 @@ def verify(model: HiddenMarkovModel[L], size: int = 4, cells: int = 3, generator
     if model._speeds:
         raise ExactFilterError("verify needs one speed for all times; a speed that changes only stretches the gaps")
     if not model.checked_by:
-        raise ExactFilterError(f"{type(model).__name__} names no checks in its `checked_by`")
+        raise ExactFilterError(
+            f"verify has no checks for {type(model).__name__}. If the model has a known start, verify it without; "
+            "a class of your own names its checks in `checked_by`"
+        )
     checks_of: Callable[..., Iterable[Check]] = pkgutil.resolve_name(model.checked_by)
     if generator is not None and "generator" not in inspect.signature(checks_of).parameters:
         raise ExactFilterError(f"{type(model).__name__} has its own generator; for yours, use check_duality")

@@ -9,8 +9,8 @@ from exactfilter.verification import of_gamma_measure
 TINY = sympy.Rational(1, 10**40)
 
 
-def refuted(model):
-    return {check.claim for check in ef.verify(model, size=3).refuted}
+def refuted(model, size=3):
+    return {check.claim for check in ef.verify(model, size).refuted}
 
 
 def with_method(instance, name, change):
@@ -172,8 +172,53 @@ def test_one_line_alone_refutes_its_fault_in_dawson_watanabe(claim, monkeypatch)
     assert refuted(GAMMA_FAULTS[claim](monkeypatch)) == {claim}
 
 
-@pytest.mark.parametrize(("model", "faults"), [(ef.FlemingViot(1), FAULTS), (ef.DawsonWatanabe(1, 2), GAMMA_FAULTS)])
+def partitions_with(name, change):
+    return lambda _: with_method(ef.PoissonDirichlet(2, "1/7"), name, change)
+
+
+def wrong_partition_probability(is_faulty):
+    """`is_faulty` is asked about the names of the symbols in the right answer."""
+
+    def plant(monkeypatch):
+        model = ef.PoissonDirichlet(2, "1/7")
+        kind = type(model.start())
+        right = kind.probability
+
+        def probability(law, sizes):
+            value = right(law, sizes)
+            return too_large(value) if is_faulty({symbol.name for symbol in value.free_symbols}) else value
+
+        monkeypatch.setattr(kind, "probability", probability)
+        return model
+
+    return plant
+
+
+PARTITION_FAULTS = {
+    "reversible, at every gap": partitions_with("likelihood", lambda right, data: right * (1 + TINY * len(data[0]))),
+    "the dual's transitions are the generator's": partitions_with("transition", too_large),
+    "the generator keeps the Pitman-Yor law": wrong_partition_probability(lambda gaps: not gaps),
+    "the correlation of heterozygosities is the generator's": partitions_with("correlation", too_large),
+    "predicted probabilities are the generator's": wrong_partition_probability(lambda gaps: gaps == {"t"}),
+    "likelihoods and smoothed laws are the generator's": wrong_partition_probability(lambda gaps: "s" in gaps),
+}
+
+
+@pytest.mark.parametrize("claim", PARTITION_FAULTS)
+def test_one_line_alone_refutes_its_fault_in_poisson_dirichlet(claim, monkeypatch):
+    size = 4 if "smoothed" in claim else 3  # three samples of two need the larger size
+    assert refuted(PARTITION_FAULTS[claim](monkeypatch), size) == {claim}
+
+
+@pytest.mark.parametrize(
+    ("model", "faults"),
+    [
+        (ef.FlemingViot(1), FAULTS),
+        (ef.DawsonWatanabe(1, 2), GAMMA_FAULTS),
+        (ef.PoissonDirichlet(1, 0), PARTITION_FAULTS),
+    ],
+)
 def test_every_line_has_a_fault(model, faults):
     """Those of the routes are planted beside the tests of a user's generator."""
-    report = ef.verify(model, size=3)
+    report = ef.verify(model)
     assert {check.claim for check in report.checks if check.verdict != "not applicable"} == {*faults, *report.routes}

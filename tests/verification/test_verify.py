@@ -156,6 +156,11 @@ def test_too_much_is_refused_at_once(options):
         ef.verify(ef.FlemingViot(1), **options)
 
 
+def test_a_model_with_a_known_start_is_told_what_to_verify():
+    with pytest.raises(ef.ExactFilterError, match="verify it without"):
+        ef.verify(ef.FlemingViot(1, ef.uniform(["a", "b"])).starting_from({"a": "1/3", "b": "2/3"}, at=0))
+
+
 @pytest.mark.parametrize("arguments", [[ef.Dirichlet(1)], [ef.FlemingViot(1), 1], [ef.FlemingViot(1), 2.5]])
 def test_bad_arguments(arguments):
     with pytest.raises(ef.ExactFilterError):

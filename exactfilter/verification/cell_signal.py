@@ -1,15 +1,64 @@
-"""A user's generator, as an operator on polynomials in the masses of the two cells that `verify` works with."""
+"""The signal on two cells: by a user's generator, or else a redraw or a function of Wright-Fisher's."""
+
+import math
 
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.arrays import Value
+from exactfilter.data.samples import Sample
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattices.lattice import Counts
 from exactfilter.models.model import Model
-from exactfilter.verification.duality import apply_generator
 from exactfilter.verification.duality.generator import Generator
-from exactfilter.verification.generators import Semigroup, Terms
-from exactfilter.verification.model_under_test import ModelUnderTest
+from exactfilter.verification.duality.normal_form import reduced
+from exactfilter.verification.generators import Polynomial, Semigroup, Signal, Terms, wright_fisher
+from exactfilter.verification.under_test import CELLS, ModelUnderTest
+
+
+class CellSignal(Signal[Sample]):
+    """Polynomials are in the masses of A and B. Their moments come from the prior's definition."""
+
+    def __init__(self, tested: ModelUnderTest, semigroup: Semigroup) -> None:
+        super().__init__(semigroup)
+        self._tested = tested
+
+    def chance(self, sample: Sample) -> Polynomial:
+        i, j = (dict(sample).get(cell, 0) for cell in CELLS)
+        if self._tested.complementary:  # B has the mass 1 - x
+            return {(i + k, 0): self.exact.number((-1) ** k * math.comb(j, k)) for k in range(j + 1)}
+        return {(i, j): self.exact.one}
+
+    def moment(self, powers: Counts) -> Value:
+        return self._tested.defined_moment(powers)
+
+    def product(self, left: Counts, right: Counts) -> Counts:
+        return left[0] + right[0], left[1] + right[1]
+
+
+def known_semigroup(tested: ModelUnderTest) -> Semigroup | None:
+    """This is the one place that knows which pairs have a generator."""
+    exact, dual = tested.exact, tested.dual
+    theta = tested.model.prior.dirichlet_mass
+    only_redraws = all(dual.rates_from(n).keys() <= {0} for n in range(tested.size + 1))
+    if dual.forgets_at_once or (theta is None and only_redraws):
+        rate = exact.number(dual.leaving_rate(1))
+        return Semigroup(exact, lambda m: [(m, -rate), ((0, 0), tested.defined_moment(m) * rate)])
+    if theta is None:
+        return None
+    x = [sympy.Dummy(), sympy.Dummy()]
+    alphas = [theta * mass for mass in tested.masses]
+    if tested.forced_rates:
+        return Semigroup.of(exact, wright_fisher(x, alphas, theta, tested.forced_rates.speed), x)
+    diffusion = Semigroup.of(exact, wright_fisher(x, alphas, theta, sympy.S.One), x)
+    mass = exact.number(theta)
+
+    def on_the_duals_clock(eigenvalue: Value) -> Value:
+        """Polynomials of the degree n decay at the rate at which the dual leaves n."""
+        degree = next(n for n in range(tested.size + 1) if (2 * eigenvalue + n * (mass + n - 1)).is_zero())
+        return -exact.number(dual.leaving_rate(degree))
+
+    return Semigroup(exact, lambda powers: diffusion.applied(on_the_duals_clock, {powers: exact.one}).items())
 
 
 class NoPolynomialError(ExactFilterError):
@@ -23,7 +72,9 @@ class OwnGenerator:
     """
 
     def __init__(self, expression: sympy.Expr, model: Model) -> None:
-        self.expression, variables, base = expression, Generator(expression).variables, model.prior.base
+        self._generator = Generator(expression)
+        variables = self._generator.variables
+        base = model.prior.base
         if base.diffuse == 0 and len(variables) > len(base.atoms):
             raise ExactFilterError(f"the generator has {len(variables)} variables, and the base has fewer atoms")
         if clash := [x.name for x in variables if x.name in model.symbols]:
@@ -45,7 +96,7 @@ class OwnGenerator:
 
         def image(powers: Counts) -> Terms:
             monomial = sympy.Mul(*map(pow, self.variables, powers))
-            applied = sympy.cancel(apply_generator(self.expression, monomial).xreplace(self._last))
+            applied = sympy.cancel(reduced(self._generator.applied(monomial, {})).xreplace(self._last))
             if not applied.is_polynomial(*self.variables) or applied.has(*self._others):
                 raise NoPolynomialError(f"it takes {monomial} to {shown(applied)}, no polynomial in {self.variables}")
             if unknown := parameters.symbols_of([applied]).keys() - meanings.keys() - set(map(str, self.variables)):
