@@ -19,8 +19,8 @@ class Slot(enum.Enum):
     LUMPED = enum.auto()  # observations of values that no longer matter
     LUMPED_FIRSTS = enum.auto()  # the first of each such value, for priors that count distinct values
     REST = enum.auto()  # the part of an atomic base that the data never touch
-    TAG = enum.auto()  # one marked individual of a lumped value
-    SECOND_TAG = enum.auto()
+    MARK = enum.auto()  # one marked individual of a lumped value
+    SECOND_MARK = enum.auto()
     NEW = enum.auto()  # a value that has not been seen
 
 
@@ -118,25 +118,38 @@ class Mixture:
         """How many independent mixtures it holds."""
         return 1 if self.sheets is None else int(self.sheets.max(initial=0)) + 1
 
+    @property
+    def sheet_numbers(self) -> Integers:
+        """`sheets`, with a single mixture as sheet 0."""
+        return np.zeros(len(self), np.int32) if self.sheets is None else self.sheets
+
     def times(self, arithmetic: Arithmetic, other: "Mixture") -> "Mixture":
         """The product, as polynomials with these coefficients."""
         left = self.added(dict.fromkeys(other.labels, 0))
         if not len(self) or not len(other):
             return left.rows(np.zeros(len(self), bool))
-        ours, theirs = left.columns, other.added(dict.fromkeys(left.labels, 0)).columns_of(left.labels)
+        ours = left.columns
+        theirs = other.added(dict.fromkeys(left.labels, 0)).columns_of(left.labels)
+
+        # Each component gets a key, so that the key of a product is the sum of its factors' keys.
         on_one_level = len(ours) > 0 and np.ptp(self.levels) == np.ptp(other.levels) == 0
-        free = len(ours) - on_one_level  # on one level the last count follows from the others
+        free = len(ours) - 1 if on_one_level else len(ours)  # on one level the last count follows from the others
         sides = np.ptp(ours[:free], axis=1) + np.ptp(theirs[:free], axis=1)
-        strides, lows = strides_of(sides.tolist()), [side[:free].min(axis=1, keepdims=True) for side in (ours, theirs)]
-        our_keys, their_keys = strides @ (ours[:free] - lows[0]), strides @ (theirs[:free] - lows[1])
+        strides = strides_of(sides.tolist())
+        our_low = ours[:free].min(axis=1, keepdims=True)
+        their_low = theirs[:free].min(axis=1, keepdims=True)
+        our_keys = strides @ (ours[:free] - our_low)
+        their_keys = strides @ (theirs[:free] - their_low)
+
         if 10 * (our_keys.max() + their_keys.max() + 1) > len(self) * len(other):  # too sparse for one long polynomial
             order, starts = runs_of(np.add.outer(our_keys, their_keys).ravel())
             first, second = np.divmod(order, len(other))
             products = (self.values[first] * other.values[second]).sums(starts)
             return Mixture(left.labels, ours[:, first[starts]] + theirs[:, second[starts]], products)
+
         products = arithmetic.convolve(_spread(arithmetic, our_keys, self), _spread(arithmetic, their_keys, other))
         keys = np.flatnonzero(products.nonzero())
-        columns = keys // strides[:, None] % (sides + 1)[:, None] + lows[0] + lows[1]
+        columns = keys // strides[:, None] % (sides + 1)[:, None] + our_low + their_low
         if on_one_level:
             columns = np.vstack([columns, self.levels[0] + other.levels[0] - columns.sum(axis=0)])
         return Mixture(left.labels, columns.astype(np.int32), products[keys])

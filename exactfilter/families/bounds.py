@@ -26,6 +26,13 @@ class Side(NamedTuple):
     age: float = 0
 
 
+class TableSize(NamedTuple):
+    """The gap and the highest total of one of the dual's tables."""
+
+    gap: sympy.Expr
+    top: int
+
+
 class Exponents(NamedTuple):
     """How many terms an exact value has. Its distinct exponents are found by trying them at one generic point."""
 
@@ -52,7 +59,7 @@ class Bounds:
     top: int = 0
     size: int = 1
     exponents: Exponents = Exponents()  # noqa: RUF009 - immutable
-    table: tuple[sympy.Expr, int] | None = None  # the gap and the top of the dual's latest table
+    table: TableSize | None = None  # the dual's latest
     sheets: int = 1  # there are `size` components on each
 
     @property
@@ -77,7 +84,9 @@ class Bounds:
         sides = dict(self.sides)
         for label, count in sample:
             low, high, _ = sides.get(label, Side())
-            sides[label] = Side(max(low, min(high, label in repeats)) + count, high + count)
+            if label in repeats:
+                low = max(low, min(high, 1))
+            sides[label] = Side(low + count, high + count)
         top = self.top + sum(count for _, count in sample)
         if any(self.sides[label].low == 0 for label in repeats):
             return self.filled(sides, top, self.size)

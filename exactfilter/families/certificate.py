@@ -61,11 +61,15 @@ class Certificate:
         """The number of non-atomic columns."""
         return sum(self.is_slot)
 
+    @property
+    def values(self) -> int:
+        """The same without the lumped one."""
+        return sum(self.is_value)
+
     def factors(self, arithmetic: Arithmetic, top: int) -> Array:
         """Entry d is a c that serves the whole level `alive` + d, as far as the level `top`."""
-        return _factors(arithmetic, self.theta, self.slots, self.small_shapes, 1 << top.bit_length())[
-            : top + 1 - self.alive
-        ]
+        longest = 1 << top.bit_length()  # so that few tables are built
+        return _factors(arithmetic, self.theta, self.slots, self.small_shapes, longest)[: top + 1 - self.alive]
 
     def log_factor(self, level: int) -> float:
         """An estimate of the logarithm of one of them."""
@@ -80,7 +84,7 @@ class Certificate:
 
         A poor choice costs time, never a digit: the ball is then too wide, and more precision raises the cap.
         """
-        needed = sum(self.is_value)
+        needed = self.values
         negligible = min(0.0, tail.log_ceiling(top, gap, min(needed, top))) - needed - bits * math.log(2)
         levels = range(self.slots + 1, top + 1)  # every pattern has to stay
         first = bisect.bisect(
@@ -93,9 +97,8 @@ class Certificate:
         """For a weight of 1 on the levels up to `top`, a bound on c times the weight that stays above the cap."""
         if top <= cap:
             return arithmetic.zero
-        return (
-            self.factors(arithmetic, top)[cap + 1 - self.alive :] * tail.ceilings(arithmetic, top, gap, cap + 1)
-        ).total()
+        factors = self.factors(arithmetic, top)[cap + 1 - self.alive :]
+        return (factors * tail.ceilings(arithmetic, top, gap, cap + 1)).total()
 
     def trimmed(self, arithmetic: Arithmetic, before: Mixture, after: Mixture, overflow: Value) -> Mixture:
         """`after`, which was predicted from `before` up to a cap, without its negligible components and widened.
@@ -103,24 +106,31 @@ class Certificate:
         Later data may require any value, however unlikely it has become. So a component is measured only against those
         that have the same values, and the overflow to them comes only from components that had those values.
         """
-        maybe = (after.columns.min(axis=1) == 0) & (after.columns.max(axis=1) > 0) & np.array(self.is_value, bool)
-        groups, count = _groups(after, maybe), before.sheet_count << int(maybe.sum())
-        factors, free = self.factors(arithmetic, int(after.levels.max())), after.levels - self.alive
-        logs, heaviest = after.values.log2(), np.full(count, -np.inf)
-        np.maximum.at(heaviest, groups, logs)
-        crowd = max(0.0, math.log2(len(after) / count) - _CROWD_BITS)
-        negligible = logs + factors.log2()[free] < heaviest[groups] - cut_bits(arithmetic) - crowd
-        patterns = np.all(after.columns <= np.array(self.is_slot)[:, None], axis=0)
-        dropped = negligible & ~patterns
+        # A group is a sheet, and a choice among the values that only some components have.
+        optional = (after.columns.min(axis=1) == 0) & (after.columns.max(axis=1) > 0) & np.array(self.is_value, bool)
+        groups = _groups(after, optional)
+        group_count = before.sheet_count << int(optional.sum())
+        factors = self.factors(arithmetic, int(after.levels.max()))
+        free = after.levels - self.alive
 
-        sources = arithmetic.sums_by(_groups(before, maybe), before.values, count)
-        for bit in 1 << np.arange(maybe.sum()):  # each group gains those with more values
-            own = np.arange(count)
+        # The choice, in doubles.
+        logs = after.values.log2()
+        heaviest = np.full(group_count, -np.inf)
+        np.maximum.at(heaviest, groups, logs)
+        crowd = max(0.0, math.log2(len(after) / group_count) - _CROWD_BITS)
+        is_negligible = logs + factors.log2()[free] < heaviest[groups] - cut_bits(arithmetic) - crowd
+        is_pattern = np.all(after.columns <= np.array(self.is_slot)[:, None], axis=0)
+        dropped = is_negligible & ~is_pattern
+
+        # The bound, in balls.
+        sources = arithmetic.sums_by(_groups(before, optional), before.values, group_count)
+        for bit in 1 << np.arange(optional.sum()):  # each group gains those with more values
+            own = np.arange(group_count)
             sources = sources.gathered(Links(np.array([own, np.where(own & bit, ABSENT, own | bit)])))
-        lost = arithmetic.sums_by(groups[dropped], after.values[dropped] * factors[free[dropped]], count)
-        widths = ((lost + sources * overflow) * widening())[groups[patterns]]
+        lost = arithmetic.sums_by(groups[dropped], after.values[dropped] * factors[free[dropped]], group_count)
+        widths = ((lost + sources * overflow) * widening())[groups[is_pattern]]
         kept = after.rows(~dropped)
-        return kept.with_values(kept.values.plus_at(np.flatnonzero(patterns[~dropped]), widths))
+        return kept.with_values(kept.values.plus_at(np.flatnonzero(is_pattern[~dropped]), widths))
 
 
 @remembered
@@ -137,7 +147,7 @@ def _factors(
 
 def _groups(mixture: Mixture, columns: Mask) -> Integers:
     """For each component, a number made of its sheet and of one bit for each of `columns` that it occupies."""
-    groups = np.zeros(len(mixture), np.intp) if mixture.sheets is None else mixture.sheets
+    groups = mixture.sheet_numbers.astype(np.intp)
     for column in mixture.columns[columns]:
         groups = 2 * groups + (column > 0)
     return groups

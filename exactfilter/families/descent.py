@@ -61,7 +61,8 @@ class Descent:
 
     def _cap(self, labels: Iterable[Label]) -> int:
         """A poor choice costs time, never a digit. The bits for the values that must survive are added."""
-        certificate, gap = Certificate.of(self.prior, tuple(labels), 0), estimate(self.step.gap)
+        certificate = Certificate.of(self.prior, tuple(labels), alive=0)
+        gap = estimate(self.step.gap)
         log_ceiling = functools.partial(self.dual.tail.log_ceiling, INFINITY, gap)
         negligible = min(0.0, log_ceiling(certificate.slots)) - cut_bits(self.arithmetic) * math.log(2)
 
@@ -97,15 +98,15 @@ class Descent:
         shapes = [self.prior.theta * mass for mass in masses if mass is not None]
         seen = self.step.initial.moments(self.arithmetic, self.step.seen, [], np.zeros((0, 1), np.int32))[0]
         balls = cast(Balls, self.arithmetic.balls)
-        above = lineages_above(balls, self.dual, self.step.gap, cap, shapes, masses.count(None))
-        below = self._band(cap).below * posterior_factor(
-            balls, self.dual.theta, self._floor, shapes, masses.count(None)
-        )
+        slots = masses.count(None)
+        above = lineages_above(balls, self.dual, self.step.gap, cap, shapes, slots)
+        below = self._band(cap).below * posterior_factor(balls, self.dual.theta, self._floor, shapes, slots)
         return ball(seen) * (above + below)
 
     def on_lattice(self) -> Mixture:
         """The patterns and the components in the band that have all the survivors."""
-        labels, cap = tuple(self._cells), self._cap(self._cells)
+        labels = tuple(self._cells)
+        cap = self._cap(labels)
         floors = np.array([label in self.step.survivors for label in labels], np.int32)[:, None]
         columns = Box((cap,) * len(labels), cap - int(floors.sum())).columns + floors
         slots = np.array([self.prior.base.mass(label) is None for label in labels])[:, None]
@@ -171,9 +172,9 @@ def _band(arithmetic: Arithmetic, dual: Kingman, gap: sympy.Expr, levels: range)
     precision = 2 * cast(Balls, arithmetic.balls).precision
     row = at_precision(precision, lambda: dual.row(Balls(precision), INFINITY, gap, levels))
     below = at_precision(precision, lambda: up_to(1 - ball(row.total())))
-    return Band(
-        arithmetic.concatenate([arithmetic.full(levels.start, arithmetic.zero), arithmetic.array(row * 1)]), below
-    )
+    zeros = arithmetic.full(levels.start, arithmetic.zero)
+    rounded = arithmetic.array(row * 1)  # to the working precision
+    return Band(arithmetic.concatenate([zeros, rounded]), below)
 
 
 def posterior_factor(balls: Balls, theta: sympy.Expr, draws: int, shapes: Iterable[sympy.Expr], slots: int = 0) -> arb:
@@ -193,11 +194,10 @@ def lineages_above(
     """A geometric bound on the sum of q_n c_n over n > `cap`. Each factor of its ratio falls with n."""
     first = cap + 1
     theta = balls.number(dual.theta)
-    term = ball(dual.tail.first_term(balls, INFINITY, gap, first)) * posterior_factor(
-        balls, dual.theta, first, shapes, slots
-    )
+    term = ball(dual.tail.first_term(balls, INFINITY, gap, first))
+    term *= posterior_factor(balls, dual.theta, first, shapes, slots)
     ratio = (-balls.number(dual.speed * gap) * (first + theta / 2)).exp()
     ratio *= 2 * (theta + 2 * first + 2) * (theta + slots + first + 1) / (first + 1) ** 2
     for alpha in map(balls.number, shapes):
         ratio *= ((first + 1) / (alpha + first)).max(balls.one)
-    return up_to(term / (1 - ratio) if ratio < 1 else term / balls.zero)
+    return up_to(term / (1 - ratio) if ratio < 1 else term / balls.zero)  # or else no bound at all

@@ -32,7 +32,7 @@ from exactfilter.resources import Cost, check_deadline, magnitude
 _NEVER_TRIMMED = 40  # terms
 
 
-class Outlook(NamedTuple):
+class LaterData(NamedTuple):
     """What trimming may assume of the later data: no larger count of the label, no shorter gap or exposure."""
 
     largest: int
@@ -50,9 +50,9 @@ class Unseen(Start):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WaitAndTrim(Wait):
-    """After the gap, terms go that no data within the `outlook` can make matter."""
+    """After the gap, terms go that no data within the limits of `later_data` can make matter."""
 
-    outlook: Outlook
+    later_data: LaterData
 
 
 @dataclasses.dataclass(frozen=True)
@@ -151,7 +151,7 @@ class GammaCells(Family[Cell, Sizes]):
         self._decay = functools.cache(lambda gap: math.exp(-estimate(process.speed * process.beta * gap) / 2))
         self._counts = functools.cache(lambda point: dict(point.step.sample))
         self.mixture = functools.cache(self._mixture)
-        self._own: dict[tuple[History, Label, Outlook | None], History] = {}
+        self._own: dict[tuple[History, Label, LaterData | None], History] = {}
 
     def start(self, step: Start) -> Cell:
         """The prior, tilted by the samples that missed the label."""
@@ -161,7 +161,8 @@ class GammaCells(Family[Cell, Sizes]):
 
     def update(self, state: Cell, step: Observe) -> Cell:
         """Times the Poisson probability exp(-e z) (e z)^count / count!, for the exposure e."""
-        (label, exposure, polynomial), own = state, self._exposure(step.exposure)
+        label, exposure, polynomial = state
+        own = self._exposure(step.exposure)
         if count := dict(step.sample).get(label):
             if polynomial.top and self.process.dies_out(label):
                 polynomial = polynomial.without_constant()
@@ -181,7 +182,7 @@ class GammaCells(Family[Cell, Sizes]):
             polynomial = self._thinned(label, polynomial, lost=(growth - 1) / divisor, kept=growth * p**2)
         state = Cell(label, exposure * p, polynomial)
         if isinstance(step, WaitAndTrim) and self.arithmetic.balls and polynomial.top > _NEVER_TRIMMED:
-            return state._replace(polynomial=self._trimmed(self.arithmetic.balls, state, step.outlook))
+            return state._replace(polynomial=self._trimmed(self.arithmetic.balls, state, step.later_data))
         return state
 
     def _thinned(self, label: Label, polynomial: Polynomial, lost: Value, kept: Value) -> Polynomial:
@@ -198,14 +199,14 @@ class GammaCells(Family[Cell, Sizes]):
         """m! times the m-th moment of Gamma(alpha, 1), up to `top`."""
         return self.process.shape.factors(arithmetic, label, top) * arithmetic.factorials(top)
 
-    def _trimmed(self, balls: Balls, state: Cell, outlook: Outlook) -> Polynomial:
+    def _trimmed(self, balls: Balls, state: Cell, later_data: LaterData) -> Polynomial:
         """Without the highest terms, where no later data can make them matter.
 
         The mean of z given component m and those data is the factor by which they favour the term z^(m + 1) over z^m.
-        So the running products of ceilings on that mean tilt the terms at least as far upwards.
+        So the running products of upper bounds on that mean tilt the terms at least as far upwards.
         """
         _, coefficients, omitted = state.polynomial
-        tilted = coefficients[1:] * self.arithmetic.products(self._ceilings(balls, state, outlook))
+        tilted = coefficients[1:] * self.arithmetic.products(self._mean_bounds(balls, state, later_data))
         tails = tilted[::-1].running_sums()
         negligible = ball(tails[-1]) * balls.number(2) ** -balls.precision
         cut = bisect.bisect_left(range(len(tails)), True, key=lambda index: not ball(tails[index]) < negligible)
@@ -214,13 +215,14 @@ class GammaCells(Family[Cell, Sizes]):
         odds = ball(tails[cut - 1] / (tails[-1] - tails[cut - 1])).abs_upper()
         return Polynomial(0, coefficients[:-cut], odds * (1 + ball(omitted)) + ball(omitted))
 
-    def _ceilings(self, balls: Balls, state: Cell, outlook: Outlook) -> Array:
+    def _mean_bounds(self, balls: Balls, state: Cell, later_data: LaterData) -> Array:
         """For 1 <= m < top, by the maximum principle of docs/dawson-watanabe.md.
 
         The highest of the posterior means is at a later sample, or else here, where its bound is linear in m.
         """
-        alpha, later = self._later_mean(balls, state.label, outlook)
-        slope, length = 1 / ball(state.exposure + self.beta / 2), state.polynomial.top - 1
+        alpha, later = self._later_mean(balls, state.label, later_data)
+        slope = 1 / ball(state.exposure + self.beta / 2)
+        length = state.polynomial.top - 1
         crossing = float(ball(later) / slope - ball(alpha)) - 1
         flat = int(min(crossing, length - 1)) if crossing > 1 else 1
         level = ball(later).max(ball(alpha + flat + 1) * slope)
@@ -228,19 +230,20 @@ class GammaCells(Family[Cell, Sizes]):
         return self.arithmetic.concatenate([self.arithmetic.full(flat, level), rising])
 
     @remembered
-    def _later_mean(self, balls: Balls, label: Label, outlook: Outlook) -> tuple[Value, Value]:
+    def _later_mean(self, balls: Balls, label: Label, later_data: LaterData) -> tuple[Value, Value]:
         """The label's alpha, and a bound on its highest posterior mean if that is at a later sample."""
-        alpha, largest = balls.number(self.process.alpha(label)), balls.number(outlook.largest)
+        alpha, largest = balls.number(self.process.alpha(label)), balls.number(later_data.largest)
         beta = ball(self.beta)
-        mixing = (balls.number(self.process.speed * outlook.shortest) * beta / 4).tanh()
-        least = balls.number(outlook.least_exposure)
+        mixing = (balls.number(self.process.speed * later_data.shortest) * beta / 4).tanh()
+        least = balls.number(later_data.least_exposure)
         return alpha, (largest / least).max((alpha + largest + 2) / (least + beta * mixing)).abs_upper()
 
     def reduce(self, state: Cell, step: Lump | Keep) -> Cell:
         """Only the terms that pruning kept, with zeros in the holes between them."""
         if not (isinstance(step, KeepEach) and state.label in step.counts):
             return state
-        counts, (lowest, coefficients, omitted) = np.array(step.counts[state.label]), state.polynomial
+        counts = np.array(step.counts[state.label])
+        lowest, coefficients, omitted = state.polynomial
         kept = self.arithmetic.scattered(counts[-1] - counts[0] + 1, counts - counts[0], coefficients[counts - lowest])
         return state._replace(polynomial=Polynomial(int(counts[0]), kept, omitted))
 
@@ -274,26 +277,28 @@ class GammaCells(Family[Cell, Sizes]):
         """Those of the coefficients."""
         return 0 if state.polynomial is self._one else state.polynomial.coefficients.nbytes
 
-    def own_history(self, history: History, label: Label, outlook: Outlook | None) -> History:
-        """The steps as one label sees them. With an `outlook` it is trimmed, but never before pruning."""
+    def own_history(self, history: History, label: Label, later_data: LaterData | None) -> History:
+        """The steps as one label sees them. With `later_data` it is trimmed, but never before pruning."""
         check_deadline()
         pending, point = [], history
-        while not (own := self._own.get((point, label, outlook))):
+        while not (own := self._own.get((point, label, later_data))):
             if not (point.previous and point.has_seen(label)):
-                own = self._own[point, label, outlook] = History(None, Unseen(label, point))
+                own = self._own[point, label, later_data] = History(None, Unseen(label, point))
                 break
-            pending.append((point, outlook))
-            point, outlook = point.previous, None if isinstance(point.step, Keep) else outlook
-        for point, outlook in reversed(pending):
+            pending.append((point, later_data))
+            if isinstance(point.step, Keep):
+                later_data = None
+            point = point.previous
+        for point, later_data in reversed(pending):
             match step := point.step:
                 case Observe():
                     count = self._counts(point).get(label)
                     step = Observe(((label, count),) if count else (), step.exposure)
-                case Wait(gap) if outlook:
-                    step = WaitAndTrim(gap, outlook=outlook)
+                case Wait(gap) if later_data:
+                    step = WaitAndTrim(gap, later_data=later_data)
                 case Join(future, shared):
-                    step = Join(self.own_history(future, label, outlook), shared & {label})
-            own = self._own[point, label, outlook] = History(own, step)
+                    step = Join(self.own_history(future, label, later_data), shared & {label})
+            own = self._own[point, label, later_data] = History(own, step)
         return own
 
     def states_after(self, histories: Collection[History]) -> list[Cell]:
@@ -315,7 +320,8 @@ class GammaCells(Family[Cell, Sizes]):
         multiplied = 0  # the length of the polynomials that are multiplied
         match step:
             case Unseen():
-                label, gaps = step.label, () if self.arithmetic.balls else outline(self, step.before).sizes.gaps
+                label = step.label
+                gaps = () if self.arithmetic.balls else outline(self, step.before).sizes.gaps
             case Observe(sample, own):
                 top += dict(sample).get(label, 0)
                 exposure += estimate(own) if self.arithmetic.balls else 1
@@ -326,17 +332,20 @@ class GammaCells(Family[Cell, Sizes]):
                 exposure *= decay / (1 + exposure * (1 - decay) / estimate(self.process.beta))
                 width = top + 1
                 if isinstance(step, WaitAndTrim) and self.arithmetic.balls:
-                    remembered_counts = round(
-                        step.outlook.largest * (1 + 3 * exposure / estimate(step.outlook.least_exposure))
-                    )
+                    remembered_samples = 3 * exposure / estimate(step.later_data.least_exposure)
+                    remembered_counts = round(step.later_data.largest * (1 + remembered_samples))
                     width = min(width, remembered_counts + self.arithmetic.balls.precision)
                 multiplied = width
             case KeepEach(counts=counts) if label in counts:
-                top, width = counts[label][-1], counts[label][-1] - counts[label][0] + 1
+                top = counts[label][-1]
+                width = top - counts[label][0] + 1
             case Join(future):
                 other = outline(self, future).sizes
-                multiplied, top, width = min(width, other.width), top + other.top, width + other.width - 1
-                exposure, gaps = exposure + other.exposure, max(gaps, other.gaps, key=len)
+                multiplied = min(width, other.width)
+                top += other.top
+                width += other.width - 1
+                exposure += other.exposure
+                gaps = max(gaps, other.gaps, key=len)
         after = Sizes(label, top, width, exposure, gaps)
         return after, self._cost(width, multiplied) if self.arithmetic.balls else self._exact_cost(before, after)
 

@@ -46,7 +46,8 @@ class _Terms:
     """A product under way. A term's key counts its groups of each size, and those of `right` that wait for partners."""
 
     def __init__(self, arithmetic: Arithmetic, left: Mixture, right: Mixture) -> None:
-        self._arithmetic, self._longest = arithmetic, len(left.labels) + len(right.labels)
+        self._arithmetic = arithmetic
+        self._longest = len(left.labels) + len(right.labels)
         self.ours: list[int] = np.unique(left.columns[left.columns > 0]).tolist()
         self.theirs: list[int] = np.unique(right.columns[right.columns > 0]).tolist()
         sizes = sorted({*self.ours, *self.theirs, *map(sum, itertools.product(self.ours, self.theirs))})
@@ -56,8 +57,9 @@ class _Terms:
         self._placed = {size: field for field, size in enumerate(sizes)}
         self._waiting = {size: field for field, size in enumerate(self.theirs, len(sizes))}
 
-        self._distinct, units = len(left) * len(right), self._packing.units
+        self._distinct = len(left) * len(right)
         self._require_room(self._distinct)
+        units = self._packing.units
         first, second = np.divmod(np.arange(self._distinct), len(right))
         self._keys = _keys(units, self._placed, left.columns).take(first, axis=1)
         self._keys += _keys(units, self._waiting, right.columns).take(second, axis=1)
@@ -81,7 +83,8 @@ class _Terms:
             keys.append(keys[-1].take(able, axis=1) + move)
             values.append(values[-1].gathered(Links(able[None], ways, pairs[able][None])))
         if len(keys) > 1:
-            self._keys, self._values = np.concatenate(keys, axis=1), arithmetic.concatenate(values)
+            self._keys = np.concatenate(keys, axis=1)
+            self._values = arithmetic.concatenate(values)
 
     def leave_alone(self, size: int) -> None:
         """The waiting groups of this size become groups of their own."""
@@ -91,7 +94,8 @@ class _Terms:
     def collect(self) -> None:
         """Add up equal terms."""
         order, starts = equal_runs(self._keys)
-        self._keys, self._values = self._keys.take(order[starts], axis=1), self._values[order].sums(starts)
+        self._keys = self._keys.take(order[starts], axis=1)
+        self._values = self._values[order].sums(starts)
         self._distinct = len(starts)
 
     def collect_if_grown(self) -> None:
@@ -101,7 +105,8 @@ class _Terms:
 
     def partitions(self) -> Mixture:
         """The terms, once no group waits."""
-        parts, filled = np.zeros((self._longest, len(self._values)), np.int32), np.zeros(len(self._values), np.intp)
+        parts = np.zeros((self._longest, len(self._values)), np.int32)
+        filled = np.zeros(len(self._values), np.intp)
         for size, field in reversed(self._placed.items()):
             counts = self._packing.count(self._keys, field)
             (having,) = np.nonzero(counts > 0)

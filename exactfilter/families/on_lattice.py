@@ -14,14 +14,14 @@ from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label, Sample
 from exactfilter.duals.dual import Tail
 from exactfilter.families import pairing
-from exactfilter.families.bounds import Bounds, Side
+from exactfilter.families.bounds import Bounds, Side, TableSize
 from exactfilter.families.certificate import Certificate, cut_bits
 from exactfilter.families.descent import Descent
-from exactfilter.families.kernel import Kernel, foresee, kernel_for
+from exactfilter.families.dual_table import DualTable, foresee, table_for
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.filter import cost_of, filtered, outline
 from exactfilter.filtering.history import Descend, History, Join, Observe, Step, Wait
-from exactfilter.lattices import leap, sweep
+from exactfilter.lattices import by_axes, sweep
 from exactfilter.lattices.box import Sides, box_of, count_points, factorials_on
 from exactfilter.mixture import Mixture
 from exactfilter.resources import Cost, magnitude
@@ -38,8 +38,13 @@ class Thinning:
     cap: int
     sheets: int = 1
 
+    @property
+    def alive(self) -> int:
+        """The number of individuals that must survive."""
+        return sum(self.floors)
+
     def above_floors(self, counts: Sides) -> Sides:
-        """The counts without the individuals that must survive."""
+        """The counts without those individuals."""
         return tuple(map(operator.sub, counts, self.floors))
 
 
@@ -73,16 +78,18 @@ class OnLattice(LabelledCounts):
 
     def predict(self, state: Mixture, step: Wait) -> Mixture:
         state = state.having(step.survivors)
-        if not (top := int(state.levels.max(initial=0))):
+        top = int(state.levels.max(initial=0))
+        if not top:
             return state
-        certificate, tail = self._certificate(state.labels, step), self.dual.tail
+        certificate = self._certificate(state.labels, step)
         if certificate is None:
             thinned = self._thinned(state, step, top)
             reached = thinned.values.nonzero()  # pruning, or a dual that skips totals, leaves holes in the box
             return thinned if reached.all() else thinned.rows(reached)
-
-        cap = certificate.cap(tail, top, estimate(step.gap), cut_bits(self.arithmetic)) if tail else top
-        overflow = certificate.overflow(self.arithmetic, tail, top, step.gap, cap) if tail else self.arithmetic.zero
+        cap, overflow = top, self.arithmetic.zero
+        if tail := self.dual.tail:
+            cap = certificate.cap(tail, top, estimate(step.gap), cut_bits(self.arithmetic))
+            overflow = certificate.overflow(self.arithmetic, tail, top, step.gap, cap)
         return certificate.trimmed(self.arithmetic, state, self._thinned(state, step, cap), overflow)
 
     def _certificate(self, labels: Iterable[Label], step: Wait) -> Certificate | None:
@@ -92,62 +99,72 @@ class OnLattice(LabelledCounts):
 
     def _thinned(self, state: Mixture, step: Wait, cap: int) -> Mixture:
         """Theorem 1, for the components up to the level `cap` that have all the survivors."""
-        low, high = (tuple(extreme(state.columns, axis=1).tolist()) for extreme in (np.min, np.max))
+        low = tuple(state.columns.min(axis=1).tolist())
+        high = tuple(state.columns.max(axis=1).tolist())
         floors = tuple(int(label in step.survivors) for label in state.labels)
         starts = range(int(state.levels.min()), int(state.levels.max()) + 1)
         thinning = Thinning(low, high, starts[-1], floors, cap, state.sheet_count)
-        kernel = kernel_for(self.arithmetic, self.dual, step.gap, starts, cap)
-        may_leap = cap < starts[-1] and state.sheets is None
-        leaps = may_leap and self._leap_cost(thinning).seconds < self._sweep_cost(thinning).seconds
-        return (self._by_leap if leaps else self._by_sweep)(state, thinning, kernel)
+        table = table_for(self.arithmetic, self.dual, step.gap, starts, cap)
+        skips_levels = cap < thinning.top and state.sheets is None
+        if skips_levels and self._axes_cost(thinning).seconds < self._sweep_cost(thinning).seconds:
+            return self._by_axes(state, thinning, table)
+        return self._by_sweep(state, thinning, table)
 
-    def _by_sweep(self, state: Mixture, thinning: Thinning, kernel: Kernel) -> Mixture:
+    def _by_sweep(self, state: Mixture, thinning: Thinning, table: DualTable) -> Mixture:
         """With a(m) = weight(m) prod m_j!, removing one individual is a plain sum over the neighbours."""
-        arithmetic, alive, copies = self.arithmetic, sum(thinning.floors), thinning.sheets
+        arithmetic, alive, copies = self.arithmetic, thinning.alive, thinning.sheets
         box = box_of(arithmetic, thinning.above_floors(thinning.high), thinning.top - alive)
-        factorials, cap = factorials_on(arithmetic, box, thinning.floors), thinning.cap - alive
+        factorials = factorials_on(arithmetic, box, thinning.floors)
+        cap = thinning.cap - alive
         points = box.index(state.columns - _column(thinning.floors))
         places = points if state.sheets is None else points * copies + state.sheets
         sources = arithmetic.scattered(len(box) * copies, places, state.values * factorials[points])
         levels = np.flatnonzero(np.bincount(state.levels)).tolist()
-        factors = {level - alive: kernel.for_sweep(level)[alive:] for level in levels}
-        swept = sweep.sweep(arithmetic, box if copies == 1 else sweep.Sheets(box, copies), sources, factors, cap)
-        columns, factorials = box.columns[:, : box.size(cap)] + _column(thinning.floors), factorials[: box.size(cap)]
+        factors = {level - alive: table.for_sweep(level)[alive:] for level in levels}
+        lattice = box if copies == 1 else sweep.Sheets(box, copies)
+        swept = sweep.sweep(arithmetic, lattice, sources, factors, cap)
+        columns = box.columns[:, : box.size(cap)] + _column(thinning.floors)
+        factorials = factorials[: box.size(cap)]
         if state.sheets is None:
             return Mixture(state.labels, columns, swept / factorials)
         points, sheets = np.divmod(np.arange(len(swept), dtype=np.int32), copies)
         return Mixture(state.labels, columns.repeat(copies, axis=1), swept * (1 / factorials)[points], sheets)
 
     def _sweep_cost(self, thinning: Thinning, terms: float = 1) -> Cost:
-        alive, sides = sum(thinning.floors), thinning.above_floors(thinning.high)
-        top, axes = thinning.top - alive, sum(map(bool, sides))
+        sides = thinning.above_floors(thinning.high)
+        top = thinning.top - thinning.alive
+        axes = len(sides) - sides.count(0)
         points = thinning.sheets * magnitude(count_points(tuple(sorted(sides)), top))
-        parents = sum(side / (side + 1) for side in sides) * (1 if top >= sum(sides) else (1 + top) / (1 + top + axes))
-        slots = 1 + min(thinning.cap - alive, sum(sides) / 2, top * axes / (axes + 1))
-        one_level = sum(thinning.low) == thinning.top
-        return sweep.cost(self.arithmetic, points, parents, top, None if one_level else slots, terms)
+        parents = sum(side / (side + 1) for side in sides)
+        if top < sum(sides):  # the points on the top level have none
+            parents *= (1 + top) / (1 + top + axes)
+        slots = 1 + min(thinning.cap - thinning.alive, sum(sides) / 2, top * axes / (axes + 1))
+        from_one_level = sum(thinning.low) == thinning.top
+        return sweep.cost(self.arithmetic, points, parents, top, None if from_one_level else slots, terms)
 
-    def _by_leap(self, state: Mixture, thinning: Thinning, kernel: Kernel) -> Mixture:
+    def _by_axes(self, state: Mixture, thinning: Thinning, table: DualTable) -> Mixture:
         """A survivor is taken out of its slot by C(m, n) = m / n C(m - 1, n - 1)."""
-        arithmetic, alive, survivors = self.arithmetic, sum(thinning.floors), np.flatnonzero(thinning.floors)
+        arithmetic, alive = self.arithmetic, thinning.alive
+        survivors = np.flatnonzero(thinning.floors)
         cap = thinning.cap - alive
         targets = box_of(arithmetic, tuple(min(side, cap) for side in thinning.above_floors(thinning.high)), cap)
         nothing = arithmetic.array([])
         factors = [
-            kernel.for_leap(level)[alive : alive + cap + 1] if level in kernel.starts else nothing
+            table.for_axes(level)[alive : alive + cap + 1] if level in table.starts else nothing
             for level in range(sum(thinning.low), thinning.top + 1)
         ]
         values = arithmetic.times_integers(state.values, state.columns[survivors])
         shared = thinning.above_floors(thinning.low)
-        thinned = leap.leap(arithmetic, state.columns - _column(thinning.low), values, shared, factors, targets)
+        thinned = by_axes.thinned(arithmetic, state.columns - _column(thinning.low), values, shared, factors, targets)
         ones = arithmetic.full(len(targets), arithmetic.one)
         weights = thinned / arithmetic.times_integers(ones, targets.columns[survivors] + 1)
         return Mixture(state.labels, targets.columns + _column(thinning.floors), weights)
 
-    def _leap_cost(self, thinning: Thinning) -> Cost:
-        widths, shared = tuple(map(operator.sub, thinning.high, thinning.low)), thinning.above_floors(thinning.low)
-        top, cap = thinning.top - sum(thinning.low), thinning.cap - sum(thinning.floors)
-        return leap.cost(self.arithmetic, widths, top, shared, cap)
+    def _axes_cost(self, thinning: Thinning) -> Cost:
+        widths = tuple(map(operator.sub, thinning.high, thinning.low))
+        shared = thinning.above_floors(thinning.low)
+        top = thinning.top - sum(thinning.low)
+        return by_axes.cost(self.arithmetic, widths, top, shared, thinning.cap - thinning.alive)
 
     def price(self, before: Bounds | None, step: Step) -> tuple[Bounds, Cost]:
         if isinstance(step, Descend):
@@ -160,34 +177,44 @@ class OnLattice(LabelledCounts):
         floors = {label: min(int(label in step.survivors), side.high) for label, side in before.sides.items()}
         low = tuple(max(side.low, floors[label]) for label, side in before.sides.items())
         high = tuple(side.high for side in before.sides.values())
-        sides = {label: Side(floors[label], side.high) for label, side in before.sides.items()}
-        certificate, tail, cap, top = self._certificate(before.sides, step), self.dual.tail, before.top, before.top
-        if certificate and tail:
-            gap, needed = estimate(step.gap), sum(certificate.is_value)
-            cap = certificate.cap(tail, before.top, gap, cut_bits(self.arithmetic))
-            top = max(certificate.slots, min(cap, tail.likely(before.top, gap, cut_bits(self.arithmetic))[-1]))
-            for label, (_, most, age) in before.sides.items():
-                lasting = (
-                    _lasting(tail, min(most, top), age + gap, needed, cut_bits(self.arithmetic)) if most > 2 else most
-                )
-                sides[label] = Side(floors[label], lasting, age + gap)
+        certificate = self._certificate(before.sides, step)
+        cap, after = self._after_waiting(before, step, floors, certificate)
+
         thinning = Thinning(low, high, max(before.top, sum(low)), tuple(floors.values()), cap, before.sheets)
-        costs = [self._sweep_cost(thinning, before.exponents.terms * (1 + before.top / 8))]
-        costs += [self._leap_cost(thinning)] if cap < before.top and before.sheets == 1 else []
-        cost = min(costs, key=operator.attrgetter("seconds")) + self._pass_cost(before, 12 if certificate else 3)
-        after = self._spread(before.filled(sides, top), step, range(before.top + 1))
-        if before.table and before.table[0] == step.gap and before.top <= before.table[1]:
+        cost = self._sweep_cost(thinning, before.exponents.terms * (1 + before.top / 8))
+        if cap < before.top and before.sheets == 1:
+            cost = min(cost, self._axes_cost(thinning), key=operator.attrgetter("seconds"))
+        cost += self._pass_cost(before, 12 if certificate else 3)
+        if before.table and before.table.gap == step.gap and before.top <= before.table.top:
             return after, cost
-        table = self.dual.table_cost(self.arithmetic, range(sum(low), thinning.top + 1), step.gap, cap)
-        after = dataclasses.replace(after, table=(step.gap, before.top * 3 // 2))
-        if cap < before.top:  # the certificate's factors and the tail's ceilings reach the top, however low the cap
+
+        cost += self.dual.table_cost(self.arithmetic, range(sum(low), thinning.top + 1), step.gap, cap)
+        cost += self.prior.cost(self.arithmetic, before.top)
+        if cap < before.top:  # the certificate's factors and the tail's bounds go up to the top, however low the cap
             cost += self.arithmetic.prices.of(entries=40 * before.top, stored=10 * before.top)
-        return after, cost + table + self.prior.cost(self.arithmetic, before.top)
+        return dataclasses.replace(after, table=TableSize(step.gap, before.top * 3 // 2)), cost
+
+    def _after_waiting(
+        self, before: Bounds, step: Wait, floors: dict[Label, int], certificate: Certificate | None
+    ) -> tuple[int, Bounds]:
+        """The cap, and the sizes of what is likely to be kept below it."""
+        sides = {label: Side(floors[label], side.high) for label, side in before.sides.items()}
+        cap = top = before.top
+        if certificate and (tail := self.dual.tail):
+            gap, bits = estimate(step.gap), cut_bits(self.arithmetic)
+            cap = certificate.cap(tail, before.top, gap, bits)
+            top = max(certificate.slots, min(cap, tail.likely(before.top, gap, bits)[-1]))
+            for label, (_, most, age) in before.sides.items():
+                if most > 2:
+                    most = _lasting(tail, min(most, top), age + gap, certificate.values, bits)
+                sides[label] = Side(floors[label], most, age + gap)
+        return cap, self._spread(before.filled(sides, top), step, range(before.top + 1))
 
     def listing(self, history: History) -> Mixture:
         """Without pruning the total only grows, so the table of the last gap serves all gaps of its length."""
         waits = ((point.step.gap, point.size) for point in history.backwards() if isinstance(point.step, Wait))
-        (gap, top), (gap_before, _) = next(waits, (0, 0)), next(waits, (0, 0))
+        gap, top = next(waits, (0, 0))
+        gap_before, _ = next(waits, (0, 0))
         if gap == gap_before != 0 and not history.pruned:
             foresee(self.arithmetic, self.dual, gap, top)
         return super().listing(history)

@@ -37,10 +37,12 @@ def paired(arithmetic: Arithmetic, prior: Dirichlet, near: Mixture, far: Mixture
     if not len(near) or not len(far.having(values)):
         return near.rows(np.zeros(len(near), bool))
     points = np.vstack([near.columns_of(shared), near.levels])
-    low, high, tables = points.min(axis=1), points.max(axis=1), _tables(arithmetic)
+    low, high = points.min(axis=1), points.max(axis=1)
+    tables = _tables(arithmetic)
     table = tables.get((far, shared))
     if table is None or (low < table.low).any() or (high > table.high).any():
-        low, high = (np.minimum(low, table.low), np.maximum(high, table.high)) if table else (low, high)
+        if table:
+            low, high = np.minimum(low, table.low), np.maximum(high, table.high)
         table = _summed(arithmetic, prior, far.having(values), shared, low, high + _MARGIN)
         tables.put((far, shared), table, table.values.nbytes)
     places = np.ravel_multi_index(tuple(points - table.low[:, None]), table.high - table.low + 1)
@@ -62,16 +64,17 @@ def _summed(
     places = np.ravel_multi_index(tuple(projected.columns - least[:, None]), shape)
     values = arithmetic.scattered(math.prod(shape), places, projected.values)
     for axis in range(len(shape)):
-        m, n = np.arange(low[axis], high[axis] + 1), least[axis] + np.arange(shape[axis])
+        m = np.arange(low[axis], high[axis] + 1)
+        n = least[axis] + np.arange(shape[axis])
         largest = int(m[-1] + n[-1])
-        factors = (
-            prior.factors(arithmetic, shared[axis], largest)
-            if axis < len(shared)
-            else prior.level_factors(arithmetic, np.arange(largest + 1))
-        )
+        if axis < len(shared):
+            factors = prior.factors(arithmetic, shared[axis], largest)
+        else:
+            factors = prior.level_factors(arithmetic, np.arange(largest + 1))
         before, after = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         outer, own, inner = np.indices((before, len(m), after), np.int32).reshape(3, -1)
-        firsts, total = outer * len(n) * after + inner, arithmetic.full(len(own), arithmetic.zero)
+        firsts = outer * len(n) * after + inner
+        total = arithmetic.full(len(own), arithmetic.zero)
         for index, count in track(list(enumerate(n.tolist())), "Smoothing"):
             ratios = factors[m + count] / (factors[m] * factors[count])
             total += values[firsts + index * after] * ratios[own]

@@ -13,7 +13,7 @@ import numpy as np
 from exactfilter.arithmetic.arrays import Array, Doubles, Integers, Mask, Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.families.certificate import cut_bits, widening
-from exactfilter.families.kernel import Kernel
+from exactfilter.families.dual_table import DualTable
 from exactfilter.families.merging import mixture_of
 from exactfilter.lattices.box import column_product
 from exactfilter.lattices.young import repeats
@@ -22,38 +22,49 @@ from exactfilter.priors.gibbs import PitmanYor
 from exactfilter.priors.partitions import eppf, gibbs_factors, group_factors
 
 
-def before_gap(arithmetic: Arithmetic, prior: PitmanYor, state: Mixture, kernel: Kernel) -> tuple[Mixture, int, Value]:
+def before_gap(
+    arithmetic: Arithmetic, prior: PitmanYor, state: Mixture, table: DualTable
+) -> tuple[Mixture, int, Value]:
     """The components that matter after the gap, the level up to which they do, and the bound on all the rest."""
-    longest, top, logs = len(state.labels), int(state.levels.max()), state.values.log2()
-    kinds, kind_of = np.unique(state.levels * (longest + 1) + (state.columns > 0).sum(axis=0), return_inverse=True)
+    longest, top = len(state.labels), int(state.levels.max())
+    # The kind of a component is its level and its number of groups.
+    groups = np.count_nonzero(state.columns, axis=0)
+    kinds, kind_of = np.unique(state.levels * (longest + 1) + groups, return_inverse=True)
     levels, lengths = np.divmod(kinds, longest + 1)
 
     # For each kind of component and each level l that it can reach: p(L, l) times the bound on 1 / P there.
     starts = levels.cumsum() - levels
     kind = np.arange(len(kinds)).repeat(levels)
     ends = np.arange(len(kind)) - starts[kind] + 1
-    rows = {level: kernel.rows[level][1:] for level in levels.tolist()}
+    rows = {level: table.rows[level][1:] for level in levels.tolist()}
     chances = arithmetic.concatenate([rows[level] for level in levels.tolist()])
     width = 1 << top.bit_length()
     terms = chances * _rarities(arithmetic, prior, width, longest)[(lengths[kind] - 1) * width + ends - 1]
 
-    allowed, whole = _allowed(arithmetic, logs), terms.sums(starts)
-    dropped = _negligible(logs + whole.log2()[kind_of], allowed)
+    # The choice, in doubles.
+    logs = state.values.log2()
+    allowed = _allowed(arithmetic, logs)
+    all_levels = terms.sums(starts)
+    dropped = _negligible(logs + all_levels.log2()[kind_of], allowed)
     dropped[logs.argmax()] = False
     heaviness, by_end = np.full(len(kinds), -np.inf), np.full(top + 1, -np.inf)
     np.logaddexp2.at(heaviness, kind_of[~dropped], logs[~dropped])
     np.logaddexp2.at(by_end, ends, heaviness[kind] + terms.log2())
     cap = max(1, int(np.count_nonzero(np.logaddexp2.accumulate(by_end[::-1]) > allowed)) - 1)
 
-    kept, overflow = state.rows(~dropped), (terms * arithmetic.integers((ends > cap) * 1)).sums(starts)
-    lost = state.values * arithmetic.concatenate([overflow, whole])[kind_of + len(kinds) * dropped]
+    # The bound, in balls: a dropped component loses all its levels, and any other those above the cap.
+    above_cap = (terms * arithmetic.integers((ends > cap).astype(int))).sums(starts)
+    which = np.where(dropped, len(kinds) + kind_of, kind_of)
+    lost = state.values * arithmetic.concatenate([above_cap, all_levels])[which]
+    kept = state.rows(~dropped)
     return mixture_of(kept.columns, kept.values), cap, lost.total()
 
 
 def after_gap(arithmetic: Arithmetic, prior: PitmanYor, state: Mixture, lost: Value) -> Mixture:
     """Without its negligible components. The first is the prior's, and is widened by them and by `lost`."""
     factorials = arithmetic.factorials(int(state.levels.max()))
-    longest, columns = len(state.labels), [*state.columns, *np.maximum(repeats(state.columns), 1)]
+    longest = len(state.labels)
+    columns = [*state.columns, *np.maximum(repeats(state.columns), 1)]
     tables = [factorials] * longest + [arithmetic.integers(np.arange(longest + 1))] * longest
     set_partitions = factorials[state.levels] / column_product(arithmetic, tables, columns, len(state))
     bounds = state.values / (set_partitions * eppf(arithmetic, prior, state))
@@ -78,8 +89,8 @@ def _rarities(arithmetic: Arithmetic, prior: PitmanYor, top: int, longest: int) 
         size, larger = np.divmod(levels, groups)
         least = gibbs_factors(arithmetic, prior, levels, np.full(top, groups)) * factorials[levels]
         for rank in range(groups):
-            least *= shares[size + (rank < larger)]
-        bounds.append(bounds[-1] + arithmetic.integers((levels >= groups) * 1) * factorials[groups] / least)
+            least *= shares[np.where(rank < larger, size + 1, size)]
+        bounds.append(bounds[-1] + arithmetic.integers((levels >= groups).astype(int)) * factorials[groups] / least)
     return arithmetic.concatenate(bounds[1:])
 
 

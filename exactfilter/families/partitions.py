@@ -14,7 +14,7 @@ from exactfilter.data.samples import Sample
 from exactfilter.duals.stopped import StoppedKingman
 from exactfilter.families import partition_cap
 from exactfilter.families.certificate import cut_bits
-from exactfilter.families.kernel import kernel_for
+from exactfilter.families.dual_table import table_for
 from exactfilter.families.merging import mixture_of, product
 from exactfilter.families.partition_bounds import PartitionBounds
 from exactfilter.filtering.filter import Family, outline
@@ -74,12 +74,12 @@ class Partitions(Family[Mixture, PartitionBounds]):
         arithmetic, cap = self.arithmetic, int(state.levels.max())
         if cap < 2:
             return state
-        kernel = kernel_for(arithmetic, self.dual, step.gap, range(int(state.levels.min()), cap + 1), cap)
+        table = table_for(arithmetic, self.dual, step.gap, range(int(state.levels.min()), cap + 1), cap)
         if step.capped:
-            state, cap, lost = partition_cap.before_gap(arithmetic, self.prior, state, kernel)
+            state, cap, lost = partition_cap.before_gap(arithmetic, self.prior, state, table)
         lattice = Young(arithmetic, state.columns, cap)
         sources = arithmetic.scattered(lattice.starts[-1], lattice.places, state.values)
-        factors = {level: kernel.for_sweep(level) for level in np.unique(state.levels).tolist()}
+        factors = {level: table.for_sweep(level) for level in np.unique(state.levels).tolist()}
         swept = sweep.sweep(arithmetic, lattice, sources, factors, cap)
         thinned = mixture_of(lattice.columns[:, 1:], swept[1:])  # the empty partition is never reached
         return partition_cap.after_gap(arithmetic, self.prior, thinned, lost) if step.capped else thinned
@@ -105,8 +105,8 @@ class Partitions(Family[Mixture, PartitionBounds]):
             case Join(future):
                 return self._price_of_product(before, outline(self, future).sizes)
             case Keep(rows=rows):
-                envelope, top = partition_of(map(max, zip(*rows, strict=True))), max(map(sum, rows))
-                kept = dataclasses.replace(before, envelope=envelope, top=top, size=len(rows))
+                envelope = partition_of(map(max, zip(*rows, strict=True)))
+                kept = dataclasses.replace(before, envelope=envelope, top=max(map(sum, rows)), size=len(rows))
                 return kept, self.arithmetic.cost(10 * before.size, before.size)
         return before, Cost()
 
@@ -138,7 +138,8 @@ class Partitions(Family[Mixture, PartitionBounds]):
         if not arithmetic.balls:
             exponents = [self.dual.rate_at(total) * step.gap for total in range(1, cap + 1, 1 + cap // 500)]
             after = dataclasses.replace(after, exponents=after.exponents.spread(exponents))
-        parents, slots = min(_PARENTS, len(before.envelope)), None if before.size == 1 else 0.8 * cap
+        parents = min(_PARENTS, len(before.envelope))
+        slots = None if before.size == 1 else 0.8 * cap
         lowest = before.top if before.size == 1 else 1
         linking = arithmetic.prices.of(calls=60 * before.top, indices=points * parents * 30)
         table = self.dual.table_cost(arithmetic, range(lowest, before.top + 1), step.gap, before.top)

@@ -30,8 +30,9 @@ class Planner:
 
     def plan(self, history: History, needs: Needs) -> History:
         """Go back until the needs are ones that were planned for before, and build on that plan."""
-        needs, plan, pending = _within(history, needs), None, []
+        needs = _within(history, needs)
         last = history, needs
+        plan, pending = None, []
         for point in history.backwards():
             if plan := self._plans.get((point, needs)):
                 break
@@ -54,8 +55,10 @@ class Planner:
             case Observe():
                 labels = labels_of(step)
                 return [step, *_lumping(labels, needs)], _within(point.previous, self._before(labels, needs))
+            case Wait(gap) if gap == 0 or self._still:
+                return [], needs
             case Wait(gap):
-                return [] if gap == 0 or self._still else [Wait(gap, needs.survivors, needs.capped)], needs
+                return [Wait(gap, needs.survivors, needs.capped)], needs
             case Keep(labels):
                 return [step, *_lumping(labels, needs)], Needs()
             case Join(future, shared):

@@ -36,7 +36,8 @@ class Box:
         for side in sides:
             choices = np.minimum(side, top - levels) + 1
             added = np.arange(choices.sum()) - (choices.cumsum() - choices).repeat(choices)
-            keys, levels = (keys * (side + 1)).repeat(choices) + added, levels.repeat(choices) + added
+            keys = (keys * (side + 1)).repeat(choices) + added
+            levels = levels.repeat(choices) + added
         order = np.argsort(levels.astype(np.min_scalar_type(self.top)), kind="stable")
         self._sorted_keys, self._keys = keys, keys[order]
         self._positions = np.empty(len(keys), np.int32)
@@ -47,7 +48,8 @@ class Box:
         rest = self._keys
         for axis in reversed(range(len(sides))):
             quotient = rest // (sides[axis] + 1)
-            self.columns[axis], rest = rest - quotient * (sides[axis] + 1), quotient
+            self.columns[axis] = rest - quotient * (sides[axis] + 1)
+            rest = quotient
 
     def __len__(self) -> int:
         return len(self.levels)
@@ -72,7 +74,8 @@ class Box:
     @functools.cached_property
     def above(self) -> Integers:
         """`above[j, i]` is where point i stands with one more in slot j, or `ABSENT`."""
-        above, inner = np.full(self.columns.shape, ABSENT, np.int32), self.starts[self.top]
+        above = np.full(self.columns.shape, ABSENT, np.int32)
+        inner = self.starts[self.top]  # the points below the top level
         for axis, side in enumerate(self.sides):
             (points,) = np.nonzero(self.columns[axis, :inner] < side)
             above[axis, points] = self._place_of(self._keys[points] + self._strides[axis])
@@ -115,7 +118,8 @@ def column_product(arithmetic: Arithmetic, tables: Sequence[Array], columns: Seq
     blocks: list[tuple[Array, Integers]] = []
     for table, column in zip(tables, columns, strict=True):
         if rows > 300 and blocks:
-            (known, index), low, high = blocks[-1], int(column.min()), int(column.max()) + 1
+            known, index = blocks[-1]
+            low, high = int(column.min()), int(column.max()) + 1
             if len(known) * (high - low) <= rows // 3:
                 first, second = np.divmod(np.arange(len(known) * (high - low)), high - low)
                 blocks[-1] = known[first] * table[second + low], index * (high - low) + (column - low)

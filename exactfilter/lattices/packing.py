@@ -22,16 +22,17 @@ class Packing:
 
     def __init__(self, most: Sequence[int]) -> None:
         self._places: list[tuple[int, int, int]] = []
-        word, shift = -1, 0
+        word, shift = -1, 0  # words are counted from the end
         for bits in (count.bit_length() for count in most):
             if shift + bits > _WORD_BITS:
                 word, shift = word - 1, 0
             self._places.append((word, shift, (1 << bits) - 1))
             shift += bits
-        self.units: Integers = np.zeros((-word + (word < -1), len(most)), np.int64)
+        words = -word
+        self.units: Integers = np.zeros((words + 1 if words > 1 else 1, len(most)), np.int64)
         for field, (own, shift, mask) in enumerate(self._places):
             self.units[own, field] = 1 << shift if mask else 0
-        if word < -1:
+        if words > 1:
             self.units[0] = np.random.default_rng(0).integers(2**63, size=len(most))
 
     def unit(self, field: int) -> Integers:

@@ -27,7 +27,7 @@ def repeats(parts: Integers) -> Integers:
     """For each group, how many of those up to it have its size. For the padding it is zero."""
     counts: Integers = (parts > 0).astype(np.int32)
     for rank in range(1, len(parts)):
-        counts[rank] += counts[rank - 1] * (parts[rank] == parts[rank - 1]) * counts[rank]
+        counts[rank] += np.where(parts[rank] == parts[rank - 1], counts[rank - 1], 0)
     return counts
 
 
@@ -67,7 +67,8 @@ class Young:
             own = by_level[firsts[level] : firsts[level + 1]]
             points, keys, self.places[own] = self._descend(level, points, keys, parts[:, own])
             counts.append(points.shape[1])
-            kept += [points] * (level <= cap)
+            if level <= cap:
+                kept.append(points)
             held += 2 * self._links[level].sources.size
             vectors = 3 * counts[-1] * min(level, cap)
             arithmetic.prices.of(stored=sum(counts) + vectors, stored_indices=held).require("This prediction", WAY_OUT)
@@ -90,7 +91,8 @@ class Young:
 
         links, firsts = len(parents), order[starts]
         sources, choices = np.full((2, int(turn[:links].max(initial=0)) + 1, len(starts)), ABSENT, np.int32)
-        sources[turn[:links], child[:links]], choices[turn[:links], child[:links]] = parents, leavers
+        sources[turn[:links], child[:links]] = parents
+        choices[turn[:links], child[:links]] = leavers
         self._links[level] = Links(sources, self._weights, choices)
 
         origins = np.concatenate([parents, above.shape[1] + np.arange(own.shape[1])])

@@ -20,7 +20,7 @@ from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.families.gamma_cells import GammaProcess, KeepEach, Outlook, Polynomial
+from exactfilter.families.gamma_cells import GammaProcess, KeepEach, LaterData, Polynomial
 from exactfilter.filtering.filter import filtered
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Join, Keep, Observe, Start, Step, Wait, gaps_of, labels_of
@@ -98,11 +98,13 @@ class GammaLaw(Posterior):
     def _own(self, arithmetic: Arithmetic, label: Label, history: History | None = None, trim: bool = True) -> History:
         """One label's history, up to this law by default. In balls, `trim` cuts components that are negligible."""
         extremes = self._extremes
-        outlook = Outlook(
+        later_data = LaterData(
             extremes.largest.get(label, 0), extremes.shortest or sympy.S.Zero, extremes.least_exposure or sympy.S.One
         )
         family = self._process.cells(arithmetic)
-        return family.own_history(history or self._given.history, label, outlook if trim and arithmetic.balls else None)
+        return family.own_history(
+            history or self._given.history, label, later_data if trim and arithmetic.balls else None
+        )
 
     def _mixtures(self, arithmetic: Arithmetic, labels: Iterable[Label], trim: bool = True) -> list[Polynomial]:
         """The normalized weights of each label alone."""

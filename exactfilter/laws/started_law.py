@@ -37,14 +37,15 @@ from exactfilter.sampling.randomness import pick, require_room
 from exactfilter.sampling.values import Seen
 
 
-class Founding:
+class StartedSignal:
     """What the laws of one started model share.
 
     `prior` is what their weights are measured against. `types` says which labels there are; its masses mean nothing.
     """
 
     def __init__(self, theta: sympy.Expr, base: BaseMeasure, dual: Dual, initial: InitialLaw) -> None:
-        self.dual, self.initial, self.mutates = dual, initial, bool(theta != 0)
+        self.dual, self.initial = dual, initial
+        self.mutates = bool(theta != 0)
         has_new_values = self.mutates and base.diffuse != 0
         _with_room(base.atoms).check(initial.frequencies)
         plain = has_new_values or (self.mutates and all(label in base.atoms for label in initial.labels))
@@ -73,7 +74,8 @@ class Founding:
 
     def _firsts(self, steps: Sequence[Step]) -> Iterator[Descend]:
         """The first step, and then that with each further step taken in, for as long as that is possible."""
-        yield (first := cast(Descend, steps[0]))
+        first = cast(Descend, steps[0])
+        yield first
         for step in steps[1:]:
             if isinstance(step, Wait):
                 first = first if self.dual.frozen else dataclasses.replace(first, gap=first.gap + step.gap)
@@ -109,9 +111,9 @@ class StartedLaw(Law):
 
     _inference: FromStart
 
-    def __init__(self, founding: Founding, given: Given, calculator: Calculator) -> None:
-        super().__init__(FromStart(founding.prior, founding.dual, given), calculator)
-        self._founding, self._base, self._initial = founding, founding.types, founding.initial
+    def __init__(self, signal: StartedSignal, given: Given, calculator: Calculator) -> None:
+        super().__init__(FromStart(signal.prior, signal.dual, given), calculator)
+        self._signal, self._base, self._initial = signal, signal.types, signal.initial
         self._at_start = self._inference.first.gap == 0
         self._is_point = self._at_start and not self._initial.prior
         if self._at_start and self._initial.prior:
@@ -136,28 +138,28 @@ class StartedLaw(Law):
         return self._likelihood(arithmetic)
 
     def _given_instead(self, given: Given, calculator: Calculator) -> Self:
-        return type(self)(self._founding, given, calculator)
+        return type(self)(self._signal, given, calculator)
 
     def _inputs_for(self, step: Step, size: int) -> tuple[list[sympy.Expr], Ranges]:
         if self._given.position:
-            self._founding.check([step], size)
+            self._signal.check([step], size)
         return gaps_of([step]), frozenset()
 
     def _followed_by(self, step: Step) -> Self:
         given = self._given.followed_by(step)
         if not self._given.position:  # the first step may take this one in
-            [given] = self._founding.givens(given.series.history.steps, [given])
+            [given] = self._signal.givens(given.series.history.steps, [given])
         return self._after_step(given, step)
 
     @property
     def _stationary_prior(self) -> Dirichlet:
-        return Dirichlet(self._founding.prior.theta, self._founding.prior.base)
+        return Dirichlet(self._signal.prior.theta, self._signal.prior.base)
 
     def _pooled(self, cells: Sequence[tuple[Label, ...]]) -> list[tuple[Label, ...]]:
         return list(cells)
 
     def _certain(self, labels: tuple[Label, ...]) -> sympy.Expr | None:
-        if self._at_start or not self._founding.mutates:
+        if self._at_start or not self._signal.mutates:
             inside = {label in labels for label in self._initial.labels}
             return sympy.Integer(inside.pop()) if len(inside) == 1 else None
         possible = {*self._initial.labels, *self.prior.base.atoms}
@@ -203,7 +205,7 @@ class StartedLaw(Law):
         if self._at_start or self._given.history.previous:
             return super()._drawn(rng, draws)
         self._calculator.require_numbers("sampling")
-        return starts.descended(rng, cast(Kingman, self._founding.dual), self._inference.first, draws)
+        return starts.descended(rng, cast(Kingman, self._signal.dual), self._inference.first, draws)
 
     def _observations(self, rng: np.random.Generator, draws: int, size: int) -> list[list[Label]]:
         if not self._is_point:

@@ -17,7 +17,7 @@ from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Exposures, Label
 from exactfilter.duals.speeds import Speeds, precedes
 from exactfilter.errors import ExactFilterError
-from exactfilter.families.abreast import Abreast
+from exactfilter.families.side_by_side import SideBySide
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import History, Observe, Start, Step, Wait
 from exactfilter.laws.orderings import Orderings, is_ordered
@@ -220,7 +220,7 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
     def _after(self, data: DataLike, digits: int | None) -> L:
         return self._last(self._series(self._data(data))[0].history, digits)
 
-    def _abreast(self, panel: Panel, times: Sequence[sympy.Expr], labels: Sequence[Label]) -> Abreast | None:
+    def _side_by_side(self, panel: Panel, times: Sequence[sympy.Expr], labels: Sequence[Label]) -> SideBySide | None:
         """The series at these `times`, with a cell for each of `labels`, if this model can filter them side by side."""
         return None
 

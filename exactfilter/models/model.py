@@ -19,7 +19,7 @@ from exactfilter.duals.kingman import Kingman
 from exactfilter.duals.redraw import Redraw
 from exactfilter.duals.speeds import SpeedLike, as_speed
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.families.abreast import Abreast
+from exactfilter.families.side_by_side import SideBySide
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Wait, gaps_of
 from exactfilter.laws.consistency import ForcedRates
@@ -75,11 +75,11 @@ class Model(PriorAndDual[Law]):
             "At one time, use smooth(data, at=time).sample_measure()"
         )
 
-    def _abreast(self, panel: Panel, times: Sequence[sympy.Expr], labels: Sequence[Label]) -> Abreast | None:
+    def _side_by_side(self, panel: Panel, times: Sequence[sympy.Expr], labels: Sequence[Label]) -> SideBySide | None:
         if not all(time.is_number for time in times):
             return None
         gaps = tuple(itertools.starmap(self._elapsed, itertools.pairwise(times)))
-        return Abreast.of(self.prior, self.dual.steady, gaps, panel, times, labels)
+        return SideBySide.of(self.prior, self.dual.steady, gaps, panel, times, labels)
 
     def _cost_alone(self, arithmetic: Arithmetic, data: Data) -> Cost:
         return self._after(data, None)._inference.likelihood_cost(arithmetic)

@@ -16,7 +16,7 @@ from exactfilter.arithmetic.precision import around, at_precision, bits_for
 from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label, in_order
 from exactfilter.display.tables import Cell, Table
-from exactfilter.families.abreast import Abreast
+from exactfilter.families.side_by_side import SideBySide
 from exactfilter.laws.posterior import Posterior
 from exactfilter.laws.run import L, Run, listed
 from exactfilter.models import panels
@@ -115,10 +115,10 @@ class _Summaries(Generic[L]):
         wants_moments = labels and self.level is None and self.at != []
         if wants_moments and all(time.is_number for time in all_times):
             times = in_order(list(all_times))
-            series = self.model._abreast(panel, times, labels)
+            series = self.model._side_by_side(panel, times, labels)
         wanted = self.at or panel.times
 
-        def together(arithmetic: Arithmetic, group: Abreast, members: Integers) -> list[Row]:
+        def together(arithmetic: Arithmetic, group: SideBySide, members: Integers) -> list[Row]:
             written = {time: panel.calendar.written(time) for time in wanted}
             found = {time: self._moments(arithmetic, group, times.index(time), labels) for time in written}
             return [
@@ -134,7 +134,7 @@ class _Summaries(Generic[L]):
         return panels.answers(self.model, panel, series, digits, together, alone, len(wanted) * (1 + 2 * len(labels)))
 
     def _moments(
-        self, arithmetic: Arithmetic, group: Abreast, time: int, labels: Sequence[Label]
+        self, arithmetic: Arithmetic, group: SideBySide, time: int, labels: Sequence[Label]
     ) -> list[tuple[list[arb], list[arb]]]:
         """Each label's means and standard deviations. A moment is a likelihood with more observations, over the own."""
         group = group if self.smoothed else group.until(time)

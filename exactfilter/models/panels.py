@@ -24,7 +24,7 @@ from exactfilter.arithmetic.precision import accuracy, at_precision, bits_for, c
 from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.families.abreast import Abreast
+from exactfilter.families.side_by_side import SideBySide
 from exactfilter.laws.orderings import is_ordered
 from exactfilter.resources import Cost, no_garbage, timed, track
 
@@ -58,7 +58,9 @@ class Source(Protocol):
 
     def _likelihood(self, data: Data, digits: int | None, ordered: bool) -> tuple[Calculator, Formula]: ...
 
-    def _abreast(self, panel: Panel, times: Sequence[sympy.Expr], labels: Sequence[Label]) -> Abreast | None: ...
+    def _side_by_side(
+        self, panel: Panel, times: Sequence[sympy.Expr], labels: Sequence[Label]
+    ) -> SideBySide | None: ...
 
     def _cost_alone(self, arithmetic: Arithmetic, data: Data) -> Cost: ...
 
@@ -117,7 +119,7 @@ class Likelihoods:
     def _enclosed(self, panel: Panel, digits: int) -> list[Row]:
         """A ball for each series, accurate to so many digits."""
 
-        def together(arithmetic: Arithmetic, series: Abreast, _: Integers) -> list[Row]:
+        def together(arithmetic: Arithmetic, series: SideBySide, _: Integers) -> list[Row]:
             values = series.likelihoods(arithmetic)
             if not is_ordered(self.ordered):
                 values *= series.orderings(arithmetic)
@@ -128,7 +130,7 @@ class Likelihoods:
             for name, formula in zip(part, formulas, strict=True):
                 yield list(for_series(name, calculator.balls, lambda a, f=formula: [f(a)], bits_for(digits)))
 
-        return answers(self.model, panel, self.model._abreast(panel, panel.times, ()), digits, together, alone)
+        return answers(self.model, panel, self.model._side_by_side(panel, panel.times, ()), digits, together, alone)
 
     def _total(self, panel: Panel, repeats: Sequence[int], digits: int) -> sympy.Expr:
         """No logarithm is positive, so a sum is as accurate as its terms. A product loses the digits of its length."""
@@ -167,16 +169,16 @@ def for_series(name: Hashable, work: Callable[..., T], *arguments: object) -> T:
 def answers(
     model: Source,
     panel: Panel,
-    series: Abreast | None,
+    series: SideBySide | None,
     digits: int,
-    together: Callable[[Arithmetic, Abreast, Integers], list[Row]],
+    together: Callable[[Arithmetic, SideBySide, Integers], list[Row]],
     alone: Callable[[Panel], Iterator[Row]],
     passes: int = 1,
 ) -> list[Row]:
     """A row for each series: `together`, in so many `passes`, for those where that is cheaper, and else `alone`."""
     rows: dict[int, Row] = {}
 
-    def attempt(group: Abreast, members: Integers, arithmetic: Arithmetic) -> list[Row]:
+    def attempt(group: SideBySide, members: Integers, arithmetic: Arithmetic) -> list[Row]:
         cost = group.cost(arithmetic) * passes
         steps = len(members) * group.counts.shape[1]
         if (excess := cost.seconds - steps * _SECONDS_A_STEP) > 0:
@@ -207,7 +209,7 @@ def answers(
     return [rows[position] for position in range(len(panel))]
 
 
-def _alike_in_size(series: Abreast, positions: list[int]) -> Iterator[Integers]:
+def _alike_in_size(series: SideBySide, positions: list[int]) -> Iterator[Integers]:
     """Groups in order of their largest sample, so that a few deep series do not raise the level of all."""
     largest = series.counts.sum(axis=2).max(axis=1)
     left = np.array(positions, np.intp)

@@ -18,7 +18,7 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import Descend, History, Start, gaps_of
 from exactfilter.laws.orderings import Orderings
-from exactfilter.laws.started_law import Founding, StartedLaw
+from exactfilter.laws.started_law import StartedLaw, StartedSignal
 from exactfilter.models.derivatives import Likelihood
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.priors.base_measure import Masses
@@ -41,7 +41,7 @@ class Started(HiddenMarkovModel[StartedLaw]):
         self._time, self._calendar = read_time(at, among_fractions=True)
         if self._speeds:
             self._speeds.time_of(at)
-        self._founding = Founding(model.theta, model.base, model.dual.steady, self.initial)
+        self._signal = StartedSignal(model.theta, model.base, model.dual.steady, self.initial)
 
     def starting_from(self, start: Masses | Prior, at: object = 0) -> "Started":
         """The same model from another start."""
@@ -87,7 +87,7 @@ class Started(HiddenMarkovModel[StartedLaw]):
         return likelihood, extent
 
     def _orderings(self, data: Data) -> Orderings:
-        return Orderings.of(data, self._founding.types.atoms.__contains__)
+        return Orderings.of(data, self._signal.types.atoms.__contains__)
 
     def _require_no_earlier(self, data: Data, times: Iterable[sympy.Expr] = ()) -> None:
         data.times_of([self.at])
@@ -108,12 +108,12 @@ class Started(HiddenMarkovModel[StartedLaw]):
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[StartedLaw]:
         steps = history.steps[1:]
         gaps = gaps_of(steps)
-        calculator = Calculator([*self._founding.inputs(), *gaps], digits, self.valid_ranges(*gaps))
-        moved = self._founding.givens([Descend(self.initial), *steps], givens)
-        return [StartedLaw(self._founding, given, calculator) for given in moved]
+        calculator = Calculator([*self._signal.inputs(), *gaps], digits, self.valid_ranges(*gaps))
+        moved = self._signal.givens([Descend(self.initial), *steps], givens)
+        return [StartedLaw(self._signal, given, calculator) for given in moved]
 
     def _snapshots(self, request: Request, last: StartedLaw) -> list[Snapshot]:
-        prior, dual = self._founding.prior, cast(Kingman, self._founding.dual)
+        prior, dual = self._signal.prior, cast(Kingman, self._signal.dual)
         return bridges.fleming_viot(request.backwards(), last._calculator.drawing, prior, dual, self.initial)
 
     def start(self, digits: int | None = None, at: object = None) -> StartedLaw:
@@ -132,6 +132,6 @@ class Started(HiddenMarkovModel[StartedLaw]):
         if not empty:
             return empty
         self._require_no_earlier(empty)
-        founding = self._founding
-        elapsed = [sympy.S.Zero if founding.dual.frozen else self._elapsed(self._time, time) for time in empty.times]
-        return starts.simulate(generator(seed), founding.prior, self.model._kingman, self.initial, elapsed, gaps, sizes)
+        signal = self._signal
+        elapsed = [sympy.S.Zero if signal.dual.frozen else self._elapsed(self._time, time) for time in empty.times]
+        return starts.simulate(generator(seed), signal.prior, self.model._kingman, self.initial, elapsed, gaps, sizes)

@@ -74,15 +74,18 @@ def family_of(arithmetic: Arithmetic, prior: Prior, dual: Dual) -> LabelledCount
 def on_lattice(question: Question) -> Iterator[ByFilter]:
     """With as many labels lumped as this law allows, or as the whole series does, or with none."""
     family, given = family_of(question.arithmetic, question.prior, question.dual), question.given
-    history, serves_later = given.history, bool(given.seen_again) and not given.smoothed
+    history = given.history
+    serves_later = bool(given.seen_again) and not given.smoothed
     if serves_later or (question.labels and given.is_last and history.length > _FEW_STEPS):
-        shared = Needs(question.labels | given.seen_again, question.survivors - given.seen_again, True, False)
+        shared = Needs(
+            question.labels | given.seen_again, question.survivors - given.seen_again, capped=True, looks_ahead=False
+        )
         yield ByFilter("lumped lattice", family, family.plan(history, shared), question.times)
     own = family.plan(history, Needs(question.labels, question.survivors, capped=True))
     yield ByFilter("lumped lattice", family, own, 1 if serves_later else question.times)
     if question.labels and family.lumps and (history.length <= _FEW_STEPS or question.prior.base.diffuse == 0):
-        whole = family.plan(history, Needs(capped=True, looks_ahead=not serves_later))
-        yield ByFilter("lattice", family, whole, question.times * max(1, min(question.demand, history.label_count)))
+        unlumped = family.plan(history, Needs(capped=True, looks_ahead=not serves_later))
+        yield ByFilter("lattice", family, unlumped, question.times * max(1, min(question.demand, history.label_count)))
 
 
 def on_one_level(question: Question) -> Iterator[ByFilter]:

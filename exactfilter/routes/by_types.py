@@ -70,13 +70,14 @@ class ByTypes(Route):
     def __init__(self, arithmetic: Arithmetic, prior: Dirichlet, dual: Dual, given: Given) -> None:
         self.arithmetic, self.prior, self.dual = arithmetic, prior, dual
         steps = given.series.history.steps if given.smoothed else given.past.steps
-        time, timed = sympy.S.Zero, collections.defaultdict[sympy.Expr, collections.Counter[Label]](collections.Counter)
+        timed: dict[sympy.Expr, collections.Counter[Label]] = collections.defaultdict(collections.Counter)
+        time = sympy.S.Zero
         for position, step in enumerate(steps):
             time += step.gap if isinstance(step, Wait) else 0
             if isinstance(step, Observe) and step.sample:
                 timed[time].update(dict(step.sample))
             if position == given.position:
-                timed[time].update()
+                timed.setdefault(time, collections.Counter())
                 self.now = len(timed) - 1
         self.gaps = [later - earlier for earlier, later in itertools.pairwise(timed)]
         self.sizes = tuple(sample.total() for sample in timed.values())
@@ -84,7 +85,8 @@ class ByTypes(Route):
         self.counts = {label: tuple(sample[label] for sample in timed.values()) for label in labels}
         self.has_rational_shapes = all(map(self.has_rational_shape, labels))
         self._others = functools.lru_cache(maxsize=1)(self._product_without)  # a mean and a variance share it
-        self._whole, self._begun = functools.cache(lambda strides: _product(self._types, strides)), False
+        self._all = functools.cache(lambda strides: _product(self._types, strides))
+        self._begun = False
 
     def has_rational_shape(self, label: Label) -> bool:
         """Whether the label's polynomial can be scaled to integers."""
@@ -142,7 +144,7 @@ class ByTypes(Route):
         return arithmetic.total(weight * coefficient for weight, coefficient in pairs if coefficient)
 
     def _product_without(self, kinds: tuple[_Type, ...], strides: tuple[int, ...]) -> fmpz_poly:
-        return functools.reduce(operator.floordiv, (_polynomial(kind, strides) for kind in kinds), self._whole(strides))
+        return functools.reduce(operator.floordiv, (_polynomial(kind, strides) for kind in kinds), self._all(strides))
 
     def _raised(self, counts: tuple[int, ...], by: int) -> tuple[int, ...]:
         return (*counts[: self.now], counts[self.now] + by, *counts[self.now + 1 :])
@@ -171,7 +173,8 @@ class ByTypes(Route):
         """The factor of each coefficient, in the order of the strides."""
         tops = list(itertools.accumulate(sizes))
         rising = arithmetic.rising(self.prior.theta, tops[-1])
-        weights, added = 1 / rising[sizes[0] : sizes[0] + 1], tops[-1] - sum(self.sizes)
+        weights = 1 / rising[sizes[0] : sizes[0] + 1]
+        added = tops[-1] - sum(self.sizes)
         for size, top, gap, next_size in zip(sizes, tops, self.gaps, sizes[1:], strict=False):
             update = rising[: top + 1] / rising[next_size : next_size + top + 1]
             steps = arithmetic.concatenate([row * update for row in self._thinning(range(size, top + 1), gap, added)])
@@ -188,10 +191,9 @@ class ByTypes(Route):
             return top, 0
         first = next((index for index, size in enumerate(self.sizes) if size), 0)
         repeated = added + sum(1 for counts in self.counts.values() if counts[first] and any(counts[first + 1 :]))
-        certificate, bits = (
-            Certificate(self.prior.theta, (), (True,) * repeated, (True,) * repeated, repeated),
-            cut_bits(self.arithmetic),
-        )
+        all_values = (True,) * repeated
+        certificate = Certificate(self.prior.theta, (), is_slot=all_values, is_value=all_values, alive=repeated)
+        bits = cut_bits(self.arithmetic)
         cap = certificate.cap(self.dual.tail, top, estimate(gap), bits + 2 * repeated)
         return cap, bits + 3 * top
 
@@ -220,7 +222,8 @@ def _product(kinds: tuple[_Type, ...], strides: tuple[int, ...]) -> fmpz_poly:
     heap = [(factor.degree(), index, factor) for index, factor in enumerate([fmpz_poly([1]), *powers])]
     heapq.heapify(heap)
     for _ in track(range(len(heap) - 1), "Multiplying the types"):
-        (_, index, first), (_, _, second) = heapq.heappop(heap), heapq.heappop(heap)
+        _, index, first = heapq.heappop(heap)
+        _, _, second = heapq.heappop(heap)
         product = first * second
         heapq.heappush(heap, (product.degree(), index, product))
     return heap[0][2]

@@ -60,7 +60,8 @@ class FromStart(Inference):
     def marginal(self, arithmetic: Arithmetic, labels: frozenset[Label], steady: bool = False) -> tuple[Prior, Mixture]:
         """Weights with the right law for the masses of `labels`, unless the law is a point."""
         if self.first.gap == 0 and (prior := self.first.initial.prior):
-            weights = self.at_start(arithmetic, self._accepted(arithmetic, next(self.backwards(arithmetic, (), True))))
+            route = next(self.backwards(arithmetic, (), lattice_only=True))
+            weights = self.at_start(arithmetic, self._accepted(arithmetic, route))
             others = [label for label in weights.labels if label not in prior.base.atoms]
             possible = weights.rows(weights.columns_of(others).sum(axis=0) == 0)
             return prior, possible.without(others).added(self.first.seen)

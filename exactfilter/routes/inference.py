@@ -21,7 +21,7 @@ from exactfilter.mixture import Mixture
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, roughly
 from exactfilter.routes.by_filter import ByFilter, family_of, on_lattice, on_one_level
-from exactfilter.routes.by_tags import by_tags
+from exactfilter.routes.by_marks import by_marks
 from exactfilter.routes.by_types import by_types
 from exactfilter.routes.route import LOW_POWER, SHARED_BY_TIMES, Counted, Question, Route
 
@@ -29,7 +29,7 @@ log = logging.getLogger("exactfilter")
 R = TypeVar("R", bound=Route)
 
 MIXTURE_ROUTES = (on_one_level, on_lattice)
-ROUTES: Sequence[Callable[[Question], Iterable[Route]]] = (by_tags, *MIXTURE_ROUTES, by_types)
+ROUTES: Sequence[Callable[[Question], Iterable[Route]]] = (by_marks, *MIXTURE_ROUTES, by_types)
 
 _QUICK_SECONDS = 0.003  # not worth planning another route for
 _IMPOSSIBLE = (

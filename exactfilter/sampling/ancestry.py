@@ -19,7 +19,7 @@ from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError
-from exactfilter.families.kernel import kernel_for
+from exactfilter.families.dual_table import table_for
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.filter import cost_of, filtered, outline
 from exactfilter.filtering.history import History, Lump, Observe, Step, Wait
@@ -126,9 +126,9 @@ def _log_table(arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, starts: rang
     table = np.full((len(starts), widest + 1), -np.inf)
     if starts[-1] == 0:
         return np.zeros((1, 1))
-    kernel = kernel_for(arithmetic, dual, gap, starts, widest)
+    chances = table_for(arithmetic, dual, gap, starts, widest)
     for row, start in zip(table, starts, strict=True):
-        row[: start + 1] = logs_of(kernel.for_leap(start)[: widest + 1])
+        row[: start + 1] = logs_of(chances.for_axes(start)[: widest + 1])
     return table
 
 

@@ -50,7 +50,7 @@ def test_the_truth_is_missed_without_the_bound(monkeypatch, question):
 
 
 @pytest.mark.parametrize(("gap", "count"), [(1, 400), ("1/1000", 60)])
-def test_a_step_past_the_outlook_does_not_build_on_trimmed_states(monkeypatch, gap, count):
+def test_a_step_past_the_assumed_later_data_does_not_build_on_trimmed_states(monkeypatch, gap, count):
     def likelihood():
         law, coarse = ef.DawsonWatanabe(2, 1, {"a": 1}, speed="1/5").start(), Balls(12)
         with working(300):

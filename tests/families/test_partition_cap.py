@@ -10,7 +10,7 @@ import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.precision import working
 from exactfilter.families import partition_cap
-from exactfilter.families.kernel import kernel_for
+from exactfilter.families.dual_table import table_for
 from exactfilter.families.merging import mixture_of
 from exactfilter.families.partitions import Partitions
 from exactfilter.filtering.filter import filtered
@@ -66,8 +66,8 @@ def test_each_cut_alone_is_covered_by_its_bound(cut, monkeypatch):
             exact, rough = state, partition_cap.after_gap(balls, MODEL.prior, state, arb(0))
             assert len(rough) == 1
         else:
-            kernel = kernel_for(balls, MODEL.dual, gap.gap, range(1, 6), 5)
-            kept, cap, lost = partition_cap.before_gap(balls, MODEL.prior, state, kernel)
+            table = table_for(balls, MODEL.dual, gap.gap, range(1, 6), 5)
+            kept, cap, lost = partition_cap.before_gap(balls, MODEL.prior, state, table)
             assert len(kept) == 1
             assert cap < 5
             exact, rough = family.predict(state, gap), family.predict(kept, gap)

@@ -1,4 +1,4 @@
-"""The box, the sweep and the leap, against sums over all pairs of points."""
+"""The box, the sweep and thinning by axes, against sums over all pairs of points."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.lattices.box import Box, count_points
-from exactfilter.lattices.leap import leap
+from exactfilter.lattices.by_axes import thinned
 from exactfilter.lattices.sweep import sweep
 
 sides = st.lists(st.integers(0, 3), min_size=1, max_size=3).map(tuple)
@@ -55,11 +55,11 @@ def test_the_sweep_sums_over_all_orders_of_removal(sides, top, cap, one_level):
 
 
 @given(sides, st.lists(st.integers(0, 9), min_size=3, max_size=3), st.integers(0, 5))
-def test_the_leap_thins_binomially(sides, shared, cap):
+def test_thinning_by_axes_is_binomial(sides, shared, cap):
     exact, inner, shared = Exact(), Box(sides, 4), tuple(shared[: len(sides)])
     targets = Box(tuple(min(cap, side + more) for side, more in zip(sides, shared, strict=True)), cap)
     factors = [exact.integers(5 * level + np.arange(1, cap + 2)) for level in range(inner.top + 1)]
-    found = leap(exact, inner.columns, exact.integers(np.arange(1, len(inner) + 1)), shared, factors, targets)
+    found = thinned(exact, inner.columns, exact.integers(np.arange(1, len(inner) + 1)), shared, factors, targets)
     expected = [
         sum(
             value * (5 * sum(u) + 1 + sum(n)) * math.prod(map(math.comb, np.add(u, shared).tolist(), n))

@@ -67,8 +67,8 @@ def test_trimming_allows_for_small_exposures(monkeypatch):
 
     trimmed = likelihood()
     with monkeypatch.context() as blind:
-        outlook = gamma_cells.Outlook
-        blind.setattr("exactfilter.laws.dawson_watanabe_law.Outlook", lambda *limits: outlook(*limits[:2]))
+        later_data = gamma_cells.LaterData
+        blind.setattr("exactfilter.laws.dawson_watanabe_law.LaterData", lambda *limits: later_data(*limits[:2]))
         careless = likelihood()
     monkeypatch.setattr(gamma_cells, "_NEVER_TRIMMED", math.inf)
     assert trimmed.contains(likelihood())

@@ -9,7 +9,7 @@ from flint import arb
 
 import exactfilter as ef
 from exactfilter.arithmetic.precision import working
-from exactfilter.families import abreast, one_level
+from exactfilter.families import one_level
 from exactfilter.models import panels
 
 AB = ef.uniform(["a", "b"])
@@ -103,9 +103,9 @@ def test_a_coarse_band_holds_the_truth_only_with_its_bound(kind, monkeypatch, bo
     truths = [str(model.likelihood(data, 40)) for data in panel.values()]
     monkeypatch.setattr(one_level, "cut_bits", lambda arithmetic: 14)
     if not bounded:
-        monkeypatch.setattr(abreast, "widening", lambda: arb(0))
+        monkeypatch.setattr("exactfilter.families.side_by_side.widening", lambda: arb(0))
     with working(100):
-        balls = list(model._abreast(panel, panel.times, ()).likelihoods(kind(100)))
+        balls = list(model._side_by_side(panel, panel.times, ()).likelihoods(kind(100)))
         assert all(ball.overlaps(arb(truth)) for ball, truth in zip(balls, truths, strict=True)) is bounded
         assert max(ball.rel_accuracy_bits() for ball in balls) > 5
 

@@ -22,7 +22,7 @@ from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import History, Observe, Start, Wait
 from exactfilter.filtering.plan import Needs
 from exactfilter.resources import Cost
-from exactfilter.routes import by_tags
+from exactfilter.routes import by_marks
 from exactfilter.routes.inference import ROUTES, by_types
 from exactfilter.routes.route import Question
 
@@ -64,13 +64,13 @@ def by_each_route(kind, model, given, extra, offers=ROUTES):
 @pytest.fixture(autouse=True, scope="module")
 def tags_for_few_labels():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(by_tags, "_MANY_LABELS", 1)
+        patch.setattr(by_marks, "_MANY_LABELS", 1)
         yield
 
 
-@pytest.fixture(params=["sweep", "leap"])
+@pytest.fixture(params=["sweep", "axes"])
 def thinning(request, monkeypatch):
-    monkeypatch.setattr(OnLattice, "_leap_cost", lambda *arguments: Cost(0 if request.param == "leap" else 1e9))
+    monkeypatch.setattr(OnLattice, "_axes_cost", lambda *arguments: Cost(0 if request.param == "axes" else 1e9))
 
 
 @pytest.fixture

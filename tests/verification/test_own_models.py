@@ -7,7 +7,7 @@ from sympy import Integral
 import exactfilter as ef
 from exactfilter.families.on_lattice import OnLattice
 from exactfilter.families.one_level import OneLevel
-from exactfilter.routes.by_tags import ByTags
+from exactfilter.routes.by_marks import ByMarks
 from exactfilter.routes.by_types import ByTypes
 
 x, y, u, p, q, theta = sympy.symbols("x y u p q theta")
@@ -35,7 +35,7 @@ def test_duals_that_jump_are_checked_against_a_generator(dual):
     report = ef.verify(ef.Model(ef.Dirichlet(2), dual), size=3)
     assert report.passed
     assert lines(report)["smoothed moments are the generator's"].verdict == "proved"
-    assert {"lumped lattice", "lattice", "one level", "by types", "tagged lattice"} <= set(report.routes)
+    assert {"lumped lattice", "lattice", "one level", "by types", "marked lattice"} <= set(report.routes)
 
 
 def test_a_negative_rate_is_refuted_even_beyond_the_size():
@@ -108,7 +108,7 @@ def test_a_generator_that_cannot_be_read(model, generator, message):
 
 @pytest.mark.parametrize(
     ("route", "method", "name"),
-    [(ByTypes, "likelihood", "by types"), (ByTags, "likelihood", "tagged lattice"), (OneLevel, "total", "one level")],
+    [(ByTypes, "likelihood", "by types"), (ByMarks, "likelihood", "marked lattice"), (OneLevel, "total", "one level")],
 )
 def test_a_fault_in_a_route_is_found_whether_or_not_it_is_chosen(route, method, name, monkeypatch):
     right, slightly = getattr(route, method), 10**25

@@ -15,15 +15,17 @@ from exactfilter.lattices.box import Box, Sides, box_of, count_points, factorial
 from exactfilter.resources import Cost, magnitude, track
 
 
-def leap(
+def thinned(
     arithmetic: Arithmetic, columns: Integers, values: Array, shared: Sides, factors: Sequence[Array], targets: Box
 ) -> Array:
     """For each n of `targets`, the sum over the rows u of value(u) factors[|u|][|n|] prod C(u_j + shared_j, n_j)."""
     levels = columns.sum(axis=0)
     inner = box_of(arithmetic, tuple(columns.max(axis=1).tolist()), int(levels.max()))
-    factorials, places = factorials_on(arithmetic, inner, (0,) * len(shared)), inner.index(columns)
+    factorials = factorials_on(arithmetic, inner, (0,) * len(shared))
+    places = inner.index(columns)
     sources, rows = np.full((2, 1, len(inner)), ABSENT, np.int32)
-    sources[0, places], rows[0, places] = levels, np.arange(len(values))
+    sources[0, places] = levels
+    rows[0, places] = np.arange(len(values))
     vectors = arithmetic.vectors(factors).gathered(Links(sources, values * factorials[places], rows))
 
     # C(u, n) is u! / (n! (u - n)!): the first factor is applied above, the last here, and the other below.

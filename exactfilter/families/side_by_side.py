@@ -41,7 +41,7 @@ class _Matrix(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Abreast:
+class SideBySide:
     """`counts[series, time, cell]`, for the atoms of `prior`, which have all its mass. No gap is zero."""
 
     prior: Dirichlet
@@ -58,12 +58,13 @@ class Abreast:
         panel: Panel,
         times: Sequence[sympy.Expr],
         labels: Sequence[Label],
-    ) -> "Abreast | None":
+    ) -> "SideBySide | None":
         """The panel with a cell for its own labels, for `labels` and for the rest; None if this route does not apply.
 
         A series that lacks one of the `times` has an empty sample there, which changes nothing at stationarity.
         """
-        cells, dirichlet = tuple(dict.fromkeys([*panel.labels, *labels])), prior.dirichlet
+        cells = tuple(dict.fromkeys([*panel.labels, *labels]))
+        dirichlet = prior.dirichlet
         if not dirichlet or not 0 < len(cells) <= _MOST_CELLS or not dirichlet.base.atoms.keys() >= set(cells):
             return None
         is_sparse = panel.fullness * len(panel.times) < _LEAST_FULLNESS * len(times)
@@ -72,15 +73,15 @@ class Abreast:
         pooled = dirichlet.with_base(dirichlet.base.pooled(cells))
         return cls(pooled, dual, gaps, panel.counts(times, list(pooled.base.atoms)))
 
-    def take(self, positions: Integers) -> "Abreast":
+    def take(self, positions: Integers) -> "SideBySide":
         """Some of the series."""
         return dataclasses.replace(self, counts=self.counts[positions])
 
-    def until(self, time: int) -> "Abreast":
+    def until(self, time: int) -> "SideBySide":
         """The series up to one of the times."""
         return dataclasses.replace(self, gaps=self.gaps[:time], counts=self.counts[:, : time + 1])
 
-    def seeing(self, time: int, cell: int, count: int) -> "Abreast":
+    def seeing(self, time: int, cell: int, count: int) -> "SideBySide":
         """With more observations of one cell at one time."""
         counts = self.counts.copy()
         counts[:, time, cell] += count
@@ -88,7 +89,8 @@ class Abreast:
 
     def likelihoods(self, arithmetic: Arithmetic) -> Array:
         """In balls, the probability of each series."""
-        family, series = _family(arithmetic, self.prior, self.dual), np.arange(len(self.counts))
+        family = _family(arithmetic, self.prior, self.dual)
+        series = np.arange(len(self.counts))
         level, coefficients = 0, arithmetic.full(len(series), arithmetic.one)
         for time, gap in enumerate(self.gaps):
             level, coefficients, order = family.step(level, coefficients, self.counts[series, time], gap)
@@ -97,12 +99,13 @@ class Abreast:
 
     def orderings(self, arithmetic: Arithmetic) -> Array:
         """For each series, the product of its multinomial coefficients."""
-        sizes, counts = self.counts.sum(axis=2), self.counts.reshape(len(self.counts), -1)
+        sizes = self.counts.sum(axis=2)
         factorials = arithmetic.factorials(int(sizes.max()))
-        above, below = (
-            column_product(arithmetic, [factorials] * len(n), list(n), len(counts)) for n in (sizes.T, counts.T)
-        )
-        return above / below
+
+        def product_of_factorials(rows: Integers) -> Array:
+            return column_product(arithmetic, [factorials] * rows.shape[1], list(rows.T), len(rows))
+
+        return product_of_factorials(sizes) / product_of_factorials(self.counts.reshape(len(sizes), -1))
 
     def cost(self, arithmetic: Arithmetic) -> Cost:
         """The cost of `likelihoods`."""
@@ -146,8 +149,10 @@ class _Polynomials(OneLevel):
     def _matrix(self, arithmetic: Arithmetic, top: int, gap: sympy.Expr) -> _Matrix:
         """The two sweeps of `OneLevel.predict`, transposed, so that they carry a polynomial at each point."""
         levels, _, lost = self._band(arithmetic, top, gap)
-        simplex, cap = self._simplex(top), levels[-1]
-        size, width = simplex.box.size, simplex.box.size(cap)
+        cap = levels[-1]
+        simplex = self._simplex(top)
+        size = simplex.box.size
+        width = size(cap)
 
         # Down the band: each x^n as a polynomial on the highest level.
         raised = [arithmetic.integers(np.eye(width, dtype=np.int64).ravel())]
@@ -167,7 +172,8 @@ class _Polynomials(OneLevel):
             rows = rows.gathered(Links(simplex.below[:, : size(level)]))
 
         # What the band leaves out is at most a multiple of the prior, whose polynomial is the constant 1.
-        points, own = simplex.level(top), np.arange(size(top))[None]
+        points = simplex.level(top)
+        own = np.arange(size(top))[None]
         scaling = Links(own, self._scales(self._cells, points, top), own)
         bounds = self.weights(Mixture(self._cells, points, arithmetic.full(size(top), lost * widening())))
         rows = rows.descend(scaling, bounds.values, self._constant(arithmetic, simplex, cap))
@@ -184,7 +190,8 @@ class _Polynomials(OneLevel):
         for gap, least, most in zip(gaps, sizes.min(axis=0).tolist(), sizes.max(axis=0).tolist(), strict=False):
             top = level + _roomy(most)
             cap, bits = self._cap_and_bits(top, gap, cut_bits(arithmetic))
-            width, below_cap, below_top = points(cap), points(cap, cells), points(top, cells)
+            width = points(cap)
+            below_cap, below_top = points(cap, cells), points(top, cells)
             tail = self.dual.tail
             lowest = min(cap, tail.likely(top, estimate(gap), cut_bits(arithmetic)).start) if tail else 0
             in_band = below_cap - points(lowest - 1, cells)
@@ -200,11 +207,11 @@ class _Polynomials(OneLevel):
             )
             if (top, gap) not in known:
                 known.add((top, gap))
-                vectors, entries = cells * (below_top - below_cap), (2 * cells + 3) * in_band * width
+                vectors = cells * (below_top - below_cap)
+                entries = (2 * cells + 3) * in_band * width
                 cost += arithmetic.prices.of(vectors=vectors, slots=vectors * width, entries=entries, indices=entries)
-                cost += self.dual.likely_row_cost(arithmetic, top, gap, cap, bits) + arithmetic.prices.of(
-                    calls=40 * top
-                )
+                cost += self.dual.likely_row_cost(arithmetic, top, gap, cap, bits)
+                cost += arithmetic.prices.of(calls=40 * top)
             level = cap
         entries = count * points(level)
         return cost + arithmetic.prices.of(entries=(2 * cells + 3) * entries, indices=6 * entries, stored=4 * entries)

@@ -1,4 +1,4 @@
-"""The dual's table, in the forms that a sweep and a leap multiply by. One table serves every step with its gap."""
+"""The dual's table, in the forms that thinning multiplies by. One table serves every step with its gap."""
 
 import functools
 
@@ -12,7 +12,7 @@ _KEPT_GAPS = 30
 _CHEAP_ENTRIES = 40_000
 
 
-class Kernel:
+class DualTable:
     """The rows p(L, .) for L in `starts`, as far as the total `widest`."""
 
     def __init__(self, arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, starts: range, widest: int) -> None:
@@ -20,7 +20,8 @@ class Kernel:
         self.rows = dual.table(arithmetic, starts, gap, widest)
         self._factorials = arithmetic.factorials(starts[-1])
         self._inverses = 1 / self._factorials
-        self.for_sweep, self.for_leap = functools.cache(self._for_sweep), functools.cache(self._for_leap)
+        self.for_sweep = functools.cache(self._for_sweep)
+        self.for_axes = functools.cache(self._for_axes)
 
     def covers(self, starts: range, widest: int) -> bool:
         """Whether it has these rows, this far."""
@@ -31,35 +32,43 @@ class Kernel:
         row = self.rows[start]
         return row * self._factorials[: len(row)] * self._inverses[start]
 
-    def _for_leap(self, start: int) -> Array:
+    def _for_axes(self, start: int) -> Array:
         """p(L, l) / C(L, l)"""
         row = self.for_sweep(start)
         return row * self._factorials[start::-1][: len(row)]
 
 
-def kernel_for(arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, starts: range, widest: int) -> Kernel:
+def table_for(arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, starts: range, widest: int) -> DualTable:
     """A table that covers these rows. In balls, one that replaces another looks ahead, so that a series builds few."""
     recent = _recent(arithmetic, dual)
-    kernel = recent.pop(gap, None)
-    if kernel and not kernel.covers(starts, widest) and arithmetic.balls:
-        top = max(kernel.starts[-1], starts[-1] * 3 // 2) if starts[-1] > kernel.starts[-1] else kernel.starts[-1]
-        wider = range(min(kernel.starts[0], starts[0]), top + 1)
-        if dual.tail and len(wider) * top < max(_CHEAP_ENTRIES, 4 * len(starts) * starts[-1]):
-            starts, widest = wider, top if widest >= starts[-1] else max(kernel.widest, widest * 5 // 4)
-    if not kernel or not kernel.covers(starts, widest):
-        kernel = Kernel(arithmetic, dual, gap, starts, widest)
-    recent[gap] = kernel
+    table = recent.pop(gap, None)
+    if table and not table.covers(starts, widest) and arithmetic.balls and dual.tail:
+        starts, widest = _looking_ahead(table, starts, widest)
+    if not table or not table.covers(starts, widest):
+        table = DualTable(arithmetic, dual, gap, starts, widest)
+    recent[gap] = table
     if len(recent) > _KEPT_GAPS:
         del recent[next(iter(recent))]
-    return kernel
+    return table
+
+
+def _looking_ahead(old: DualTable, starts: range, widest: int) -> tuple[range, int]:
+    """The rows and the width of a table to replace `old`: with room to grow, if that is cheap."""
+    top = starts[-1] * 3 // 2 if starts[-1] > old.starts[-1] else old.starts[-1]
+    wider = range(min(old.starts[0], starts[0]), top + 1)
+    if len(wider) * top >= max(_CHEAP_ENTRIES, 4 * len(starts) * starts[-1]):
+        return starts, widest
+    if widest >= starts[-1]:  # no cap
+        return wider, top
+    return wider, max(old.widest, widest * 5 // 4)
 
 
 def foresee(arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, top: int) -> None:
     """Build the table up to `top` now, if that is cheap, so that a growing series builds no smaller ones first."""
     if arithmetic.balls and dual.tail and 0 < top * top < _CHEAP_ENTRIES and gap not in _recent(arithmetic, dual):
-        kernel_for(arithmetic, dual, gap, range(1, top + 1), top)
+        table_for(arithmetic, dual, gap, range(1, top + 1), top)
 
 
 @remembered
-def _recent(arithmetic: Arithmetic, dual: Dual) -> dict[sympy.Expr, Kernel]:
+def _recent(arithmetic: Arithmetic, dual: Dual) -> dict[sympy.Expr, DualTable]:
     return {}
