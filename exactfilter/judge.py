@@ -75,7 +75,7 @@ class Judge:
         exact, difference = left.arithmetic, left - right
         if exact.proves_zero(difference):
             return Verdict.PROVED
-        if not any(opaque for _, opaque in difference.terms) and all(g.is_Symbol for g in exact.field.generators):
+        if not any(opaque for _, opaque in difference.terms) and all(g.is_Symbol for g in exact.field.variables):
             return Verdict.REFUTED
         residual, side = exact.to_sympy(difference), exact.to_sympy(left)
         if residual == 0:  # SymPy knows that sqrt(2)**2 is 2

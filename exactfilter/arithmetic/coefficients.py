@@ -6,7 +6,7 @@ product adds exponents, and a sum takes out the lesser powers. Neither needs a g
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import gmpy2
@@ -121,7 +121,7 @@ def _product(left: Powers, right: Powers) -> Powers:
 class Rationals:
     """The field of coefficients when every parameter is rational."""
 
-    generators: dict[sympy.Expr, Factored] = {}  # noqa: RUF012 - never changed
+    variables: dict[sympy.Expr, Factored] = {}  # noqa: RUF012 - never changed
 
     def constant(self, numerator: int, denominator: int = 1) -> Coefficient:
         """A rational number as an element."""
@@ -147,14 +147,14 @@ class Rationals:
 class FactoredField(Rationals):
     """Rational functions of the symbols, and of irrational parts such as sqrt(2), in the given expressions."""
 
-    def __init__(self, generators: Iterable[sympy.Expr]) -> None:
-        names = sorted(generators, key=sympy.default_sort_key)
+    def __init__(self, variables: Iterable[sympy.Expr]) -> None:
+        names = sorted(variables, key=sympy.default_sort_key)
         self.ring, self._writer = fmpq_mpoly_ctx.get(("x", len(names)), "lex"), Writer(names)
         self._factors: dict[str, Factor] = {}
         self._exponents: dict[Factored, Factored] = {}
         self._sums = functools.lru_cache(maxsize=1 << 16)(self._kept_sum)
-        self.generators = {
-            name: Factored(self, generator, {}).split() for name, generator in zip(names, self.ring.gens(), strict=True)
+        self.variables = {
+            name: Factored(self, monomial, {}).split() for name, monomial in zip(names, self.ring.gens(), strict=True)
         }
 
     def constant(self, numerator: int, denominator: int = 1) -> Factored:
@@ -188,3 +188,43 @@ class FactoredField(Rationals):
 
     def rank(self, element: Factored) -> fmpq:
         return sum(element.lowest[0].coeffs(), fmpq(0))
+
+
+class Deferred(sympy.Dummy):
+    """Among the inputs of an arithmetic, it stands for `expressions(size)`, which only the exact one has to write.
+
+    Their symbols must be among the inputs too.
+    """
+
+    is_number = True
+    free_symbols: frozenset[sympy.Symbol] = frozenset()
+    source: tuple[Callable[[int], list[sympy.Expr]], int]
+
+    def __new__(cls, expressions: Callable[[int], list[sympy.Expr]], size: int) -> "Deferred":
+        deferred: Deferred = super().__new__(cls)
+        deferred.source = expressions, size
+        return deferred
+
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        return Deferred, self.source
+
+
+def variables_of(expression: sympy.Expr) -> Iterator[sympy.Expr]:
+    """The parts of which `expression` is a rational function."""
+    if expression.is_Add or expression.is_Mul or isinstance(expression, sympy.UnevaluatedExpr):
+        for argument in expression.args:
+            yield from variables_of(argument)
+    elif expression.is_Pow and expression.exp.is_Integer:
+        yield from variables_of(expression.base)
+    elif isinstance(expression, Deferred):
+        expressions, size = expression.source
+        for written in expressions(size):
+            yield from variables_of(written)
+    elif not expression.is_Rational and expression is not sympy.oo:
+        yield expression
+
+
+def field_of(expressions: Iterable[sympy.Expr]) -> Rationals:
+    """The smallest field of coefficients that holds `expressions`."""
+    variables = {variable for expression in expressions for variable in variables_of(expression)}
+    return FactoredField(variables) if variables else Rationals()

@@ -17,9 +17,8 @@ from sympy.core.add import _unevaluated_Add
 from exactfilter.arithmetic import prices, trees
 from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.base import remembered
-from exactfilter.arithmetic.coefficients import Coefficient
+from exactfilter.arithmetic.coefficients import Coefficient, field_of
 from exactfilter.arithmetic.objects import ObjectArithmetic
-from exactfilter.arithmetic.rational_functions import field_of
 from exactfilter.errors import TooLargeError
 from exactfilter.resources import check_deadline
 
@@ -148,7 +147,7 @@ class Exact(ObjectArithmetic):
     def __init__(self, parameters: Iterable[sympy.Expr] = ()) -> None:
         super().__init__()
         self.field = field_of(parameters)
-        self.balls, self.prices = None, prices.of_exact(len(self.field.generators))
+        self.balls, self.prices = None, prices.of_exact(len(self.field.variables))
         self._plain: Key = self.field.constant(0), ()
         self._opaque: list[sympy.Expr | ExponentialSum] = []
         self.zero, self.one = ExponentialSum(self, {}), self.number(1)
@@ -165,8 +164,8 @@ class Exact(ObjectArithmetic):
 
     @remembered
     def _converted(self, expression: sympy.Expr) -> ExponentialSum:
-        if expression in self.field.generators:
-            return self._constant(self.field.generators[expression])
+        if expression in self.field.variables:
+            return self._constant(self.field.variables[expression])
         if expression.is_Add or isinstance(expression, sympy.UnevaluatedExpr):
             return self.total(map(self.number, expression.args))
         if expression.is_Mul:
@@ -254,7 +253,7 @@ class Exact(ObjectArithmetic):
         for (exponent, factors), coefficient in _terms(value).items():
             groups[factors].append(self._term(coefficient, exponent))
         # Distinct exponentials need only be sorted, unless an irrational parameter may make two of them alike.
-        total = _unevaluated_Add if all(name.is_Symbol for name in self.field.generators) else sympy.Add
+        total = _unevaluated_Add if all(name.is_Symbol for name in self.field.variables) else sympy.Add
         return sympy.Add(*(
             sympy.Mul(total(*terms), *(_raised(self._written(index), power) for index, power in factors))
             for factors, terms in groups.items()

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import sympy
 
 from exactfilter.arithmetic import parameters
+from exactfilter.arithmetic.coefficients import variables_of
 from exactfilter.arithmetic.numbers import sign
 from exactfilter.arithmetic.parameters import Parameter
-from exactfilter.arithmetic.rational_functions import generators_of
 from exactfilter.duals import forward
 from exactfilter.errors import ExactFilterError, shown
 
@@ -44,7 +44,7 @@ class Rates(NamedTuple):
             if its_sign != 0:
                 jumps[int(end)] = rate
         leaving = forward.canonical(sympy.Add(*jumps.values()))
-        inputs = frozenset(part for rate in (leaving, *jumps.values()) for part in generators_of(rate))
+        inputs = frozenset(part for rate in (leaving, *jumps.values()) for part in variables_of(rate))
         return cls(jumps, leaving, inputs)
 
 

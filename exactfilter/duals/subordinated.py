@@ -11,11 +11,11 @@ from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.balls import ball, compiled
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.coefficients import Deferred
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.arithmetic.numbers import is_finite_and_real
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Kind, Ranges, each
-from exactfilter.arithmetic.rational_functions import Deferred
 from exactfilter.arithmetic.sensitivity import Extent, Sensitivity
 from exactfilter.duals import forward
 from exactfilter.duals.clock import Clocked

@@ -19,9 +19,9 @@ import sympy
 from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.balls import Balls, ball
 from exactfilter.arithmetic.base import Arithmetic, remembered
+from exactfilter.arithmetic.coefficients import variables_of
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.arithmetic.precision import up_to
-from exactfilter.arithmetic.rational_functions import generators_of
 from exactfilter.data.samples import Label
 from exactfilter.filtering.filter import Family, cost_of, filtered, outline
 from exactfilter.filtering.history import History, Join, Keep, Lump, Observe, Start, Step, Wait
@@ -364,6 +364,6 @@ class GammaCells(Family[Cell, Sizes]):
         """About how many monomials an exact coefficient has."""
         width, shape = sizes.top + 1, self.process.shape
         degrees = [uses * width for uses in collections.Counter(sizes.gaps).values()]
-        degrees += [(1 + len(sizes.gaps)) * width] * len(set(generators_of(self.process.beta)))
-        degrees += [width] * len({part for value in shape.inputs() for part in generators_of(value)})
+        degrees += [(1 + len(sizes.gaps)) * width] * len(set(variables_of(self.process.beta)))
+        degrees += [width] * len({part for value in shape.inputs() for part in variables_of(value)})
         return magnitude(math.prod(degree + 1 for degree in degrees))

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import sympy
 from sympy import S
 
-from exactfilter.arithmetic.rational_functions import RationalFunction
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 from exactfilter.verification.duality.hypergeometric import Series
-from exactfilter.verification.duality.normal_form import factored, in_field
+from exactfilter.verification.duality.rational_functions import RationalFunction, in_field
 
 T = sympy.Dummy("t")  # the variable of every integral, once its range is a standard one
 MAX_TERMS = 10_000
@@ -161,19 +160,21 @@ def _polynomial(quotient: sympy.Expr, split_at_one: bool) -> tuple[int, int, lis
     field, value = in_field(quotient, T)
     if not value:
         return 0, 0, []
-    t, axis = field.generators[T], list(field.generators).index(T)
+    t, axis = field.variables[T], field.axis(T)
     orders = [0, 0]
-    for root, factor in enumerate([t, field.constant(1) + -t] if split_at_one else [t]):
+    for root, factor in enumerate([t, field.constant(1) - t] if split_at_one else [t]):
         while value.numerator.subs({axis: root}).is_zero():
-            value, orders[root] = value / factor, orders[root] + 1
+            value /= factor
+            orders[root] += 1
         while value.denominator.subs({axis: root}).is_zero():
-            value, orders[root] = value * factor, orders[root] - 1
+            value *= factor
+            orders[root] -= 1
     if value.denominator.degrees()[axis]:
-        raise _unknown(sympy.Mul(*factored(field, RationalFunction(value.denominator**0, value.denominator))))
+        raise _unknown(sympy.Mul(*field.factors(RationalFunction(value.denominator**0, value.denominator))))
     coefficients = []
     while value:
         constant = RationalFunction(value.numerator.subs({axis: 0}), value.denominator)
-        coefficients.append(sympy.Mul(*factored(field, constant)))
+        coefficients.append(sympy.Mul(*field.factors(constant)))
         value = RationalFunction((value.numerator - constant.numerator) / t.numerator, value.denominator)
     return orders[0], orders[1], coefficients
 

@@ -5,23 +5,16 @@ So what cancels in this form is identically zero.
 """
 
 import functools
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 
 import sympy
 from flint import fmpq
 
-from exactfilter.arithmetic.rational_functions import FunctionField, RationalFunction, generators_of
 from exactfilter.arithmetic.tails import AS_GAMMAS
-from exactfilter.errors import TooLargeError
 from exactfilter.verification.duality.hypergeometric import in_contiguous_basis
+from exactfilter.verification.duality.rational_functions import MAX_FACTORED_DEGREE, in_field
 
-# A call of FLINT cannot be interrupted, so each is kept short.
-_MAX_PRODUCTS = 10_000_000  # of terms
-_MAX_POWER = 20_000
-_MAX_FACTORED_TERMS = 10_000
-_MAX_FACTORED_DEGREE = 400  # once the common powers are taken out
 _FINEST_ROOT = 12  # whose powers are related to each other
 _LARGEST_FACTORED = 10**6
 
@@ -33,7 +26,7 @@ def cancels(expression: sympy.Expr) -> bool:
         field, value = in_field(parts.rational(in_contiguous_basis(expression)))
     except ZeroDivisionError:
         return False
-    is_sign = [name in parts.signs for name in field.generators]
+    is_sign = [name in parts.signs for name in field.variables]
     terms: dict[tuple[int, ...], fmpq] = defaultdict(fmpq)
     for powers, coefficient in value.numerator.terms():
         terms[tuple(p % 2 if sign else p for p, sign in zip(powers, is_sign, strict=True))] += coefficient
@@ -47,63 +40,7 @@ def reduced(expression: sympy.Expr) -> sympy.Expr:
         field, value = in_field(parts.rational(expression))
     except ZeroDivisionError:
         return expression
-    return sympy.Mul(*factored(field, value)).xreplace({name: part for part, name in parts.names.items()})
-
-
-def factored(field: FunctionField, value: RationalFunction) -> list[sympy.Expr]:
-    """A rational, and powers of irreducible polynomials, whose product is `value`."""
-    for polynomial in (value.numerator, value.denominator):
-        spans = (max(powers) - min(powers) for powers in zip(*polynomial.monoms(), strict=True))
-        _require_short(len(polynomial) <= _MAX_FACTORED_TERMS and max(spans, default=0) <= _MAX_FACTORED_DEGREE)
-    return field.factors(value)
-
-
-def _require_short(is_short: bool) -> None:
-    if not is_short:
-        raise TooLargeError("a polynomial is too long to work with; use smaller powers, or numbers for parameters")
-
-
-def product(left: RationalFunction, right: RationalFunction) -> RationalFunction:
-    """`left * right`. One too long to write out is refused."""
-    _require_short(_length(left) * _length(right) <= _MAX_PRODUCTS)
-    return left * right
-
-
-def _sum(left: RationalFunction, right: RationalFunction) -> RationalFunction:
-    _require_short(len(left.denominator) * _length(right) + len(right.denominator) * _length(left) <= _MAX_PRODUCTS)
-    return left + right
-
-
-def _length(value: RationalFunction) -> int:
-    return len(value.numerator) + len(value.denominator)
-
-
-def in_field(expression: sympy.Expr, *symbols: sympy.Symbol) -> tuple[FunctionField, RationalFunction]:
-    """`expression` as a quotient of FLINT polynomials in `symbols` and its other parts."""
-    field = FunctionField({*generators_of(expression), *symbols, sympy.Dummy()})  # FLINT needs one symbol at least
-    generators: dict[sympy.Expr, RationalFunction] = field.generators
-
-    @functools.cache
-    def value(node: sympy.Expr) -> RationalFunction:
-        if node.is_Rational:
-            return field.constant(node.p, node.q)
-        if node in generators:
-            return generators[node]
-        if not node.is_Pow:
-            return functools.reduce(product if node.is_Mul else _sum, map(value, node.args))
-        _require_short(abs(node.exp) <= _MAX_POWER)
-        return raised(value(node.base) if node.exp > 0 else field.constant(1) / value(node.base), abs(int(node.exp)))
-
-    return field, value(expression)
-
-
-def raised(base: RationalFunction, exponent: int) -> RationalFunction:
-    """A power that is not negative. One too large to write out is refused."""
-    for polynomial in (base.numerator, base.denominator):
-        by_degrees = math.prod(max(int(degree), 0) * exponent + 1 for degree in polynomial.degrees())
-        terms = min(by_degrees, math.comb(exponent + max(len(polynomial) - 1, 0), exponent))
-        _require_short(len(polynomial) <= 1 or terms * max(len(polynomial), exponent // 64) <= _MAX_PRODUCTS)
-    return RationalFunction(base.numerator**exponent, base.denominator**exponent)
+    return sympy.Mul(*field.factors(value)).xreplace({name: part for part, name in parts.names.items()})
 
 
 class _Parts:
@@ -143,7 +80,7 @@ class _Parts:
         if base is sympy.pi and rest == 1:  # in roots, as Gamma(1/2) gives them
             base, times, rest = sympy.pi, 2 * times, sympy.S.Half
         whole, remainder = divmod(times.p, times.q)
-        if base is sympy.E and abs(whole) > _MAX_FACTORED_DEGREE // 4:  # exp(-1000) is no polynomial of that degree
+        if base is sympy.E and abs(whole) > MAX_FACTORED_DEGREE // 4:  # exp(-1000) is no polynomial of that degree
             return self._named(sympy.exp(abs(times) * rest)) ** sympy.sign(times)
         if rest == 1 and base is not sympy.E:
             unit = self.rational(base)
@@ -163,7 +100,7 @@ class _Parts:
 def _factors(base: sympy.Expr, exponent: sympy.Expr) -> Iterator[tuple[sympy.Expr, int]]:
     """Factors with their multiplicities, over which a power with this exponent may be spread."""
     field, value = in_field(base)
-    constant, *powers = factored(field, value)
+    constant, *powers = field.factors(value)
     factors = [
         (power.base, int(power.exp)) if power.is_Pow and power.exp.is_Integer else (power, 1) for power in powers
     ]

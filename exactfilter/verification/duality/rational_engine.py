@@ -7,11 +7,10 @@ from typing import TypeAlias
 
 import sympy
 
-from exactfilter.arithmetic.rational_functions import FunctionField, RationalFunction
 from exactfilter.lattices.lattice import Counts
 from exactfilter.verification.duality.conjecture import Conjecture
 from exactfilter.verification.duality.hypergeometric import Series
-from exactfilter.verification.duality.normal_form import product, raised
+from exactfilter.verification.duality.rational_functions import FunctionField, RationalFunction, product, quotient
 
 Formula: TypeAlias = Callable[[Counts], RationalFunction]
 
@@ -38,47 +37,43 @@ class RationalEngine:
         self._h = self._compiled(conjecture.h_as_series)
         self._killing = self._compiled(conjecture.killing)
         self._terms = [(self._action(term), self._compiled(factor)(())) for term, factor in terms.items()]
-        self._flow = [(self._axis(symbol), self._compiled(speed)) for symbol, speed in conjecture.flow.items()]
+        self._flow = [(self._field.axis(s), self._compiled(speed)) for s, speed in conjecture.flow.items()]
 
     def holds_at(self, point: Counts) -> bool:
         """True proves the duality at these counts."""
-        h, left = _checked(self._h(point)), self._zero
+        h = _checked(self._h(point))
+        left = self._zero
         for action, coefficient in self._terms:
             left += product(coefficient, action(h))
         right = -(self._killing(point) * h)
         for formula, target in self._conjecture.moves(point):
             if rate := self._compiled(formula)(point):
-                right += product(rate, self._h(target) + -h)
+                right += product(rate, self._h(target) - h)
         for axis, speed in self._flow:
-            right += speed(point) * _derivative(h, axis)
-        return not left + -right
-
-    def _axis(self, symbol: sympy.Symbol) -> int:
-        return list(self._field.generators).index(symbol)
+            right += speed(point) * h.derivative(axis)
+        return not left - right
 
     def _action(self, term: sympy.Expr) -> Callable[[RationalFunction], RationalFunction]:
         """What one term of the generator does to h: it takes derivatives, or shifts by polynomials."""
         if term.is_Derivative or term.args == self._conjecture.variables:
-            axes = list(map(self._axis, term.variables)) if term.is_Derivative else []
-            return lambda h: functools.reduce(_derivative, axes, h)
+            axes = list(map(self._field.axis, term.variables)) if term.is_Derivative else []
+            return lambda h: functools.reduce(RationalFunction.derivative, axes, h)
         if not term.is_Function:
             raise NotRational
         shifted = {x: self._compiled(y)(()) for x, y in zip(self._conjecture.variables, term.args, strict=True)}
         if not all(value.denominator.is_one() for value in shifted.values()):
             raise NotRational
-        images = [value.numerator for value in (self._field.generators | shifted).values()]
-        one = self._one.numerator
-        return lambda h: (
-            RationalFunction(h.numerator.compose(*images), one) / RationalFunction(h.denominator.compose(*images), one)
-        )
+        images = [value.numerator for value in (self._field.variables | shifted).values()]
+        return lambda h: quotient(h.numerator.compose(*images), h.denominator.compose(*images))
 
     def _constants(self, formula: sympy.Expr) -> Iterator[sympy.Expr]:
         """Symbols, and parts such as gamma(theta) that are treated as symbols."""
         for node in sympy.preorder_traversal(formula):
             node = sympy.gamma(self._split(node)[0]) if node.func is sympy.gamma else node
             for part in sympy.Mul.make_args(node) if isinstance(node, sympy.Expr) else ():
-                if not (part.is_Rational or part.is_Add or (part.is_Pow and part.exp.is_Integer)):
-                    yield from () if part.has(*self._conjecture.counts, *self._moving) else [part]
+                is_composite = part.is_Add or (part.is_Pow and part.exp.is_Integer)
+                if not (part.is_Rational or is_composite or part.has(*self._conjecture.counts, *self._moving)):
+                    yield part
 
     def _split(self, gamma: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
         """Gamma(start + length) is Gamma(start) (start)_length."""
@@ -88,7 +83,8 @@ class RationalEngine:
 
     def _compile(self, node: sympy.Expr) -> Formula:
         """A function of the counts, which remembers its values by those counts that it depends on."""
-        compute, used = self._translated(node), [j for j, m in enumerate(self._conjecture.counts) if node.has(m)]
+        compute = self._translated(node)
+        used = [j for j, m in enumerate(self._conjecture.counts) if node.has(m)]
         known: dict[object, RationalFunction] = {}
         key_of = operator.itemgetter(*used) if used else lambda point: None
 
@@ -106,27 +102,28 @@ class RationalEngine:
             return lambda point: self._field.constant(node.p, node.q)
         if node in self._conjecture.counts:
             return lambda point: self._field.constant(point[self._conjecture.counts.index(node)])
-        if node in self._field.generators:
-            return lambda point: self._field.generators[node]
+        if node in self._field.variables:
+            return lambda point: self._field.variables[node]
         if node.func is sympy.gamma and self._split(node)[1] != 0:
             start, length = self._split(node)
             return self._compiled(sympy.gamma(start) * sympy.rf(start, length, evaluate=False))
         if node.func is sympy.factorial:
             return self._compiled(sympy.rf(1, node.args[0], evaluate=False))
         if node.is_Add or node.is_Mul:
-            parts, combine = list(map(self._compiled, node.args)), operator.add if node.is_Add else product
+            parts = list(map(self._compiled, node.args))
+            combine = operator.add if node.is_Add else product
             return lambda point: functools.reduce(combine, [part(point) for part in parts])
-        if node.is_Pow or node.func is sympy.RisingFactorial:
-            (first, second), power = map(self._compiled, node.args), self._power if node.is_Pow else self._rising
-            return lambda point: power(first(point), _integer(second(point)))
+        if node.is_Pow:
+            base, exponent = map(self._compiled, node.args)
+            return lambda point: _checked(base(point) ** _integer(exponent(point)))
+        if node.func is sympy.RisingFactorial:
+            first, count = map(self._compiled, node.args)
+            return lambda point: self._rising(first(point), _integer(count(point)))
         if isinstance(node, Series):
             return functools.partial(self._series, node)
         if node.has(*self._conjecture.counts):  # SymPy evaluates it, perhaps to something rational
             return lambda point: self._compiled(self._conjecture.at(node, point))(point)
         raise NotRational
-
-    def _power(self, base: RationalFunction, exponent: int) -> RationalFunction:
-        return _checked(raised(base if exponent >= 0 else self._one / base, abs(exponent)))
 
     def _series(self, series: Series, point: Counts) -> RationalFunction:
         """A series that ends, by Horner's rule."""
@@ -164,11 +161,3 @@ def _integer(value: RationalFunction) -> int:
     if not (value.numerator.is_constant() and value.denominator.is_one() and number.q == 1):
         raise NotRational
     return int(number.p)
-
-
-def _derivative(value: RationalFunction, axis: int) -> RationalFunction:
-    top, bottom = value.numerator, value.denominator
-    if bottom.is_one():
-        return RationalFunction(top.derivative(axis), bottom)
-    numerator = top.derivative(axis) * bottom - top * bottom.derivative(axis)
-    return RationalFunction(numerator, bottom**0) / RationalFunction(bottom**2, bottom**0)
