@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 import exactfilter as ef
 from exactfilter.cli.lists import assignments, listed
+from exactfilter.reading.sources import Dialect
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True, help="A CSV or .xlsx file, or - for standard input.")]
 
@@ -47,9 +48,9 @@ class FileOptions:
     """Such as ; or tab."""
 
     @property
-    def dialect(self) -> dict[str, str | None]:
+    def dialect(self) -> Dialect:
         """The options that any file may need."""
-        return {name: getattr(self, name) for name in ("sheet", "decimal", "encoding", "delimiter")}
+        return Dialect(self.sheet, self.decimal, self.encoding, self.delimiter)
 
     def read(self, file: str) -> ef.Data:
         """The one series in `file`."""
@@ -73,7 +74,7 @@ class FileOptions:
             times=None if self.sample_times is None else listed(self.sample_times),
             columns=None if self.columns is None else list(map(str.strip, self.columns.split(","))),
             layout=self.layout,
-            **self.dialect,
+            **self.dialect._asdict(),
         )
 
     def read_base(self, file: str) -> dict[str, sympy.Expr]:
@@ -81,6 +82,6 @@ class FileOptions:
         try:
             return ef.read_base(file)
         except ef.ExactFilterError:
-            if file == "-" or not any(self.dialect.values()):
+            if file == "-" or not any(self.dialect):
                 raise
-            return ef.read_base(file, **self.dialect)
+            return ef.read_base(file, **self.dialect._asdict())

@@ -4,7 +4,7 @@ import datetime
 import enum
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -184,6 +184,17 @@ def common_calendar(earlier: Calendar | None, time: Time, written: object) -> Ca
         return time.calendar
     kinds = " and ".join(sorted(kind.value.split(",")[0] for kind in (earlier, time.calendar) if kind))
     raise ExactFilterError(f"with {shown(written)}, the times mix {kinds}; use one kind throughout")
+
+
+def read_alike(written: Sequence[object], among_fractions: bool = False) -> tuple[list[sympy.Expr], Calendar]:
+    """Several times, which must be of one kind."""
+    among_fractions = among_fractions or shows_fractions(written)
+    values, calendar = [], None
+    for value in written:
+        time = read_time(value, among_fractions)
+        calendar = common_calendar(calendar, time, value)
+        values.append(time.value)
+    return values, calendar or Calendar.NUMBERS
 
 
 def as_horizon(value: object, name: str = "the time", calendar: Calendar = Calendar.DAYS) -> sympy.Expr:

@@ -10,22 +10,19 @@ import numpy as np
 import sympy
 
 from exactfilter.arithmetic.arrays import Integers
+from exactfilter.arithmetic.parameters import MAX_COUNT
 from exactfilter.data.calendar import Calendar
-from exactfilter.data.samples import Data, Label, in_order
+from exactfilter.data.samples import Data, Label, Observed, in_order
 from exactfilter.errors import ExactFilterError, shown
 
 _NO_LABEL = -1  # in the entry that stands for a sample with nothing in it
 
 
-class Panel(Mapping[Hashable, Data]):
+class Panel(Observed, Mapping[Hashable, Data]):
     """An immutable mapping from the `names` of series to their data. `read_data(by=...)` and `as_data` make one.
 
-    `times` and `labels` are those of all the series together. `calendar`, `left_out` and `notes` are as for `Data`.
+    `times` and `labels` are those of all the series together.
     """
-
-    left_out: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    exposure_doubt = ""
 
     def __init__(
         self,
@@ -39,6 +36,8 @@ class Panel(Mapping[Hashable, Data]):
         self.names, self.labels, self.calendar = tuple(names), tuple(labels), calendar
         self.times = tuple(times) if any(time.free_symbols for time in times) else in_order(list(times))
         self.exposures: dict[tuple[Hashable, sympy.Expr], sympy.Expr] = {}  # by series and time, where they are not 1
+        if (largest := entries[:, 3].max()) > MAX_COUNT:  # it would not fit in 32 bits
+            raise ExactFilterError(f"a count adds up to {largest:,}, and may be at most {MAX_COUNT:,}")
         rank = {time: position for position, time in enumerate(self.times)}
         entries = entries[np.argsort(entries[:, 0], kind="stable")]
         self._starts = entries[:, 0].searchsorted(np.arange(len(self.names) + 1))
@@ -63,7 +62,8 @@ class Panel(Mapping[Hashable, Data]):
                 entries += (*place, labels[label], count)
             if not counts:
                 entries += (*place, _NO_LABEL, 0)
-        panel, moments = cls(names, list(times), labels, np.array(entries).reshape(-1, 4), calendar), list(times)
+        moments = list(times)
+        panel = cls(names, moments, labels, np.array(entries).reshape(-1, 4), calendar)
         panel.exposures = {(panel.names[i], moments[j]): sympy.S(x) for (i, j), x in totals.items() if x != 1}
         return panel
 
@@ -113,9 +113,10 @@ class Panel(Mapping[Hashable, Data]):
         """The number of observations in each series."""
         return np.add.reduceat(self._entries[:, 2], self._starts[:-1], dtype=np.int64)
 
-    def times_of(self, further: Iterable[object]) -> list[sympy.Expr]:
-        """As `Data.times_of`."""
-        return Data({time: {} for time in self.times}, self.calendar).times_of(further)
+    @property
+    def observations(self) -> int:
+        """How many there are in all."""
+        return int(self.sizes.sum())
 
     def own_times(self, position: int) -> list[sympy.Expr]:
         """The numerical times at which one series has a sample."""

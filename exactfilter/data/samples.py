@@ -1,5 +1,6 @@
 """Observed data: for each time, how often each value was seen."""
 
+import collections
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias, TypeVar
@@ -10,7 +11,7 @@ import sympy
 
 from exactfilter.arithmetic import parameters, printing
 from exactfilter.arithmetic.numbers import sign
-from exactfilter.data.calendar import Calendar, common_calendar, read_time, shows_fractions
+from exactfilter.data.calendar import Calendar, read_alike, read_time, shows_fractions
 from exactfilter.errors import ExactFilterError, shown
 
 T = TypeVar("T")
@@ -39,10 +40,7 @@ def tally(sample: SampleLike) -> dict[Label, int]:
         return {as_label(k): parameters.count(n, f"the count of {shown(k)}") for k, n in sample.items()}
     if isinstance(sample, str | bytes) or not isinstance(sample, Iterable):
         raise ExactFilterError(f"a sample is a list of values or a mapping of values to counts, not {shown(sample)}")
-    counts: dict[Label, int] = {}
-    for label in map(as_label, sample):
-        counts[label] = counts.get(label, 0) + 1
-    return counts
+    return dict(collections.Counter(map(as_label, sample)))
 
 
 def as_sample(sample: SampleLike) -> Sample:
@@ -59,70 +57,26 @@ def exposures_at(exposures: Exposures, times: Sequence[object]) -> list[sympy.Ex
         if strays := by_time.keys() - set(values):
             raise ExactFilterError(f"there is an exposure for the time {shown(strays.pop())}, which has no sample")
         exposures = [by_time.get(time, 1) for time in values]
-    given = (
-        [exposures] * len(times) if isinstance(exposures, str) or not isinstance(exposures, Iterable) else [*exposures]
-    )
+    elif isinstance(exposures, str) or not isinstance(exposures, Iterable):
+        exposures = [exposures] * len(times)
+    given = list(exposures)
     if len(given) != len(times):
         raise ExactFilterError(f"give one exposure, or one for each of the {len(times)} samples, not {len(given)}")
     return [parameters.nonnegative(exposure, "an exposure") for exposure in given]
 
 
-def as_time(value: parameters.Parameter) -> sympy.Expr:
-    """An exact time. A date counts days from the start of 1970, an ISO week counts weeks, and a month months.
+class Observed:
+    """What one series and a panel have in common.
 
-    >>> as_time("1970-02-01"), as_time("1970-01-02 06:00"), as_time("1971-03"), as_time("0.1")
-    (31, 5/4, 14, 1/10)
-    """
-    return read_time(value).value
-
-
-class Data(Mapping[sympy.Expr, dict[Label, int]]):
-    """An immutable mapping from exact times, in order, to counts. Samples at the same time are pooled.
-
-    Numerical times are sorted; symbolic ones are taken in the order given. `calendar` says how they were written. From
-    a table, `left_out` names the columns that were not used, and `notes` says how the others were taken.
-
-    Under Dawson-Watanabe a count has the mean exposure times intensity. `exposures` gives one for each sample in turn,
-    or maps their times to them; the default is 1. Those of pooled samples add up.
-
-    >>> Data({"1/2": ["a", "c"], 0: {"a": 2, "b": 1}})
-    Data({0: {'a': 2, 'b': 1}, 1/2: {'a': 1, 'c': 1}})
+    `times` are exact and in order, and `calendar` says how they were written. From a table, `left_out` names the
+    columns that were not used, and `notes` says how the others were taken.
     """
 
+    times: tuple[sympy.Expr, ...]
+    calendar: Calendar
     left_out: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     exposure_doubt = ""  # why a table leaves the exposures open, if it does
-
-    def __init__(
-        self,
-        samples: Mapping[T, SampleLike] | Iterable[tuple[T, SampleLike]],
-        calendar: Calendar | None = None,
-        exposures: Exposures = None,
-    ) -> None:
-        pairs = list(samples.items() if isinstance(samples, Mapping) else samples)
-        among_fractions = shows_fractions(written for written, _ in pairs)
-        found = None
-        pooled: dict[sympy.Expr, dict[Label, int]] = {}
-        self.exposures: dict[sympy.Expr, sympy.Expr] = {}
-        if exposures is None and isinstance(samples, Data):
-            exposures, self.exposure_doubt = samples.exposures, samples.exposure_doubt
-        each = exposures_at(exposures, [written for written, _ in pairs])
-        for (written, sample), exposure in zip(pairs, each, strict=True):
-            time = read_time(written, among_fractions)
-            found = common_calendar(found, time, written)
-            self.exposures[time.value] = self.exposures[time.value] + exposure if time.value in pooled else exposure
-            counts = pooled.setdefault(time.value, {})
-            for label, count in tally(sample).items():
-                counts[label] = counts.get(label, 0) + count
-        inherited = samples.calendar if isinstance(samples, Data) else None
-        self.calendar: Calendar = calendar or inherited or found or Calendar.NUMBERS
-        self.times: tuple[sympy.Expr, ...] = in_order(list(pooled))
-        self._counts = {time: pooled[time] for time in self.times}
-
-    @functools.cached_property
-    def labels(self) -> tuple[Label, ...]:
-        """Every label, in order of first mention, even if its counts are all zero."""
-        return tuple(dict.fromkeys(label for counts in self._counts.values() for label in counts))
 
     def times_of(self, further: Iterable[object]) -> list[sympy.Expr]:
         """Further times on the scale of these. They must be written as these were, or be computed from `times`."""
@@ -146,6 +100,53 @@ class Data(Mapping[sympy.Expr, dict[Label, int]]):
         raise ExactFilterError(
             f"write the time {shown(written)} like those of the data, such as {shown(self.calendar.written(last))}"
         )
+
+
+class Data(Observed, Mapping[sympy.Expr, dict[Label, int]]):
+    """An immutable mapping from exact times, in order, to counts. Samples at the same time are pooled.
+
+    Numerical times are sorted; symbolic ones are taken in the order given.
+
+    Under Dawson-Watanabe a count has the mean exposure times intensity. `exposures` gives one for each sample in turn,
+    or maps their times to them; the default is 1. Those of pooled samples add up.
+
+    >>> Data({"1/2": ["a", "c"], 0: {"a": 2, "b": 1}})
+    Data({0: {'a': 2, 'b': 1}, 1/2: {'a': 1, 'c': 1}})
+    """
+
+    def __init__(
+        self,
+        samples: Mapping[T, SampleLike] | Iterable[tuple[T, SampleLike]],
+        calendar: Calendar | None = None,
+        exposures: Exposures = None,
+    ) -> None:
+        pairs = list(samples.items() if isinstance(samples, Mapping) else samples)
+        written = [time for time, _ in pairs]
+        times, self.calendar = read_alike(written)
+        if isinstance(samples, Data):
+            self.calendar = samples.calendar
+            if exposures is None:
+                exposures, self.exposure_doubt = samples.exposures, samples.exposure_doubt
+        self.calendar = calendar or self.calendar
+        self.exposures: dict[sympy.Expr, sympy.Expr] = {}
+        pooled: dict[sympy.Expr, dict[Label, int]] = {}
+        for time, (_, sample), exposure in zip(times, pairs, exposures_at(exposures, written), strict=True):
+            self.exposures[time] = self.exposures[time] + exposure if time in pooled else exposure
+            counts = pooled.setdefault(time, {})
+            for label, count in tally(sample).items():
+                counts[label] = counts.get(label, 0) + count
+        self.times = in_order(list(pooled))
+        self._counts = {time: pooled[time] for time in self.times}
+
+    @functools.cached_property
+    def labels(self) -> tuple[Label, ...]:
+        """Every label, in order of first mention, even if its counts are all zero."""
+        return tuple(dict.fromkeys(label for counts in self._counts.values() for label in counts))
+
+    @property
+    def observations(self) -> int:
+        """How many there are in all."""
+        return sum(sum(counts.values()) for counts in self._counts.values())
 
     def __getitem__(self, written: object) -> dict[Label, int]:
         time, calendar = read_time(written, among_fractions=True)

@@ -80,6 +80,10 @@ class CellTable:
     decimal: str | None = None  # the decimal mark, as the user stated it
     usual_decimal: str | None = "."  # the mark to assume where no number shows it
 
+    def __post_init__(self) -> None:
+        if not self.lines:
+            raise self.error("there are no rows below the header; add the data")
+
     @property
     def is_file(self) -> bool:
         """Whether the cells come from a file, and not from a DataFrame."""
@@ -90,8 +94,12 @@ class CellTable:
         line = self.header_line if row is None else self.lines[row]
         place = "" if line is None else f", {'line' if self.is_file else 'row'} {line}"
         if column is not None:
-            place += f", column {shown(self.header[column])}"
+            place += f", column {self.names(column)}"
         return ExactFilterError(f"{self.source}{place}: {message}")
+
+    def names(self, *columns: int) -> str:
+        """Those of these columns, for a message."""
+        return ", ".join(shown(self.header[column]) for column in columns)
 
     def option(self, keyword: str, value: str | None = None) -> str:
         """How the user sets a column, or gives `keyword` a value."""
@@ -113,7 +121,7 @@ class CellTable:
         """The column that has this role, if any. One that the user named must exist."""
         columns = role.matches(self.header)
         if len(columns) > 1:
-            names = " and ".join(shown(self.header[column]) for column in columns[:3])
+            names = " and ".join(map(self.names, columns[:3]))
             fix = fix or f"rename one, or choose with {self.option(role.keyword)}"
             raise self.error(f"the {role.keyword} may be in any of the columns {names}; {fix}")
         if not columns and role.chosen is not None:

@@ -3,22 +3,20 @@
 import collections
 import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 import sympy
 
+from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.doubles import floats
 from exactfilter.data.calendar import Calendar
-from exactfilter.errors import ExactFilterError, shown
+from exactfilter.errors import ExactFilterError
 from exactfilter.reading.cells import CellTable, Role, is_frame, words
 from exactfilter.reading.numerals import NumberReader
 from exactfilter.reading.summaries import RUN, optional_times
 from exactfilter.reading.times import TIME
 from exactfilter.reading.values import typed_value
-
-Doubles: TypeAlias = npt.NDArray[np.float64]
 
 _WEIGHT = Role("weight", ("weight", "weights", "w"))
 _LOG_WEIGHT = Role("log weight", ("log_weight", "log weight", "logweight", "logw", "log_w"))
@@ -90,8 +88,8 @@ def from_table(table: CellTable, value: Hashable | None, cell: object) -> Draws:
     for other in table.others(column, run_column, time_column, weight_column):
         if words(table.header[other]) not in _NUMBERING:
             raise table.error(
-                f"the column {shown(table.header[other])} is none of time, run, weight, log_weight and particle, and "
-                f"the draws are in {shown(table.header[column])}; rename or delete it"
+                f"the column {table.names(other)} is none of time, run, weight, log_weight and particle, and "
+                f"the draws are in {table.names(column)}; rename or delete it"
             )
     number = table.number_reader(column, weight_column, time_column)
     times, calendar = optional_times(table, time_column, number)

@@ -6,37 +6,19 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.reading.cells import CellTable, Role, words
-
-_LOCUS = r"locus|loci|snp|marker|gene|chr|chrom|chromosome|pos|position"
-_PLACE = r"series|site|plot|station|location|region|country|rep|replicate|pop|population|group|treatment|cage"
-_GROUP = re.compile(rf"(?:{_LOCUS}|{_PLACE})(?: ?(?:id|name|no|number))?")
-_IDENTIFIER = re.compile(r"(?:.* )?id|index|row|obs|observation|record|individual|ind|specimen")
-
-
-def is_group_name(name: object) -> bool:
-    """Whether it is a usual name for a column of series."""
-    return bool(_GROUP.fullmatch(words(name)))
-
-
-def names_group(table: CellTable, column: int) -> bool:
-    """Whether the column has such a name."""
-    return is_group_name(table.header[column])
-
-
-def is_named(table: CellTable, column: int) -> bool:
-    """Whether the column is named for the series or for the observation."""
-    return names_group(table, column) or names_identifier(table, column)
-
-
-def names_identifier(table: CellTable, column: int) -> bool:
-    """Whether the column has a usual name for the number of an observation."""
-    return not names_group(table, column) and bool(_IDENTIFIER.fullmatch(words(table.header[column])))
+from exactfilter.reading.cells import CellTable, Role
+from exactfilter.reading.labels import names_group, names_locus, names_rows
 
 
 def keys(table: CellTable, columns: Sequence[int]) -> list[tuple[str, ...]]:
     """For each row, its cells in these columns, as text."""
     return list(zip(*(map(str, table.columns[column]) for column in columns), strict=True)) or [()] * len(table.lines)
+
+
+def first_repeat(values: Iterable[Hashable]) -> int | None:
+    """The first row whose value an earlier row has."""
+    rows: dict[Hashable, int] = {}
+    return next((row for row, value in enumerate(values) if rows.setdefault(value, row) != row), None)
 
 
 def columns_named(table: CellTable, names: Iterable[Hashable], keyword: str = "by") -> list[int]:
@@ -85,32 +67,31 @@ def numbers_rows(table: CellTable, column: int, times: Sequence[Hashable]) -> bo
 def separating(
     table: CellTable,
     unused: Sequence[int],
-    names: Sequence[Hashable],
+    series: Sequence[Hashable],
     times: Sequence[Hashable],
     added: Sequence[Hashable],
     single: bool,
 ) -> dict[int, int]:
     """The unused columns that tell series apart, each with a row that shows it. Those named as groups come first.
 
-    Rows of different `names` are apart already, and those with the same key in `added` would be added up.
+    Rows of different `series` are apart already, and those with the same key in `added` would be added up.
     If `single`, each row is one observation.
     """
     found = {}
-    for column in sorted(unused, key=lambda column: not names_group(table, column)):
+    for column in sorted(unused, key=lambda column: not names_group(table.header[column])):
         cells = list(map(str, table.columns[column]))
         if len(set(cells)) == 1:
             continue
-        is_group, is_identifier = names_group(table, column), names_identifier(table, column)
+        name = table.header[column]
         if single:
-            only_numbers = is_identifier or len(set(zip(times, cells, strict=True))) == len(cells)
+            only_numbers = names_rows(name) or len(set(zip(times, cells, strict=True))) == len(cells)
         else:  # at a single time, 1, 2, 3 may as well be replicates
             counts_up = len(set(times)) > 1 and numbers_rows(table, column, times)
-            only_numbers = len(set(cells)) == len(cells) and (is_identifier or counts_up)
-        if only_numbers and not is_group:
+            only_numbers = len(set(cells)) == len(cells) and (names_rows(name) or counts_up)
+        if only_numbers and not names_group(name):
             continue
         # A series may move from site to site as time passes, but never from locus to locus.
-        is_locus = is_group and re.match(_LOCUS, words(table.header[column]))
-        together = names if is_locus else times if is_group else added
+        together = series if names_locus(name) else times if names_group(name) else added
         first: dict[Hashable, str] = {}
         for row, (key, cell) in enumerate(zip(together, cells, strict=True)):
             if first.setdefault(key, cell) != cell:

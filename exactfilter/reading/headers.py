@@ -1,5 +1,6 @@
 """Finding the table in a file."""
 
+import dataclasses
 import itertools
 import re
 import statistics
@@ -9,7 +10,7 @@ from typing import TypeAlias
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading.cells import SPREADSHEET_ERROR, CellTable
 from exactfilter.reading.numerals import starts_like_number
-from exactfilter.reading.sources import Row, Source, check_size, choose_delimiter, decode, load, text_rows
+from exactfilter.reading.sources import Dialect, Row, check_size, choose_delimiter, decode, text_rows
 from exactfilter.reading.workbooks import sheet_rows
 
 HeaderTest: TypeAlias = Callable[[Sequence[object]], object]
@@ -20,30 +21,25 @@ _ONLY_NUMBERS = re.compile(r"[-+.\d\s]+")
 
 
 def read_table(
-    source: Source,
-    is_header: HeaderTest,
-    sheet: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    delimiter: str | None,
-    names: Names = lambda cells: None,
+    name: str, content: str | bytes, is_header: HeaderTest, dialect: Dialect, names: Names = lambda cells: None
 ) -> CellTable:
     """The table in delimited text or a workbook. `is_header` tells its header from a title above it.
 
     `names` is shown a full row. It gives the header if the file has none.
     """
-    if decimal not in (None, ".", ","):
-        raise ExactFilterError(f"decimal (--decimal) must be '.' or ',', not {shown(decimal)}")
-    name, content = load(source)
+    if dialect.decimal not in (None, ".", ","):
+        raise ExactFilterError(f"decimal (--decimal) must be '.' or ',', not {shown(dialect.decimal)}")
+    delimiter = None
     if isinstance(content, bytes) and content.startswith(b"PK\x03\x04"):
-        return _table(
-            *_choose_sheet(name, sheet_rows(name, content, sheet), is_header), is_header, names, decimal, None
-        )
-    if sheet is not None:
+        name, rows = _choose_sheet(name, sheet_rows(name, content, dialect.sheet), is_header)
+    elif dialect.sheet is not None:
         raise ExactFilterError(f"{name} is not an .xlsx workbook, so it has no sheets; drop sheet= (--sheet)")
-    text = decode(name, content, encoding) if isinstance(content, bytes) else content
-    delimiter = choose_delimiter(text, delimiter)
-    return _table(name, text_rows(name, text, delimiter), is_header, names, decimal, "." if delimiter == "," else None)
+    else:
+        text = decode(name, content, dialect.encoding) if isinstance(content, bytes) else content
+        delimiter = choose_delimiter(text, dialect.delimiter)
+        rows = text_rows(name, text, delimiter)
+    table = _table(name, rows, is_header, names)
+    return dataclasses.replace(table, decimal=dialect.decimal, usual_decimal="." if delimiter == "," else None)
 
 
 def _choose_sheet(name: str, sheets: dict[str, list[Row]], is_header: HeaderTest) -> tuple[str, list[Row]]:
@@ -65,9 +61,7 @@ def _header_position(rows: list[Row], is_header: HeaderTest) -> int:
     return next((position for position in positions if len(rows[position][1]) >= width), positions[0])
 
 
-def _table(
-    name: str, rows: list[Row], is_header: HeaderTest, names: Names, decimal: str | None, usual_decimal: str | None
-) -> CellTable:
+def _table(name: str, rows: list[Row], is_header: HeaderTest, names: Names) -> CellTable:
     rows = _without_comments(rows, is_header)
     if not rows:
         raise ExactFilterError(f"{name} is empty; it needs a header, and rows below it")
@@ -92,7 +86,7 @@ def _table(
 
     columns = list(itertools.islice(itertools.zip_longest(*(cells for _, cells in body), fillvalue=""), len(header)))
     columns += [("",) * len(body)] * (len(header) - len(columns))
-    table = CellTable(name, header, columns, [line for line, _ in body], header_line, decimal, usual_decimal)
+    table = CellTable(name, header, columns, [line for line, _ in body], header_line)
     if given is not None or is_header(header):  # if not, the missing name is the better complaint
         _check_cells_have_names(table, body)
     return table
@@ -100,11 +94,12 @@ def _table(
 
 def _below_titles(name: str, rows: list[Row], header: Sequence[str]) -> list[Row]:
     """The data of a file without a header. A title above them is a single cell, or has no number."""
-    body = list(
-        itertools.dropwhile(
-            lambda row: len(row[1]) == 1 < len(header) or not any(map(starts_like_number, row[1])), rows
-        )
-    )
+
+    def is_title(row: Row) -> bool:
+        _, cells = row
+        return len(cells) == 1 < len(header) or not any(map(starts_like_number, cells))
+
+    body = list(itertools.dropwhile(is_title, rows))
     for line, cells in rows[: len(rows) - len(body)]:
         if len(cells) == len(header):
             raise ExactFilterError(

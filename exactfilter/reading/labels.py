@@ -1,4 +1,4 @@
-"""Names that may not be types: totals, sample sizes, and second spellings of a type."""
+"""Names that may not be types: totals, sample sizes, series, identifiers, and second spellings of a type."""
 
 import re
 import unicodedata
@@ -14,6 +14,10 @@ _SAMPLE_SIZE = re.compile(
       |examined|genotyped|individuals|chromosomes|chroms?|chr|alleles|copies|obs|observations|total|tot|denominator)""",
     re.X,
 )
+_LOCUS = r"locus|loci|snp|marker|gene|chr|chrom|chromosome|pos|position"
+_PLACE = r"series|site|plot|station|location|region|country|rep|replicate|pop|population|group|treatment|cage"
+_GROUP = re.compile(rf"(?:{_LOCUS}|{_PLACE})(?: ?(?:id|name|no|number))?")
+_IDENTIFIER = re.compile(r"(?:.* )?id|index|row|obs|observation|record|individual|ind|specimen")
 _ALLELES = re.compile(r"(.)\1*|a*b*c*d*")  # in A and a, or AaBb and aabb, the case is the point
 
 
@@ -29,6 +33,21 @@ def names_sample_size(name: object) -> bool:
     [True, True, True, False]
     """
     return bool(_SAMPLE_SIZE.fullmatch(words(name)) or _SAMPLE_SIZE.fullmatch(plain_name(name)))
+
+
+def names_group(name: object) -> bool:
+    """Whether it is a usual name for a column of series."""
+    return bool(_GROUP.fullmatch(words(name)))
+
+
+def names_locus(name: object) -> bool:
+    """Whether it is a usual name for a column of loci."""
+    return names_group(name) and bool(re.match(_LOCUS, words(name)))
+
+
+def names_rows(name: object) -> bool:
+    """Whether a column is named for the series, or for the number of the observation."""
+    return names_group(name) or bool(_IDENTIFIER.fullmatch(words(name)))
 
 
 def near_duplicates(labels: Iterable[Label]) -> tuple[str, str] | None:

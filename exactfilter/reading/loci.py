@@ -1,19 +1,19 @@
 """Panels from tables with a row for each locus and columns for each time: counts with sizes, or PoPoolation's sync."""
 
-import functools
 import re
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
 from exactfilter.arithmetic.arrays import Integers
-from exactfilter.data.calendar import common_calendar, read_time, shows_fractions
+from exactfilter.data.calendar import read_alike
 from exactfilter.data.panel import Panel
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading import groups
 from exactfilter.reading.cells import CellTable, words
-from exactfilter.reading.labels import is_total, names_sample_size
-from exactfilter.reading.layouts import OTHER, Choices, read_count
+from exactfilter.reading.choices import Choices
+from exactfilter.reading.labels import is_total, names_group, names_rows, names_sample_size
+from exactfilter.reading.layouts import OTHER
 from exactfilter.reading.numerals import starts_like_number
 
 NUCLEOTIDES = ("A", "T", "C", "G")
@@ -27,7 +27,7 @@ _TIMES = "times= (--sample-times)"
 def is_header(cells: Sequence[object]) -> bool:
     """Whether a row may name the columns of such a table."""
     has_numbers = any(starts_like_number(cell) or _is_sync(cell) for cell in cells[1:])
-    return len(cells) > 1 and (groups.is_group_name(cells[0]) or not has_numbers)
+    return len(cells) > 1 and (names_group(cells[0]) or not has_numbers)
 
 
 def implied_header(cells: Sequence[object]) -> list[str] | None:
@@ -43,25 +43,24 @@ def _is_sync(cell: object) -> bool:
 
 def loci_panel(table: CellTable, choices: Choices) -> Panel:
     """The loci in `table`, at the times of `choices`."""
-    if not table.lines:
-        raise table.error("there are no rows below the header; add the loci")
     table, _ = groups.select(table, choices.where or {})
     replicated = REPLICATE in choices.series_columns
     chosen = groups.columns_named(table, [name for name in choices.series_columns if name != REPLICATE])
     is_sync = any(_is_sync(column[0]) for column in table.columns)
     if choices.layout and not is_sync:
         raise table.error("a sync file has a chromosome, a position, a reference base and cells such as 9:0:1:0:0:0")
-    samples = _sync_columns(table) if is_sync else _paired_columns(table, chosen, choices.times or ())
-    naming = table.others(*(column for sample in samples for column in sample))
-    keys = chosen or [column for column in naming if groups.is_named(table, column)] or naming[:1]
-
     given = list(choices.times or ())
+    samples = _sync_columns(table) if is_sync else _paired_columns(table, chosen, given)
+    naming = table.others(*(column for sample in samples for column in sample))
+    keys = chosen or [column for column in naming if names_rows(table.header[column])] or naming[:1]
+
     if len(given) != len(samples):
         raise table.error(
-            f"there are {len(samples)} samples, from the column {shown(table.header[samples[0][0]])} on, and "
+            f"there are {len(samples)} samples, from the column {table.names(samples[0][0])} on, and "
             f"{len(given)} times. Give {_TIMES} one for each sample, or {SKIPPED!r} to leave one out"
         )
     kept = [(time, sample) for time, sample in zip(given, samples, strict=True) if time not in (None, SKIPPED)]
+    skipped = [sample for time, sample in zip(given, samples, strict=True) if time in (None, SKIPPED)]
     schedule = _Schedule([time for time, _ in kept], replicated, choices.pool)
     if is_sync:
         labels, counts = _nucleotides(table, [column for _, (column,) in kept], choices.layout == "sync-major")
@@ -79,14 +78,12 @@ def loci_panel(table: CellTable, choices: Choices) -> Panel:
     if not (is_sync or counts.sum(axis=2).all()):
         panel.exposure_doubt = "a size of 0 is no sample, but a Poisson count of 0 is one; give a row to each sample"
     unused = [column for column in naming if column not in keys]
-    unused += [
-        column for time, sample in zip(given, samples, strict=True) if time in (None, SKIPPED) for column in sample
-    ]
+    unused += [column for sample in skipped for column in sample]
     panel.left_out = tuple(str(table.header[column]) for column in unused)
     panel.notes = (
-        f"series from {', '.join(shown(table.header[column]) for column in keys) or 'the rows'}",
+        f"series from {table.names(*keys) or 'the rows'}",
         "reads of N and deletions left out" if is_sync else "a count and a size for each time",
-        *(f"only rows where {name} is {value}" for name, value in (choices.where or {}).items()),
+        *choices.notes,
         *(["samples of one time added up"] if max(schedule.replicates) and not replicated else []),
     )
     return panel
@@ -98,10 +95,7 @@ class _Schedule:
     def __init__(self, written: Sequence[object], replicated: bool, pooled: bool) -> None:
         if not written:
             raise ExactFilterError(f"{_TIMES} leaves out every sample")
-        read = [read_time(time, shows_fractions(written)) for time in written]
-        for time, text in zip(read, written, strict=True):
-            self.calendar = common_calendar(read[0].calendar, time, text)
-        values = [time.value for time in read]
+        values, self.calendar = read_alike(written)
         self.times = list(dict.fromkeys(values))
         self.visits = list(map(self.times.index, values))
         self.replicates = [values[:position].count(time) for position, time in enumerate(values)]
@@ -120,14 +114,12 @@ class _Schedule:
 
 def _names(table: CellTable, keys: Sequence[int]) -> list[Hashable]:
     names: list[Hashable] = groups.series_names(table, keys) if keys else [*range(1, len(table.lines) + 1)]
-    rows: dict[Hashable, int] = {}
-    for row, name in enumerate(names):
-        if rows.setdefault(name, row) != row:
-            raise table.error(
-                f"{shown(name)} has a row already, at {table.lines[rows[name]]}; give each locus one row, or name all "
-                "the columns that tell them apart with by= (--by)",
-                row,
-            )
+    if (row := groups.first_repeat(names)) is not None:
+        raise table.error(
+            f"{shown(names[row])} has a row already, at {table.lines[names.index(names[row])]}; give each locus one "
+            "row, or name all the columns that tell them apart with by= (--by)",
+            row,
+        )
     if is_total(names[-1]):
         raise table.error(f"{shown(names[-1])} looks like a row of totals; delete it", -1)
     return names
@@ -158,7 +150,7 @@ def _paired_columns(table: CellTable, chosen: Sequence[int], times: Sequence[obj
     columns = [
         column
         for column in table.others(*chosen)
-        if not groups.is_named(table, column) and any(map(starts_like_number, table.columns[column]))
+        if not names_rows(table.header[column]) and any(map(starts_like_number, table.columns[column]))
     ]
     if len(columns) % 2 and columns[0] == 0 and not chosen:  # numbers name the loci
         del columns[0]
@@ -177,7 +169,7 @@ def _paired_columns(table: CellTable, chosen: Sequence[int], times: Sequence[obj
     only_numbered = len(set(stems.values())) == 1 and len({int(digits[x][:9] or 0) - x for x in columns}) == 1
     if _size_rank(stems[counts[0]]) == _size_rank(stems[sizes[0]]) and not only_numbered:
         raise table.error(
-            f"{shown(table.header[counts[0]])} and {shown(table.header[sizes[0]])} may be a count and a size, or two "
+            f"{table.names(counts[0])} and {table.names(sizes[0])} may be a count and a size, or two "
             "counts. Give each time a count and the size of its whole sample, named as in x1, n1, x2, n2"
         )
     for side in (counts, sizes):
@@ -195,7 +187,7 @@ def _size_rank(stem: str) -> tuple[bool, bool]:
 
 
 def _counted(table: CellTable, pairs: Sequence[tuple[int, ...]]) -> tuple[Sequence[str], Integers]:
-    count = functools.partial(read_count, table.number_reader(*(column for pair in pairs for column in pair)))
+    count = table.number_reader(*(column for pair in pairs for column in pair)).count
     advice = ". A time without a sample has the count 0 and the size 0"
     seen, sizes = (
         np.array([table.read(column, count, advice) for column in side]).T for side in zip(*pairs, strict=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import sympy
 
-from exactfilter.arithmetic.parameters import parameter
+from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.parsing import MAX_NUMBER_DIGITS, from_decimal
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 
@@ -54,7 +54,7 @@ class NumberReader:
 
     def __call__(self, cell: object) -> sympy.Expr:
         if not isinstance(cell, str):
-            return parameter(cell, "the cell")
+            return parameters.parameter(cell, "the cell")
         if not cell:
             raise ExactFilterError("the cell is empty; fill it in, or delete the row")
         text = cell.translate(_SPELLINGS)
@@ -74,6 +74,16 @@ class NumberReader:
                 "use one mark throughout, and name it with decimal= (--decimal)"
             )
         raise ExactFilterError(f"{shown(cell)} is not a number; write one such as 12, 0.5, 1/3 or 1e-6")
+
+    def count(self, cell: object) -> int:
+        """A cell as a whole number."""
+        if isinstance(cell, str) and not cell:
+            raise ExactFilterError("the count is missing; write 0 if the type was not seen, or delete the row")
+        value = cell if type(cell) is int else self(cell)
+        try:
+            return parameters.count(value)
+        except ExactFilterError:
+            raise ExactFilterError(f"{shown(cell)} is not a whole number from 0 to {parameters.MAX_COUNT:,}") from None
 
     def _exact(self, text: str) -> sympy.Rational:
         number = from_decimal(text)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import decimal
-import io
 import json
 import numbers
 import re
@@ -17,7 +16,7 @@ from exactfilter.reading import draws
 from exactfilter.reading.cells import CellTable, Role, frame_table, is_frame, plain_name
 from exactfilter.reading.draws import Draws
 from exactfilter.reading.headers import read_table
-from exactfilter.reading.sources import Source, load
+from exactfilter.reading.sources import Dialect, Source, load
 from exactfilter.reading.summaries import QUANTITY, Summaries, quantity_of, table_summaries
 from exactfilter.reading.values import VALUE, ValueTable, table_values
 
@@ -48,18 +47,18 @@ class Hints:
     weights: object = None
 
 
-def read_output(source: object, hints: Hints, dialect: Mapping[str, str | None] | None = None) -> Output:
+def read_output(source: object, hints: Hints, dialect: Dialect | None = None) -> Output:
     """The output in a file, a DataFrame, a `Table`, an array, a number or a JSON document."""
-    if isinstance(source, ValueTable | Summaries | Draws | Frequencies):
+    if isinstance(source, Output):
         return Frequencies(source, hints.draws) if isinstance(source, ValueTable) and hints.draws else source
     if draws.is_array(source):
         return draws.from_arrays(source, hints.weights)
     if hints.weights is not None:
         raise ExactFilterError("weights= goes with an array of draws; in a table, name their column 'weight'")
-    return _interpreted(_cells(source, hints, dialect or {}), hints)
+    return _interpreted(_cells(source, hints, dialect or Dialect()), hints)
 
 
-def _cells(source: object, hints: Hints, dialect: Mapping[str, str | None]) -> CellTable:
+def _cells(source: object, hints: Hints, dialect: Dialect) -> CellTable:
     if is_frame(source):
         return frame_table(source)
     if isinstance(source, Table):
@@ -70,7 +69,9 @@ def _cells(source: object, hints: Hints, dialect: Mapping[str, str | None]) -> C
     if is_number or (isinstance(source, str) and _NUMBER.fullmatch(source)):
         return CellTable("the number", [_likelihood_name(source)], [[source]], [1])
     name, content = load(cast(Source, source))
-    opening = content[:25_000] if isinstance(content, str) else content[:25_000].decode("utf-8-sig", "replace")
+    opening = content[:25_000]
+    if isinstance(opening, bytes):
+        opening = opening.decode(json.detect_encoding(opening), "replace")
     if _NUMBER.fullmatch(opening):
         return CellTable(name, [_likelihood_name(opening)], [[opening.strip()]], [1], 0)
     if _JSON.match(opening):
@@ -83,10 +84,7 @@ def _cells(source: object, hints: Hints, dialect: Mapping[str, str | None]) -> C
         roles = (VALUE.named(hints.value), COUNT, draws.role(hints.value, hints.cell))
         return any(role.matches(cells) for role in roles) or any(map(quantity_of, cells))
 
-    file = io.StringIO(content) if isinstance(content, str) else io.BytesIO(content)
-    file.name = name
-    option = dialect.get
-    return read_table(file, is_header, option("sheet"), option("decimal"), option("encoding"), option("delimiter"))
+    return read_table(name, content, is_header, dialect)
 
 
 def _likelihood_name(number: object) -> str:
@@ -96,8 +94,9 @@ def _likelihood_name(number: object) -> str:
 
 def _document(name: str, document: object) -> CellTable:
     """A list of records, or a report of ours, whose parts become one value to a row as in its CSV."""
-    records = document.get("rows", None) or _flattened(name, document) if isinstance(document, Mapping) else document
-    rows = _records(name, records)
+    if isinstance(document, Mapping):
+        document = document.get("rows") or _flattened(name, document)
+    rows = _records(name, document)
     if not rows:
         raise ExactFilterError(f"{name} holds no rows, summary, components or log_likelihood to compare")
     header = list(dict.fromkeys(key for row in rows for key in row))
@@ -123,13 +122,12 @@ def _flattened(name: str, report: Mapping[str, object]) -> list[Mapping[str, obj
     for row in [] if isinstance(components, str) else _records(name, components):  # text says why there are none
         counts = " ".join(f"{label}={count}" for label, count in row.items() if label != "weight" and count)
         rows.append({"quantity": "weight", "time": last, "type": counts, "value": row.get("weight")})
-    likelihood = [{"quantity": "log_likelihood", "value": report[key]} for key in report if key == "log_likelihood"]
-    return [*rows, *likelihood]
+    if "log_likelihood" in report:
+        rows.append({"quantity": "log_likelihood", "value": report["log_likelihood"]})
+    return rows
 
 
 def _interpreted(table: CellTable, hints: Hints) -> Output:
-    if not table.lines:
-        raise table.error("there are no rows below the header; add the values")
     has_values = bool(VALUE.named(hints.value).matches(table.header))
     if QUANTITY.matches(table.header) or (any(map(quantity_of, table.header)) and not has_values):
         return table_summaries(table, hints.value)

@@ -16,12 +16,15 @@ from exactfilter.data.samples import Data
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading import loci
 from exactfilter.reading.cells import CellTable, Role, frame_table, is_frame
+from exactfilter.reading.choices import Choices
 from exactfilter.reading.headers import read_table
 from exactfilter.reading.labels import is_total, near_duplicates
-from exactfilter.reading.layouts import TYPE, Choices, table_data
-from exactfilter.reading.sources import Source
+from exactfilter.reading.layouts import TYPE
+from exactfilter.reading.long_tables import LongTable, is_long
+from exactfilter.reading.sources import Dialect, Source, load
 from exactfilter.reading.times import TIME
 from exactfilter.reading.values import VALUE, ValueTable, table_values
+from exactfilter.reading.wide_tables import WideTable
 from exactfilter.resources import no_garbage
 
 MASS = Role("mass", ("mass", "masses", "weight", "probability", "prob", "p", "proportion", "frequency", "freq"))
@@ -72,14 +75,16 @@ def read_data(
         return columns or implied
 
     is_header = loci.is_header if choices.has_rows_of_loci else TIME.named(time).matches
+    dialect = Dialect(sheet, decimal, encoding, delimiter)
     with no_garbage():
-        return _from_table(read_table(source, is_header, sheet, decimal, encoding, delimiter, names), choices)
+        return _from_table(read_table(*load(source), is_header, dialect, names), choices)
 
 
 def _from_table(table: CellTable, choices: Choices) -> Data | Panel:
-    if choices.has_rows_of_loci and choices.exposure is not None:
-        raise ExactFilterError("a table with a row for each locus has no exposures; give a row to each sample")
-    return loci.loci_panel(table, choices) if choices.has_rows_of_loci else table_data(table, choices)
+    if choices.has_rows_of_loci:
+        return loci.loci_panel(table, choices)
+    layout = LongTable if is_long(table, choices) else WideTable
+    return layout(table, choices).data()
 
 
 def as_data(
@@ -173,10 +178,8 @@ def read_base(
     >>> read_base(io.StringIO("type,mass\na,0.5\nb,1/3"))
     {'a': 1/2, 'b': 1/3}
     """
-    table = read_table(source, TYPE.matches, sheet, decimal, encoding, delimiter)
+    table = read_table(*load(source), TYPE.matches, Dialect(sheet, decimal, encoding, delimiter))
     type_column, mass_column = (table.require(role, "name the columns 'type' and 'mass'") for role in (TYPE, MASS))
-    if not table.lines:
-        raise table.error("there are no rows below the header; add the types and their masses")
     number = table.number_reader(mass_column)
     labels = table.read(type_column, table.label)
     masses = table.read(mass_column, lambda cell: nonnegative(number(cell), "a mass"))
@@ -205,5 +208,5 @@ def read_values(
     >>> read_values(io.StringIO("from,to,p\n3 2,1 1,2.50D-1")).rows
     (ValueRow(line=2, keys=((3, 2), (1, 1)), time=None, text='2.50D-1', value=1/4),)
     """
-    table = read_table(source, VALUE.named(value).matches, sheet, decimal, encoding, delimiter)
+    table = read_table(*load(source), VALUE.named(value).matches, Dialect(sheet, decimal, encoding, delimiter))
     return table_values(table, value)

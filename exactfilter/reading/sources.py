@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import unicodedata
-from typing import IO, TypeAlias
+from typing import IO, AnyStr, NamedTuple, TypeAlias, cast
 
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 
@@ -23,6 +23,15 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 _SHARED_CELLS = 1 << 16  # equal cells are kept once
 _DELIMITERS = "\t;,"
 _GUARDED_FORMULA = re.compile(r"'+[=+\-@]")
+
+
+class Dialect(NamedTuple):
+    """What the user said about how a file was saved."""
+
+    sheet: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
 
 
 def check_size(name: str, *, size: int = 0, cells: int = 0) -> None:
@@ -45,7 +54,7 @@ def load(source: Source) -> tuple[str, str | bytes]:
         raise ExactFilterError(f"give a path, an open file, or '-' for standard input, not {shown(source)}")
     try:
         if not isinstance(source, str | os.PathLike):
-            return name, _content(name, source)
+            return name, _content(name, cast(IO[bytes], source))  # or text, likewise
         with open(os.path.expanduser(source), "rb") as file:
             check_size(name, size=os.fstat(file.fileno()).st_size)
             return name, _content(name, file)
@@ -58,10 +67,10 @@ def load(source: Source) -> tuple[str, str | bytes]:
         raise ExactFilterError(f"cannot read {name}: {cause}; give the path of a CSV or .xlsx file") from None
 
 
-def _content(name: str, file: IO[str] | IO[bytes]) -> str | bytes:
+def _content(name: str, file: IO[AnyStr]) -> AnyStr:
     content = file.read(0)
     while piece := file.read(MAX_BYTES // 10):
-        content += piece  # type: ignore[operator]
+        content += piece
         check_size(name, size=len(content))
     return content
 

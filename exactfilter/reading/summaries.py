@@ -71,7 +71,7 @@ def table_summaries(table: CellTable, value: Hashable | None) -> Summaries:
     others = table.others(named, type_column, run_column, time_column, series_column, *quantities)
     if unknown := [column for column in others if not is_notes(table.columns[column])]:
         raise table.error(
-            f"the column {shown(table.header[unknown[0]])} is none of series, time, type, run, "
+            f"the column {table.names(unknown[0])} is none of series, time, type, run, "
             f"{', '.join(_SPELLINGS)}; rename or delete it"
         )
     number, nothing = table.number_reader(*quantities, time_column), [None] * len(table.lines)

@@ -157,7 +157,7 @@ def _check_against_rival(table: CellTable, times: Times, chosen: bool) -> None:
         agree = chosen or period != "date"
     if not agree:
         raise table.error(
-            f"the columns {shown(table.header[column])} and {shown(table.header[periods[period]])} disagree about the "
+            f"the columns {table.names(column)} and {table.names(periods[period])} disagree about the "
             f"time. Choose one with {table.option('time')}, or write the whole time in one, as in 2024-01-31 09:00"
         )
 

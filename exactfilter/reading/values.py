@@ -11,7 +11,7 @@ from exactfilter.arithmetic.trees import HeldPower
 from exactfilter.data.calendar import Calendar
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.reading.cells import UNSAVED, CellTable, Role, frame_table, is_frame, plain_name
+from exactfilter.reading.cells import UNSAVED, CellTable, Role, plain_name
 from exactfilter.reading.numerals import NumberReader
 from exactfilter.reading.times import read_times
 
@@ -39,20 +39,9 @@ class ValueTable:
     calendar: Calendar = Calendar.NUMBERS  # of the times
 
 
-def as_values(table: object, *, value: Hashable | None = None) -> ValueTable:
-    """A `ValueTable` as it is, or one from a DataFrame; `value` names its column of values."""
-    if isinstance(table, ValueTable):
-        return table
-    if not is_frame(table):
-        raise ExactFilterError(f"the values must be a DataFrame or come from read_values(...), not {shown(table)}")
-    return table_values(frame_table(table), value)
-
-
 def table_values(table: CellTable, value: Hashable | None) -> ValueTable:
     """The values in `table`, with their counts and times."""
     value_column = table.require(VALUE.named(value))
-    if not table.lines:
-        raise table.error("there are no rows below the header; add the values")
     is_transition = {"from", "to"} <= set(map(plain_name, table.header))  # elsewhere, `t` may be a type
     time_column = table.find(Role("time", ("time", "t") if is_transition else ("time",)), "keep one of them")
     key_columns = [column for column in table.others(value_column, time_column) if not is_notes(table.columns[column])]

@@ -101,3 +101,9 @@ def test_replicates_within_series():
 def test_refusals(text, options, cause):
     with pytest.raises(ef.ExactFilterError, match=cause):
         read(text, **options)
+
+
+def test_counts_that_add_up_past_32_bits_are_refused():
+    rows = "locus,time,type,count\n" + "L1,0,a,1000000000\n" * 5
+    with pytest.raises(ef.ExactFilterError, match="5,000,000,000"):
+        ef.read_data(io.StringIO(rows), by="locus")

@@ -8,8 +8,9 @@ from sympy import Rational
 
 from exactfilter.data.samples import Data
 from exactfilter.errors import ExactFilterError
+from exactfilter.reading.outputs import Hints, read_output
 from exactfilter.reading.readers import as_data
-from exactfilter.reading.values import ValueRow, as_values
+from exactfilter.reading.values import ValueRow
 
 pd = pytest.importorskip("pandas")
 
@@ -63,7 +64,8 @@ def test_refusals(data, message):
 
 
 def test_values():
-    table = as_values(pd.DataFrame({"from": [[3, 2]] * 3, "to": [1, 2, 3], "p": [0.1, None, float("inf")]}))
+    frame = pd.DataFrame({"from": [[3, 2]] * 3, "to": [1, 2, 3], "p": [0.1, None, float("inf")]})
+    table = read_output(frame, Hints())
     assert table.rows[0] == ValueRow(0, ((3, 2), (1,)), None, "0.1", Rational(1, 10))
     assert [row.value for row in table.rows[1:]] == [None, None]
 

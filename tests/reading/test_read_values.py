@@ -6,6 +6,7 @@ import pytest
 from sympy import Rational
 
 from exactfilter.errors import ExactFilterError
+from exactfilter.reading.outputs import Hints, read_output
 from exactfilter.reading.readers import read_base, read_values
 from exactfilter.reading.values import ValueRow
 
@@ -62,3 +63,10 @@ def test_values_are_exact_or_none():
 def test_bad_values(text, message):
     with pytest.raises(ExactFilterError, match=message):
         read_values(io.StringIO(text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ["-1.25\r\n", '{"log_likelihood": -1.25}'])
+def test_a_number_or_json_may_be_saved_as_powershell_does(text, encoding):
+    (row,) = read_output(io.BytesIO(text.encode(encoding)), Hints()).rows
+    assert (row.quantity, row.value) == ("log_likelihood", Rational(-5, 4))

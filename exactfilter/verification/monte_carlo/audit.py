@@ -9,10 +9,10 @@ import numpy as np
 import sympy
 from flint import arb
 
+from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.precision import accuracy, refine
 from exactfilter.data.calendar import Calendar
 from exactfilter.display.tables import Cell, Table, printable
-from exactfilter.reading.draws import Doubles
 
 _SHOWN = 20
 

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import sympy
 
+from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.errors import ExactFilterError, NotExplicitError
 from exactfilter.laws.posterior import Cell, Posterior
-from exactfilter.reading.draws import Cloud, Doubles, Draws
+from exactfilter.reading.draws import Cloud, Draws
 from exactfilter.verification.monte_carlo.audit import Audit, Score, chi_squared, normal_p, standardized, student
 from exactfilter.verification.summaries import cell_of, posteriors, with_digits
 
