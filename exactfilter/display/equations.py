@@ -71,11 +71,12 @@ def shortened(
     results: Iterable[Equation], definitions: Iterable[Equation] = (), width: int = PAGE_WIDTH, letter: str = "S"
 ) -> Equations:
     """With rising factorials for runs of factors, and names for the inner sums that are long or are repeated."""
-    shown, defined = ([Equation(x, trees.plain(value)) for x, value in some] for some in (results, definitions))
-    everything = [part for equation in (*shown, *defined) for part in equation]
-    taken, names, pending = set(parameters.symbols_of(everything)), dict[sympy.Expr, sympy.Expr](), list[Equation]()
+    shown = [Equation(name, trees.plain(value)) for name, value in results]
+    defined = [Equation(name, trees.plain(value)) for name, value in definitions]
+    fresh = _fresh_names(letter, itertools.chain(*shown, *defined))
     uses = collections.Counter(node for _, value in (*shown, *defined) for node in _sums_in(value))
-    fresh = (sympy.Symbol(name) for number in itertools.count(1) if (name := f"{letter}_{number}") not in taken)
+    names: dict[sympy.Expr, sympy.Expr] = {}
+    pending: list[Equation] = []
 
     def inner(node: sympy.Expr) -> sympy.Expr | None:
         if node.is_Mul:
@@ -99,6 +100,11 @@ def shortened(
 
     shown, defined = list(map(outer, shown)), list(map(outer, defined))
     return Equations(shown, [*defined, *map(outer, pending)])  # the list grows while it is read
+
+
+def _fresh_names(letter: str, expressions: Iterable[sympy.Expr]) -> Iterator[sympy.Symbol]:
+    taken = parameters.symbols_of(expressions)
+    return (sympy.Symbol(name) for number in itertools.count(1) if (name := f"{letter}_{number}") not in taken)
 
 
 def _sums_in(node: sympy.Expr) -> Iterator[sympy.Expr]:
@@ -142,21 +148,23 @@ def _powers(factors: Iterable[sympy.Expr]) -> Iterator[tuple[sympy.Expr, int]]:
 
 def _with_risings(factors: Sequence[sympy.Expr]) -> list[sympy.Expr]:
     """The same product, with each run of factors x + j, x + j + 1, ... as a rising factorial."""
-    kept, ladders = [], collections.defaultdict[tuple[sympy.Expr, int], collections.Counter[int]](collections.Counter)
+    kept = []
+    # For each x, and each side of the fraction line, how often each j occurs.
+    offsets_of: dict[tuple[sympy.Expr, int], collections.Counter[int]] = collections.defaultdict(collections.Counter)
     for factor, (base, power) in zip(factors, _powers(factors), strict=True):
         offset, rest = base.as_coeff_Add()
         if offset.is_Integer and (rest.is_Symbol or (offset and rest.free_symbols)):
-            ladders[rest, 1 if power > 0 else -1][int(offset)] += abs(power)
+            offsets_of[rest, 1 if power > 0 else -1][int(offset)] += abs(power)
         else:
             kept.append(factor)
-    for (rest, side), rungs in ladders.items():
-        while rungs:
-            first = min(rungs)
-            length = next(n for n in itertools.count() if first + n not in rungs)
+    for (rest, side), offsets in offsets_of.items():
+        while offsets:
+            first = min(offsets)
+            length = next(n for n in itertools.count() if first + n not in offsets)
             length = length if length >= _LEAST_RUN else 1
             start = rest + first
             kept.append((trees.unevaluated(sympy.rf, start, sympy.Integer(length)) if length > 1 else start) ** side)
-            rungs -= collections.Counter(range(first, first + length))
+            offsets -= collections.Counter(range(first, first + length))
     return kept
 
 
@@ -195,7 +203,8 @@ def _broken(
     is_stacked = sympy.denom(factor) != 1 and any(sympy.denom(term) != 1 for term in total.args)
     if not total.is_Add or (measure(value) <= width and not is_stacked):
         return sympy.S.One, [[value]]
-    rows, used = [list[sympy.Expr]()], 0.0 if factor == 1 else measure(factor)
+    rows: list[list[sympy.Expr]] = [[]]
+    used = 0.0 if factor == 1 else measure(factor)
     for term in printing.ordered_terms(total):
         if used and used + measure(term) > width:
             rows, used = [*rows, []], 0.0
@@ -259,17 +268,15 @@ def _with_named_totals(value: sympy.Expr) -> tuple[sympy.Expr, list[Equation]]:
     return value, totals
 
 
-def fitted(table: Table, letter: str = "v") -> str:
+def fitted(table: Table) -> str:
     """A table in LaTeX. Results that are too wide for a cell get names, and follow it as equations."""
     results = [cell for row in table.rows for cell in row if isinstance(cell, sympy.Expr) and not cell.is_Float]
-    taken, room = parameters.symbols_of(results), PAGE_WIDTH / max(2, len(table.columns) - 1)
-    fresh = (sympy.Symbol(name) for number in itertools.count(1) if (name := f"{letter}_{number}") not in taken)
+    fresh, room = _fresh_names("v", results), PAGE_WIDTH / max(2, len(table.columns) - 1)
     wide = (cell for cell in dict.fromkeys(results) if _width(trees.plain(cell)) > room)
     names: Mapping[Cell, sympy.Expr] = dict(zip(wide, fresh, strict=False))
     if not names:
         return table.latex()
     rows = [[names.get(cell, cell) if isinstance(cell, sympy.Expr) else cell for cell in row] for row in table.rows]
-    equations = shortened(
-        (Equation(name, cell) for cell, name in names.items()), letter="A"
-    )  # a report has S and T too
+    # A report has the letters S and T too.
+    equations = shortened((Equation(name, cell) for cell, name in names.items()), letter="A")
     return f"{dataclasses.replace(table, rows=rows).latex()}\n{equations.latex()}"
