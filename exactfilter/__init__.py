@@ -55,7 +55,7 @@ _MODULES = {
     "evaluate": "exactfilter.formulas.evaluation",
     "code": "exactfilter.formulas.export",
     "lambdify": "exactfilter.formulas.functions",
-    "parallel": "exactfilter.tabulation.parallel",
+    "parallel": "exactfilter.tabulation.executors",
     "table": "exactfilter.tabulation.table",
     "compare": "exactfilter.verification.compare",
     "check_duality": "exactfilter.verification.duality",
@@ -66,7 +66,7 @@ if TYPE_CHECKING:
     from exactfilter.formulas.evaluation import evaluate
     from exactfilter.formulas.export import code
     from exactfilter.formulas.functions import lambdify
-    from exactfilter.tabulation.parallel import parallel
+    from exactfilter.tabulation.executors import parallel
     from exactfilter.tabulation.table import table
     from exactfilter.verification.compare import compare
     from exactfilter.verification.duality import check_duality

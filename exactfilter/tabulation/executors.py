@@ -1,25 +1,31 @@
-"""Where the points of a table run."""
+"""Where the points of a table and the series of a panel are computed."""
 
 import concurrent.futures
 import contextlib
+import functools
 import itertools
 import os
+import pickle
 import queue
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from exactfilter.errors import ExactFilterError, shown
+from exactfilter.models.panels import mapper
+from exactfilter.resources import Limits, current_limits, limits, track
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
 _REPLACEMENT_SECONDS = 30  # for a cluster that has lost its last worker to start another
 _POLL_SECONDS = 0.5
 _IN_FLIGHT = 1000
+_MOST_PROCESSES = 1024
 _LOST = "a worker died, perhaps out of memory, or was cut off ({}); rows in a checkpoint are kept"
 
 
@@ -30,37 +36,53 @@ class Workers(NamedTuple):
     check: Callable[[], None] = lambda: None
     own: bool = False
 
-    def results(self, calls: Iterable[tuple[str, Callable[[], T]]]) -> Generator[tuple[str, T], None, None]:
-        """Each named call's result, as it finishes. The calls raise nothing, so any failure is the executor's."""
-        waiting = iter(calls)
-        running: dict[concurrent.futures.Future[T], str] = {}
+    def results(
+        self, keys: Sequence[K], call_for: Callable[[K], Callable[[], T]], task: str
+    ) -> Generator[tuple[K, T], None, None]:
+        """The result of each key's call as it finishes, under our limits.
+
+        The calls raise nothing, so any failure is the executor's.
+        """
+        if not keys:  # so that no task is announced
+            return
+        waiting = iter(keys)
+        allowed = current_limits()
+        running: dict[concurrent.futures.Future[T], K] = {}
         finished: queue.SimpleQueue[concurrent.futures.Future[T]] = queue.SimpleQueue()
         try:
-            while True:
-                for name, call in itertools.islice(waiting, _IN_FLIGHT - len(running)):
-                    future = self.executor.submit(call)
-                    running[future] = name
-                    future.add_done_callback(finished.put)
-                if not running:
-                    return
+            for _ in track(keys, task):
                 try:
-                    future = finished.get(timeout=_POLL_SECONDS)
-                except queue.Empty:
-                    self.check()
-                else:
+                    for key in itertools.islice(waiting, _IN_FLIGHT - len(running)):
+                        future = self.executor.submit(functools.partial(_within, allowed, call_for(key)))
+                        running[future] = key
+                        future.add_done_callback(finished.put)
+                    future = self._next(finished)
                     yield running.pop(future), future.result()
-        except Exception as error:
-            raise ExactFilterError(_LOST.format(f"{type(error).__name__}: {str(error)[:200]}")) from error
+                except Exception as error:
+                    raise ExactFilterError(_LOST.format(f"{type(error).__name__}: {str(error)[:200]}")) from error
         finally:
             if not self.own:  # loky's shutdown would trip over cancelled futures
                 for future in running:
                     future.cancel()
+
+    def _next(self, finished: queue.SimpleQueue[T]) -> T:
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return finished.get(timeout=_POLL_SECONDS)
+            self.check()
+
+
+def _within(allowed: Limits, call: Callable[[], T]) -> T:
+    with limits(allowed.seconds, allowed.gigabytes):
+        return call()
 
 
 def workers_for(
     executor: concurrent.futures.Executor | None, scheduler: str | None, processes: int | None, points: int
 ) -> contextlib.AbstractContextManager[Workers]:
     """The given executor, a Dask cluster, or a pool of local processes."""
+    if [executor, scheduler, processes].count(None) < 2:
+        raise ExactFilterError("give at most one of workers, executor and scheduler")
     if executor is not None and not hasattr(executor, "submit"):
         raise ExactFilterError(f"the executor must be a concurrent.futures.Executor, not {shown(executor)}")
     if processes is not None and (not isinstance(processes, int) or processes < 1):
@@ -119,3 +141,43 @@ def _cluster(address: str) -> Iterator[Workers]:
     with client:
         check()
         yield Workers(client.get_executor(pure=False), check)
+
+
+@contextlib.contextmanager
+def parallel(
+    workers: int | None = None, *, executor: concurrent.futures.Executor | None = None, scheduler: str | None = None
+) -> Iterator[None]:
+    """Inside a `with` block, panels are computed in blocks of series, with the same results as outside it.
+
+    The blocks go to `executor`, to the Dask `scheduler` at that address, or to `workers` processes, by default
+    one a core.
+    """
+    with workers_for(executor, scheduler, workers, _MOST_PROCESSES) as pool:
+        token = mapper.set(functools.partial(_mapped, pool))
+        try:
+            yield
+        finally:
+            mapper.reset(token)
+
+
+def _mapped(pool: Workers, calls: Sequence[Callable[[], T]]) -> list[T]:
+    import cloudpickle
+
+    def call_for(position: int) -> Callable[[], bytes]:
+        return functools.partial(_run, cloudpickle.dumps(calls[position]))
+
+    results: dict[int, T] = {}
+    with contextlib.closing(pool.results(range(len(calls)), call_for, "Blocks of series")) as finished:
+        for position, pickled in finished:
+            results[position] = result = pickle.loads(pickled)
+            if isinstance(result, Exception):
+                raise result
+    return [results[position] for position in range(len(calls))]
+
+
+def _run(job: bytes) -> bytes:
+    """In a worker. An error is sent back as the result, since one that is raised would be the executor's."""
+    try:
+        return pickle.dumps(pickle.loads(job)())
+    except Exception as error:
+        return pickle.dumps(error)

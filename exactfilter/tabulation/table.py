@@ -9,21 +9,19 @@ import json
 import math
 import os
 import pickle
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from exactfilter.arithmetic.parameters import parameter
 from exactfilter.display.tables import Cell, Table, headings, plain
-from exactfilter.errors import ExactFilterError
-from exactfilter.resources import Limits, current_limits, limits, track
+from exactfilter.errors import ExactFilterError, shown
 from exactfilter.tabulation.checkpoint import Checkpoint, Outcome, agree, decoded, encoded
-from exactfilter.tabulation.executors import workers_for
+from exactfilter.tabulation.executors import Workers, workers_for
 from exactfilter.tabulation.fingerprints import Fingerprints, file_digest, files_read
 
 MAX_POINTS = 1_000_000
 
 Point = dict[str, object]
-Compute = Callable[[Sequence[str], str], Generator[tuple[str, Outcome], None, None]]
 
 
 class TableInterrupted(KeyboardInterrupt):
@@ -53,8 +51,8 @@ def table(
     import cloudpickle
 
     points = _points(grid)
-    if not callable(function) or [executor, scheduler, workers].count(None) < 2:
-        raise ExactFilterError("table takes a function, and at most one of executor, scheduler and workers")
+    if not callable(function):
+        raise ExactFilterError(f"table takes a function of the grid's names, not {shown(function)}")
     try:
         job = cloudpickle.dumps(function)
     except (pickle.PicklingError, TypeError) as error:
@@ -62,17 +60,15 @@ def table(
     store = None if checkpoint is None else Checkpoint(Path(checkpoint), description, resume)
     origins = _origins(function, points) if store else {}
     done: dict[str, Outcome] = {}
+
+    def call_for(key: str) -> Callable[[], Outcome]:
+        return functools.partial(_evaluate, job, points[key], origins.get(key))
+
     with workers_for(executor, scheduler, workers, len(points)) as pool:
-
-        def compute(keys: Sequence[str], task: str) -> Generator[tuple[str, Outcome], None, None]:
-            evaluate = functools.partial(_evaluate, job, current_limits())
-            calls = ((key, functools.partial(evaluate, points[key], origins.get(key))) for key in keys)
-            with contextlib.closing(pool.results(calls)) as results:
-                yield from (next(results) for _ in (track(keys, task) if keys else ()))
-
         try:
-            done = _resumed(store, origins, compute) if store else {}
-            with contextlib.closing(compute([key for key in points if key not in done], "Tabulating")) as outcomes:
+            done = _resumed(store, origins, pool, call_for) if store else {}
+            missing = [key for key in points if key not in done]
+            with contextlib.closing(pool.results(missing, call_for, "Tabulating")) as outcomes:
                 for key, outcome in outcomes:
                     done[key] = outcome
                     if store:
@@ -107,7 +103,9 @@ def _origins(function: Callable[..., object], points: dict[str, Point]) -> dict[
     return {key: fingerprint(" ".join([code, *map(fingerprint, point.values())])) for key, point in points.items()}
 
 
-def _resumed(store: Checkpoint, origins: dict[str, str], compute: Compute) -> dict[str, Outcome]:
+def _resumed(
+    store: Checkpoint, origins: dict[str, str], pool: Workers, call_for: Callable[[str], Callable[[], Outcome]]
+) -> dict[str, Outcome]:
     """The stored rows that hold values. Failed points are tried again, since the limits may have been raised."""
     done = {key: store.rows[key] for key in origins if "values" in store.rows.get(key, {})}
     # A worker may read a file for its first row only, so each file counts for all the rows.
@@ -117,7 +115,7 @@ def _resumed(store: Checkpoint, origins: dict[str, str], compute: Compute) -> di
 
     def reproduced(keys: Sequence[str]) -> dict[str, Outcome]:
         fresh = {}
-        with contextlib.closing(compute(keys, "Checking the stored rows")) as outcomes:
+        with contextlib.closing(pool.results(keys, call_for, "Checking the stored rows")) as outcomes:
             for key, outcome in outcomes:
                 if not agree(done[key], outcome):
                     raise store.mismatch()
@@ -136,15 +134,14 @@ def _resumed(store: Checkpoint, origins: dict[str, str], compute: Compute) -> di
     return done
 
 
-def _evaluate(job: bytes, allowed: Limits, point: Point, origin: str | None) -> Outcome:
+def _evaluate(job: bytes, point: Point, origin: str | None) -> Outcome:
     """In a worker. With an `origin`, the outcome is for a checkpoint, and says what it was computed from."""
     if origin is not None:
         with files_read() as files:
-            outcome = _evaluate(job, allowed, point, None)
+            outcome = _evaluate(job, point, None)
         return {**outcome, "origin": origin, "files": files}
     try:
-        with limits(allowed.seconds, allowed.gigabytes):
-            result = pickle.loads(job)(**point)
+        result = pickle.loads(job)(**point)
         columns = result if isinstance(result, Mapping) else {"value": result}
         return {"values": {str(name): encoded(value) for name, value in columns.items()}}
     except ExactFilterError as error:
