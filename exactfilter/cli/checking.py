@@ -7,10 +7,9 @@ from cyclopts import Parameter
 
 import exactfilter as ef
 from exactfilter.cli.file_options import File, FileOptions
-from exactfilter.cli.filtering import Unordered
-from exactfilter.cli.lists import OptionalWhole, Whole
-from exactfilter.cli.model_options import ModelOptions, Signal, Text
-from exactfilter.cli.output_options import OutputOptions
+from exactfilter.cli.lists import OptionalText, OptionalWhole, Whole
+from exactfilter.cli.model_options import ModelOptions, Signal, Unordered
+from exactfilter.cli.output_options import Captioned, OutputOptions
 from exactfilter.cli.understood import Understood
 from exactfilter.data.panel import Panel
 from exactfilter.display.tables import Cell
@@ -41,7 +40,7 @@ def verify(
         The number of cells in which the Wright-Fisher duality is proved for all counts.
     """
     with out.running(model.base):
-        report = ef.verify(model.build_on(model.read_base(()), symbolic=True), size, cells)
+        report = ef.verify(model.build(symbolic=True), size, cells)
         writers = {"table": report.text, "json": report.json, "latex": report.latex, "csv": report.table().csv}
         out.write(writers[out.chosen_format]())
     return 0 if report.passed else FAILED
@@ -52,8 +51,8 @@ def compare(
     /,
     *,
     data: str | None = None,
-    time: Text = None,
-    at: Text = None,
+    time: OptionalText = None,
+    at: OptionalText = None,
     smooth: bool = False,
     unordered: Unordered = False,
     cell: str | None = None,
@@ -125,6 +124,7 @@ def compare(
             complete=not partial,
             cell=cell,
             level=level,
+            draws=draws,
             independent=independent,
             alpha=alpha,
         )
@@ -141,7 +141,7 @@ def compare(
             complaint = f"exactfilter: fewer than {require_digits} digits hold"
             facts = {"worst_line": result.worst.line, "total_variation": result.total_variation}
         if out.chosen_format == "json":
-            parts = {name: ("", fact) for name, fact in {"summary": result.summary(), **facts}.items()}
+            parts = {name: Captioned(fact) for name, fact in {"summary": result.summary(), **facts}.items()}
             out.write_report({**parts, "rows": table}, lambda: table, understood)
         else:
             out.write_table(table, understood)

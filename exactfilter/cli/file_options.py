@@ -7,7 +7,7 @@ import sympy
 from cyclopts import Parameter
 
 import exactfilter as ef
-from exactfilter.cli.lists import assignments, listed
+from exactfilter.cli.lists import OptionalText, assignments, listed
 from exactfilter.reading.sources import Dialect
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True, help="A CSV or .xlsx file, or - for standard input.")]
@@ -32,7 +32,7 @@ class FileOptions:
     """Add up the rows of different loci, sites or replicates."""
     by: list[str] | None = None
     """The column of independent series, such as loci. May be repeated."""
-    sample_times: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    sample_times: OptionalText = None
     """For a row for each locus, with a count and a size for each time or as a sync file: the times, as in 0,10,20."""
     columns: str | None = None
     """The names of the columns of a file without a header, as in time,type,count."""
@@ -79,8 +79,10 @@ class FileOptions:
 
     def read_base(self, file: str) -> dict[str, sympy.Expr]:
         """The options describe the data file, so a base file gets them only if it needs help too."""
+        # Beside a named encoding none is guessed: the two files could come to spell a type differently.
+        encoding = "utf-8" if self.encoding and file != "-" else self.encoding
         try:
-            return ef.read_base(file)
+            return ef.read_base(file, encoding=encoding)
         except ef.ExactFilterError:
             if file == "-" or not any(self.dialect):
                 raise

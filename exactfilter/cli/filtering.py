@@ -1,27 +1,121 @@
-"""Commands that read or make data."""
+"""The commands `filter` and `smooth`, and what they report of a run."""
 
+import contextlib
 import dataclasses
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, cast
+from typing import TypeAlias, cast
 
+import sympy
 from cyclopts import Parameter
 
+import exactfilter as ef
 from exactfilter.arithmetic import parameters
 from exactfilter.cli.file_options import File, FileOptions
-from exactfilter.cli.lists import OptionalWhole, Whole, assignments, listed
-from exactfilter.cli.model_options import ModelOptions, Text, needing
-from exactfilter.cli.output_options import OutputOptions, Part, save_plot
-from exactfilter.cli.report_options import ReportOptions, Runs
+from exactfilter.cli.lists import OptionalText, Whole, listed
+from exactfilter.cli.model_options import ModelOptions, Unordered
+from exactfilter.cli.output_options import Captioned, OutputOptions, Part, save_plot
 from exactfilter.cli.understood import Understood
 from exactfilter.cli.worker_options import WorkerOptions
-from exactfilter.data.calendar import may_be_date
-from exactfilter.data.samples import Data, Label
 from exactfilter.display.tables import Cell, Table, plain
-from exactfilter.errors import ExactFilterError, shown
-from exactfilter.models.panel_run import name_of
+from exactfilter.errors import ExactFilterError, TooLargeError, shown
+from exactfilter.laws.conditional import Conditional
+from exactfilter.laws.started_law import StartedLaw
+from exactfilter.resources import at_most, roughly
 
-Unordered = Annotated[bool, Parameter(help="Give the likelihood of the counts, with multinomial coefficients.")]
+PanelRun: TypeAlias = ef.PanelRun[Conditional[object]]
+Runs: TypeAlias = ef.Run[Conditional[object]] | PanelRun
+
+_LISTING_SECONDS = 10
+
+
+@Parameter(name="*", group="Report")
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    top: Whole = 5
+    """How many of the heaviest components to show, at the last time; 0 for none."""
+    components: bool = False
+    """In place of the summary, list every component at the last time."""
+    level: str | None = None
+    """Add credible intervals of this level, such as 0.95."""
+    type: list[str] | None = None
+    """Show and plot only this type. May be repeated."""
+    plot: Path | None = None
+    """Draw the means and their bands in this file (.png, .pdf or .svg)."""
+
+    def write(self, run: Runs, out: OutputOptions, understood: Understood) -> None:
+        """The summary or the components, and the plot."""
+        top = parameters.count(self.top, "--top")
+        if self.components and (self.level or (self.type and not self.plot)):
+            raise ExactFilterError(
+                f"{'--level' if self.level else '--type'} goes with the summary; leave out --components"
+            )
+        labels = self._labels(run)
+        if isinstance(run, ef.PanelRun):
+            if len(run) > 1:
+                return self._write_panel(run, labels, out, understood)
+            (run,) = run.values()
+        save_plot(self.plot, lambda ax: run.plot(labels, self.level or "0.95", ax))
+        is_short = out.chosen_format == "latex" and run[-1].digits is None
+        if self.components:
+            listing = run[-1].formula() if is_short else run[-1].table()
+            out.write_report({"rows": listing}, run[-1].table, understood)
+            return
+        summary, last = run.summary(self.level, labels), run.data.calendar.written(run.times[-1])
+        heaviest = _heaviest(run[-1], top, f"At time {plain(last)}", is_short) if top else None
+        parts: dict[str, Part] = {"summary": summary}
+        if heaviest is not None:
+            parts["components"] = heaviest
+        parts["log_likelihood"] = Captioned(run.log_likelihood, "Log-likelihood")
+        out.write_report(parts, lambda: _flat(last, summary, heaviest, run.log_likelihood), understood)
+
+    def _labels(self, run: Runs) -> list[str] | None:
+        if self.type is None:
+            return None
+        one = next(iter(run.values())) if isinstance(run, ef.PanelRun) else run
+        known = list(dict.fromkeys([*run.data.labels, *one.labels]))
+        if unknown := [label for label in self.type if label not in known]:
+            raise ExactFilterError(f"--type takes one of the types {shown(known)}, not {shown(unknown[0])}")
+        return list(dict.fromkeys(self.type))
+
+    def _write_panel(
+        self, runs: PanelRun, labels: list[str] | None, out: OutputOptions, understood: Understood
+    ) -> None:
+        if self.components or self.plot:
+            raise ExactFilterError("--components and --plot are for one series; choose it with --where")
+        summary, total = runs.summary(self.level, labels), runs.log_likelihood
+        parts: dict[str, Part] = {"summary": summary, "log_likelihood": Captioned(total, "Log-likelihood")}
+        out.write_report(parts, lambda: _flat(None, summary, None, total), understood)
+
+
+def _heaviest(law: Conditional[object], top: int, when: str, is_short: bool) -> Part:
+    if isinstance(law, StartedLaw):
+        return Captioned("after a known start there is no finite list of components", when)
+    try:
+        with at_most(_LISTING_SECONDS):
+            table = law.formula(top) if is_short else law.table(top)
+    except TooLargeError:
+        with contextlib.suppress(TooLargeError), at_most(1):
+            return Captioned(f"{roughly(law.size)} components, too many to list here", when)
+        return Captioned("the components are too many to list here", when)
+    return dataclasses.replace(table, title=f"{when}: {table.title}")
+
+
+def _flat(time: Cell, summary: Table, heaviest: Part | None, likelihood: sympy.Expr) -> Table:
+    """The report as one table, a value to a row."""
+    keys = summary.columns.index("mean")
+    rows = [
+        [name, *row[:keys], value]
+        for row in summary.rows
+        for name, value in zip(summary.columns[keys:], row[keys:], strict=True)
+    ]
+    if isinstance(heaviest, Table):
+        for *counts, weight in heaviest.rows:
+            named = " ".join(f"{label}={n}" for label, n in zip(heaviest.columns, counts, strict=False) if n)
+            rows.append(["weight", time, named, weight])
+    elif isinstance(heaviest, Captioned):
+        rows.append(["note", time, None, heaviest.value])
+    rows.append(["log_likelihood", *[None] * keys, likelihood])
+    return Table(["quantity", *summary.columns[:keys], "value"], rows)
 
 
 def filter_(
@@ -49,7 +143,7 @@ def smooth(
     file: File,
     /,
     *,
-    at: Text = None,
+    at: OptionalText = None,
     unordered: Unordered = False,
     model: ModelOptions = ModelOptions(),
     report: ReportOptions = ReportOptions(),
@@ -73,193 +167,3 @@ def smooth(
         times = None if at is None else data.times_of(listed(at))
         run = signal.smooth(data, times, out.digits_for(signal, *times or ()), not unordered)
         report.write(cast(Runs, run), out, Understood(signal, data))
-
-
-def likelihood(
-    file: File,
-    /,
-    *,
-    each: Annotated[bool, Parameter(help="Give a row for each series of a panel.")] = False,
-    unordered: Unordered = False,
-    model: ModelOptions = ModelOptions(),
-    out: OutputOptions = OutputOptions(),
-    reading: FileOptions = FileOptions(),
-    cluster: WorkerOptions = WorkerOptions(),
-) -> None:
-    """The logarithm of the probability of the ordered data, or with --unordered of their counts.
-
-    Example: exactfilter likelihood examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000 --digits 50
-    """
-    with out.running(file, model.base), cluster.started():
-        data = reading.read_any(file)
-        signal = model.build(data.labels, reading)
-        result = signal.log_likelihood(data, out.digits_for(signal), not unordered, each)
-        understood = Understood(signal, data)
-        if each:
-            rows = [[name_of(name), value] for name, value in result.items()]
-            out.write_table(Table(["series", "log_likelihood"], rows), understood)
-        else:
-            out.write_value("log_likelihood", result, understood)
-
-
-def fit(
-    file: File,
-    /,
-    *,
-    start: list[str] | None = None,
-    bounds: list[str] | None = None,
-    level: str | None = None,
-    profile: str | None = None,
-    plot: Path | None = None,
-    unordered: Unordered = False,
-    model: ModelOptions = ModelOptions(),
-    out: OutputOptions = OutputOptions(),
-    reading: FileOptions = FileOptions(),
-    cluster: WorkerOptions = WorkerOptions(),
-) -> None:
-    """Maximum likelihood for the parameters that are given as names, and for any that are left out, except tau.
-
-    Example: exactfilter fit examples/horse-asip.csv --base uniform
-
-    Parameters
-    ----------
-    start
-        A starting value, as in --start theta=2. May be repeated.
-    bounds
-        As in --bounds theta=1,10 or --bounds theta=1, for no upper bound. May be repeated.
-    level
-        Add profile intervals at this level, such as 0.95.
-    profile
-        Add the profile likelihood of this parameter.
-    plot
-        Draw a profile likelihood in this file.
-    """
-    with out.running(file, model.base, plot=plot), cluster.started():
-        if out.exact:
-            raise ExactFilterError("a fit is numerical; leave out --exact")
-        data = reading.read_any(file)
-        has_gap = len(data.times) > 1 or model.start_from  # one sample alone says nothing of the pace
-        estimated = model.with_free_pace() if has_gap else model
-        signal = estimated.build_on(model.read_base(data.labels, reading), symbolic=True)
-        if level is not None:
-            parameters.proportion(level, "--level", strict=True)
-        if profile is not None and profile not in signal.symbols:
-            raise ExactFilterError(f"--profile takes one of the free parameters {shown(list(signal.symbols))}")
-        limits = {name: _ends(text) for name, text in assignments(bounds or (), "--bounds").items()}
-        result = signal.fit(
-            data, assignments(start or (), "--start"), limits, cast(int, out.digits_for()), ordered=not unordered
-        )
-        table, caption = result.table(level), "Log-likelihood at the estimate (proven)"
-        parts: dict[str, Part] = {"estimates": table, "log_likelihood": (caption, result.log_likelihood)}
-        rows = [*table.rows, ["log_likelihood", result.log_likelihood, None, "proven"]]
-        if profile:
-            parts["profile"] = curve = result.profile(profile)
-            rows += [[f"profile at {profile}={plain(row[0])}", row[-1], None, "profile"] for row in curve.rows]
-        rows = [[*row, *[None] * (len(table.columns) - len(row))] for row in rows]
-        out.write_report(parts, lambda: Table(table.columns, rows), Understood(signal, data))
-        save_plot(plot, lambda ax: result.plot(profile, ax))
-
-
-def _ends(text: str) -> tuple[str | None, str | None]:
-    return cast(tuple[str | None, str | None], tuple(end or None for end in text.split(",")))  # the fit counts them
-
-
-def simulate(
-    *,
-    times: Annotated[str, Parameter(allow_leading_hyphen=True)],
-    size: str | None = None,
-    series: OptionalWhole = None,
-    exposure: str | None = None,
-    seed: OptionalWhole = None,
-    model: ModelOptions = ModelOptions(),
-    out: OutputOptions = OutputOptions(),
-) -> None:
-    """Draw a data set from a model, as CSV that the other commands read.
-
-    Example: exactfilter simulate --theta 2 --times 0,1/10,1/2 --size 20 --seed 1
-
-    Parameters
-    ----------
-    times
-        The sample times, separated by commas; 0..9 stands for the whole numbers from 0 to 9, and 0..1:0.1 has a step.
-    size
-        The sample size, or one for each time. Dawson-Watanabe draws its own.
-    series
-        Draw so many independent series, to be read with --by series.
-    exposure
-        For Dawson-Watanabe, the exposure, or one for each time.
-    seed
-        Makes the draw repeatable.
-    """
-    with out.running(model.base):
-        if (size is None) != (model.model == "dawson-watanabe"):
-            raise ExactFilterError("give --size, except for dawson-watanabe, whose sample sizes are random")
-        sizes = [] if size is None else [listed(size) if "," in size else size]
-        if exposure and size:
-            raise ExactFilterError("--exposure goes with dawson-watanabe; other models take --size")
-        more = {"exposures": listed(exposure) if "," in exposure else exposure} if exposure else {}
-        base = model.read_base(())
-        signal, columns = model.build_on(base), ["time", "type", "count", *(["exposure"] if exposure else [])]
-        if series is None:
-            rows = _rows(
-                needing(signal, "simulate")(listed(times), *sizes, seed=seed, **more), base or (), bool(exposure)
-            )
-        else:
-            panel, columns = (
-                needing(signal, "simulate_panel")(series, listed(times), *sizes, seed=seed, **more),
-                ["series", *columns],
-            )
-            rows = [[name, *row] for name, data in panel.items() for row in _rows(data, base or (), bool(exposure))]
-        chosen = out.format or ("csv" if out.chosen_format == "table" else None)
-        dataclasses.replace(out, format=chosen).write_table(Table(columns, rows))
-
-
-def _rows(data: Data, atoms: Iterable[Label], with_exposures: bool) -> list[list[Cell]]:
-    if not all(number.is_Rational for number in (*data.times, *data.exposures.values())):
-        raise ExactFilterError("a data file holds decimals or fractions; write --times and --exposure so")
-    written = map(data.calendar.written, data.times)
-    cells = [plain(time).replace("/", " / ") if may_be_date(plain(time)) else time for time in written]
-    # A time without observations keeps a row of its own: under Dawson-Watanabe it is evidence.
-    absent = {next(iter(data.labels or atoms), "none"): 0}
-    return [
-        [cell, str(label), count, *([data.exposures[time]] if with_exposures else [])]
-        for cell, (time, counts) in zip(cells, data.items(), strict=True)
-        for label, count in (counts or absent).items()
-    ]
-
-
-def paths(
-    file: File,
-    /,
-    *,
-    at: Text = None,
-    draws: Whole = 1,
-    seed: OptionalWhole = None,
-    new_values: OptionalWhole = None,
-    model: ModelOptions = ModelOptions(),
-    out: OutputOptions = OutputOptions(),
-    reading: FileOptions = FileOptions(),
-) -> None:
-    """Draw whole paths of the signal given all the data, with a row for each draw, time and type.
-
-    Example: exactfilter paths examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000 --draws 10 --seed 1
-
-    Parameters
-    ----------
-    at
-        Times before, between, at or after the samples, written like theirs and separated by commas.
-        By default the sample times.
-    draws
-        How many paths.
-    seed
-        Makes the draws repeatable.
-    new_values
-        List at least so many values that the data do not hold one by one. By default they are one type, new.
-    """
-    with out.running(file, model.base):
-        if out.exact or out.digits is not None:
-            raise ExactFilterError("paths are drawn in doubles; leave out --exact and --digits")
-        data = reading.read(file)
-        signal = model.build(data.labels, reading)
-        drawn = signal.sample_paths(data, None if at is None else listed(at), draws, seed, new_values or 0)
-        out.write_table(drawn.table(each_new_value=new_values is not None), Understood(signal, data))

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 import exactfilter as ef
 from exactfilter.arithmetic import parameters
 from exactfilter.cli.checking import FAILED
-from exactfilter.cli.lists import assignments, listed
+from exactfilter.cli.lists import Text, assignments, listed
 from exactfilter.cli.model_options import ModelOptions, needing
 from exactfilter.cli.output_options import DEFAULT_DIGITS, OutputOptions
 from exactfilter.errors import ExactFilterError, shown
@@ -22,7 +22,7 @@ Case = dict[str, sympy.Expr]
 
 
 def check_formula(
-    formula: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    formula: Text,
     /,
     *,
     case: list[str],
@@ -58,7 +58,7 @@ def check_formula(
         The time that passes, or the lag.
     """
     with out.running(model.base):
-        general = model.build_on(model.read_base(()), against in ("eppf", "correlation"), symbolic=True)
+        general = model.build(with_prior=against in ("eppf", "correlation"), symbolic=True)
 
         def truth(**values: sympy.Expr) -> sympy.Expr:
             signal = general.subs({name: values[name] for name in general.symbols if name in values})
@@ -111,7 +111,7 @@ def _values(item: str, known: Case, name: str) -> list[sympy.Expr]:
     """One value, or the whole numbers of a range, which may be empty."""
     first, dots, last = item.partition("..")
     if not dots:
-        return [_at(item, known, name)]
+        return [_at(text, known, name) for text in listed(item)]
     low, high = (_at(text, known, f"an end of the range of {name}") for text in (first, last))
     if not (low.is_Integer and high.is_Integer):
         raise ExactFilterError(f"the ends of {shown(item)} must be whole numbers, or formulas in the names before it")

@@ -7,7 +7,8 @@ import sympy
 from cyclopts import Parameter
 
 from exactfilter.arithmetic import counts, parameters
-from exactfilter.cli.model_options import ModelOptions, Text, needing
+from exactfilter.cli.lists import OptionalText, Text
+from exactfilter.cli.model_options import ModelOptions, needing
 from exactfilter.cli.output_options import OutputOptions, save_plot
 from exactfilter.data.calendar import as_horizon
 from exactfilter.display.tables import Cell, Table
@@ -18,9 +19,9 @@ from exactfilter.priors.prior import Prior
 def transition(
     *,
     start: Annotated[str, Parameter(name="--from", allow_leading_hyphen=True)],
-    time: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    time: Text,
     end: Annotated[str | None, Parameter(name="--to", allow_leading_hyphen=True)] = None,
-    at: Annotated[Text, Parameter(help="When that time begins, if the speed changes.")] = None,
+    at: Annotated[OptionalText, Parameter(help="When that time begins, if the speed changes.")] = None,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
 ) -> None:
@@ -55,7 +56,7 @@ def correlation(
     *,
     lag: Annotated[str, Parameter(name=["--lag", "--time"], allow_leading_hyphen=True)] = "0",
     plot: Path | None = None,
-    at: Annotated[Text, Parameter(help="When that time begins, if the speed changes.")] = None,
+    at: Annotated[OptionalText, Parameter(help="When that time begins, if the speed changes.")] = None,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
 ) -> None:
@@ -81,7 +82,7 @@ def correlation(
 def lineages(
     *,
     count: str,
-    time: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    time: Text,
     model: ModelOptions = ModelOptions(),
     out: OutputOptions = OutputOptions(),
 ) -> None:

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 
 import exactfilter as ef
 from exactfilter.cli.file_options import FileOptions
+from exactfilter.cli.lists import OptionalText
 from exactfilter.data.samples import Label
 from exactfilter.duals.changing import at_speed
 from exactfilter.duals.speeds import SpeedLike, as_speed
@@ -21,7 +22,7 @@ from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.initial_law import InitialLaw
 
 T = TypeVar("T")
-Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # so that -1/2 is a value, not an option
+Unordered = Annotated[bool, Parameter(help="Give the likelihood of the counts, with multinomial coefficients.")]
 Signal: TypeAlias = HiddenMarkovModel[Conditional[object]]
 
 
@@ -58,8 +59,8 @@ _PRIORS: dict[str, Callable[..., ef.Prior]] = {
     "nrmi": ef.NRMI,
 }
 if TYPE_CHECKING:
-    ModelName = str
-    PriorName = str
+    ModelName: TypeAlias = str
+    PriorName: TypeAlias = str
 else:
     ModelName, PriorName = Literal[*_MODELS], Literal[*_PRIORS]
 
@@ -71,47 +72,55 @@ class ModelOptions:
     """The signal. `death` and `jump` pair --prior with a dual of your own --rate."""
     prior: PriorName = "dirichlet"
     """The prior of the models refresh, death and jump."""
-    theta: Text = None
+    theta: OptionalText = None
     """Total mass, or scaled mutation rate. Any parameter may be a number, a fraction, a name or a formula."""
     base: str | None = None
     """`uniform` over the file's types, `a=1/2,b=1/4`, or a file with columns type and mass. The rest is non-atomic."""
-    speed: Text = None
+    speed: OptionalText = None
     """Diffusion time for each unit of the data's time. If left out it is 1, except that fit estimates it.
     0=1/2,3/4=3 gives a speed from each time on."""
-    rate: Text = None
+    rate: OptionalText = None
     """The rate of redraws, 1 or estimated as --speed is; for death, that of leaving n; for jump, from n to k."""
-    exponent: Text = None
+    exponent: OptionalText = None
     """For the model subordinated: the Laplace exponent of its clock, a formula in u."""
-    sigma: Text = None
+    sigma: OptionalText = None
     """The stability index, between 0 and 1."""
-    tau: Text = None
+    tau: OptionalText = None
     """The exponential tilt; 1 if left out."""
-    beta: Text = None
+    beta: OptionalText = None
     """The rate of the gamma measure of dawson-watanabe."""
-    laplace_exponent: Text = None
+    laplace_exponent: OptionalText = None
     """For the prior nrmi: a formula in u."""
-    levy_density: Text = None
+    levy_density: OptionalText = None
     """For the prior nrmi: a formula in s."""
     assume_bernstein: bool = False
     """Take the exponent to be a Bernstein function on your word."""
     start_from: str | None = None
     """For fleming-viot, the frequencies at a known start, as in a=3/10,b=7/10. Theta may then be 0."""
-    start_at: Text = None
+    start_at: OptionalText = None
     """The time of that start, written like those of the data; 0 if left out."""
-    start_theta: Text = None
+    start_theta: OptionalText = None
     """Make the start a Dirichlet law of this total mass around those frequencies."""
+
+    def with_values(self, values: Mapping[str, str]) -> Self:
+        """These options, with some of them changed."""
+        return type(self)(**{**vars(self), **values})
 
     def with_free_pace(self) -> Self:
         """These options, with a name for the speed or the rate of redraws if it was left out."""
         arguments = _arguments(_MODELS[self.model])
         paces = [name for name in ("speed", "rate") if name in arguments and arguments[name].default == 1]
-        return dataclasses.replace(self, **{name: name for name in paces[:1] if getattr(self, name) is None})  # type: ignore[arg-type]
+        return self.with_values({name: name for name in paces[:1] if getattr(self, name) is None})
 
     def build(
-        self, labels: Sequence[Label] = (), reading: FileOptions = FileOptions(), with_prior: bool = True
+        self,
+        labels: Sequence[Label] = (),
+        reading: FileOptions = FileOptions(),
+        with_prior: bool = True,
+        symbolic: bool = False,
     ) -> Signal:
         """The model; or, if not `with_prior`, perhaps only its dual, which has its transition probabilities."""
-        return self.build_on(self.read_base(labels, reading), with_prior)
+        return self.build_on(self.read_base(labels, reading), with_prior, symbolic)
 
     def build_on(self, base: BaseLike, with_prior: bool = True, symbolic: bool = False) -> Signal:
         """If `symbolic`, a parameter that was left out stands for itself."""
@@ -130,8 +139,7 @@ class ModelOptions:
                 elif symbolic and name in ("theta", "sigma", "beta"):
                     values[name] = name
                 elif argument.default is argument.empty:
-                    option = name.replace("_", "-")
-                    raise ExactFilterError(f"this model needs --{option}, as in --{option} 1/2")
+                    raise ExactFilterError(f"this model needs {_option(name)}, as in {_option(name)} 1/2")
             unused[:] = [name for name in unused if name not in values]
             return kind(**values)
 
@@ -145,9 +153,7 @@ class ModelOptions:
             prior = made(_PRIORS["nrmi" if is_own else self.prior])
             model = ef.Refresh(prior, given.get("rate", 1)) if self.model == "refresh" else ef.Model(prior, model)
         if unused:
-            raise ExactFilterError(
-                f"--{unused[0].replace('_', '-')} is no parameter of this model; {self._home(unused[0])}"
-            )
+            raise ExactFilterError(f"{_option(unused[0])} is no parameter of this model; {self._home(unused[0])}")
         return self._started(cast(Signal, model))
 
     def _started(self, model: Signal) -> Signal:
@@ -166,7 +172,7 @@ class ModelOptions:
         homes = [f"--model {name}" for name, kind in _MODELS.items() if option in _arguments(kind)]
         if any(option in _arguments(kind) for kind in _PRIORS.values()):
             homes.append("--model refresh and a --prior that has it")
-        own = [f"--{name.replace('_', '-')}" for name in _arguments(_MODELS[self.model]) if name in vars(self)]
+        own = [_option(name) for name in _arguments(_MODELS[self.model]) if name in vars(self)]
         return f"it goes with {' or '.join(homes)}, and {self.model} has {', '.join(own)}"
 
     def read_base(
@@ -190,6 +196,10 @@ def _pairs(text: str, option: str, key: str, example: str) -> dict[Label, str]:
     if "" in values or len(values) < len(pairs):
         raise ExactFilterError(f"{option} {shown(text)} must name each {key} once, as in {example}")
     return values
+
+
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _arguments(kind: Callable[..., object]) -> Mapping[str, inspect.Parameter]:

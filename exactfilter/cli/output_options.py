@@ -1,19 +1,19 @@
-"""The options that say how exact the answer is, where it goes, and what it may cost."""
+"""The options that say how exact the answer is, where it goes and what it may cost."""
 
 import contextlib
 import dataclasses
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, cast
 
 import sympy
 from cyclopts import Parameter
 
-from exactfilter.arithmetic import printing
 from exactfilter.cli.lists import OptionalWhole
 from exactfilter.cli.progress import progress_bars
 from exactfilter.cli.understood import Understood
@@ -28,10 +28,28 @@ from exactfilter.resources import limits
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Part: TypeAlias = Table | Equations | tuple[str, Cell]  # of a report; the last is a caption and a value
-
 DEFAULT_DIGITS = 15
 _PLOT_FORMATS = (".png", ".pdf", ".svg")
+
+
+class Captioned(NamedTuple):
+    """One value in a report. JSON leaves out the caption."""
+
+    value: Cell
+    caption: str = ""
+
+    def text(self) -> str:
+        """On one line."""
+        return f"{self.caption}: {printable(plain(self.value))}"
+
+    def latex(self) -> str:
+        """On one line, or displayed if it is too wide."""
+        if isinstance(self.value, sympy.Expr) and "\n" in (lines := equations.latex(self.value, equations.PAGE_WIDTH)):
+            return f"{latex_cell(self.caption)}:\n\\[{lines}\\]"
+        return f"{latex_cell(self.caption)}: {latex_cell(self.value)}"
+
+
+Part: TypeAlias = Table | Equations | Captioned  # of a report
 
 
 @Parameter(name="*", group="Output")
@@ -72,7 +90,7 @@ class OutputOptions:
         """Check the destinations first; then apply the limits, the progress bars and the log."""
         for path in filter(None, (self.output, plot)):
             check_writable(path)
-            if any(name and Path(name).resolve() == path.resolve() for name in inputs):
+            if any(name and Path(os.path.expanduser(name)).resolve() == path.resolve() for name in inputs):
                 raise ExactFilterError(f"{shown(str(path))} is an input; write to another file")
         if plot and self.output and plot.resolve() == self.output.resolve():
             raise ExactFilterError("--plot and --output name the same file; give each its own")
@@ -106,7 +124,7 @@ class OutputOptions:
     def write_value(self, name: str, value: sympy.Expr, understood: Understood | None = None) -> None:
         """One value, alone. What was understood goes to standard error, unless JSON can hold it."""
         if self.chosen_format in ("json", "csv"):
-            self.write_report({name: ("", value)}, lambda: Table([name], [[value]]), understood)
+            self.write_report({name: Captioned(value)}, lambda: Table([name], [[value]]), understood)
         else:
             _tell(understood)
             self.write(equations.latex(value, equations.PAGE_WIDTH) if self.chosen_format == "latex" else plain(value))
@@ -123,15 +141,18 @@ class OutputOptions:
     ) -> None:
         """Tables and captioned values. CSV holds one table, which `flat` gives."""
         if self.chosen_format == "json":
-            fields = {k: _field(v) for k, v in parts.items()}
-            self.write(json.dumps((understood.fields() if understood else {}) | fields, indent=1, ensure_ascii=False))
+            document = understood.fields() if understood else {}
+            document |= {name: _field(part) for name, part in parts.items()}
+            self.write(json.dumps(document, indent=1, ensure_ascii=False))
         elif self.chosen_format == "table":
-            opening = [understood.text()] if understood else []
-            self.write("\n\n".join([*opening, *(_written(part, latex=False) for part in parts.values())]))
-        else:
-            is_csv = self.chosen_format == "csv"
+            self.write("\n\n".join(part.text() for part in (understood, *parts.values()) if part is not None))
+        elif self.chosen_format == "csv":
             _tell(understood)
-            self.write(flat().csv() if is_csv else "\n\n".join(_written(part, latex=True) for part in parts.values()))
+            self.write(flat().csv())
+        else:
+            _tell(understood)
+            written = (equations.fitted(part) if isinstance(part, Table) else part.latex() for part in parts.values())
+            self.write("\n\n".join(written))
 
 
 def _tell(understood: Understood | None) -> None:
@@ -140,20 +161,9 @@ def _tell(understood: Understood | None) -> None:
 
 
 def _field(part: Part) -> object:
-    if isinstance(part, Equations):
-        return part.text()
-    return part.records() if isinstance(part, Table) else json_value(part[1])
-
-
-def _written(part: Part, latex: bool) -> str:
-    if isinstance(part, Table):
-        return equations.fitted(part) if latex else part.text()
-    if isinstance(part, Equations):
-        return part.latex() if latex else part.text()
-    caption, value = part
-    if latex and isinstance(value, sympy.Expr) and "\n" in (lines := equations.latex(value, equations.PAGE_WIDTH)):
-        return f"{printing.escape_latex(caption)}:\n\\[{lines}\\]"
-    return f"{latex_cell(caption)}: {latex_cell(value)}" if latex else f"{caption}: {printable(plain(value))}"
+    if isinstance(part, Captioned):
+        return json_value(part.value)
+    return part.records() if isinstance(part, Table) else part.text()
 
 
 def save_plot(path: Path | None, draw: Callable[..., "plots.Axes"]) -> None:

@@ -25,7 +25,8 @@ def progress_bars() -> Iterator[None]:
     bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
 
     def report(items: Sequence[T], description: str) -> Iterator[T]:
-        started, task = time.monotonic(), None
+        started = time.monotonic()
+        task = None
         try:
             for done, item in enumerate(items):
                 if task is None and time.monotonic() - started > _PATIENCE_SECONDS:

@@ -12,13 +12,13 @@ import sympy
 from cyclopts import Parameter
 
 import exactfilter as ef
-from exactfilter.arithmetic.parameters import parameter
 from exactfilter.cli.file_options import FileOptions
-from exactfilter.cli.lists import assignments, listed
-from exactfilter.cli.model_options import ModelOptions, Signal, Text, needing
+from exactfilter.cli.lists import OptionalText, assignments, listed
+from exactfilter.cli.model_options import ModelOptions, Signal, needing
 from exactfilter.cli.output_options import OutputOptions
 from exactfilter.cli.understood import Understood
 from exactfilter.cli.worker_options import WorkerOptions
+from exactfilter.data.calendar import as_horizon
 from exactfilter.data.samples import Label
 from exactfilter.display.tables import plain
 from exactfilter.errors import ExactFilterError, shown
@@ -38,7 +38,7 @@ _NEEDS = {
     "variance": ("data", "type"),
     "new-value": ("data",),
 }
-_MODEL_PARAMETERS = [field.name for field in dataclasses.fields(ModelOptions) if field.type == Text]
+_MODEL_PARAMETERS = [field.name for field in dataclasses.fields(ModelOptions) if field.type == OptionalText]
 _KEYED_OPTIONS = (
     "model", "prior", "theta", "base", "speed", "rate", "sigma", "tau", "beta", "laplace_exponent", "levy_density",
     "assume_bernstein",
@@ -68,25 +68,22 @@ class _Job:
             f"exact={self.out.exact}, format=None, output=None, verbose=False, max_seconds=None, max_gigabytes=None))"
         )
         data = self.arguments.get("data")
-        if (
-            self.options.model == "dawson-watanabe"
-            and isinstance(data, ef.Data | ef.Panel)
-            and {*data.exposures.values()} - {1}
-        ):
-            text += _spelled(data.exposures)
-        text += ", unordered" * self.unordered
+        exposures = data.exposures if isinstance(data, ef.Data | ef.Panel) else {}
+        if self.options.model == "dawson-watanabe" and set(exposures.values()) - {1}:
+            text += _spelled(exposures)
+        if self.unordered:
+            text += ", unordered"
         return hashlib.sha256(text.encode()).hexdigest()
 
     def model(self, point: dict[str, str]) -> Signal:
         """The model at one point; for a transition, perhaps only its dual."""
-        changes = {name: value for name, value in point.items() if name in _MODEL_PARAMETERS}
-        options = dataclasses.replace(self.options, **changes)  # type: ignore[arg-type]
+        options = self.options.with_values({name: value for name, value in point.items() if name in _MODEL_PARAMETERS})
         model = options.build_on(self.base, with_prior=self.quantity != "transition")
         return model.subs(**{k: v for k, v in point.items() if k not in (*_MODEL_PARAMETERS, *_NEEDS[self.quantity])})
 
     def __call__(self, /, **point: str) -> sympy.Expr:
         model, given = self.model(point), {**self.arguments, **point}
-        gaps = [parameter(given[name], name) for name in ("time", "lag") if name in given]
+        gaps = [as_horizon(given[name], f"the {name}") for name in ("time", "lag") if name in given]
         digits = self.out.digits_for(model, *gaps)
         arguments = [given[name] for name in _NEEDS[self.quantity]]
         if self.quantity in ("mean", "variance", "new-value"):
@@ -106,14 +103,14 @@ def _spelled(value: object) -> str:
 
 def table(
     quantity: Quantity,
-    file: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    file: OptionalText = None,
     /,
     *,
     grid: list[str],
     start: Annotated[str | None, Parameter(name="--from", help="For transition.")] = None,
     end: Annotated[str | None, Parameter(name="--to", help="For transition and lineages.")] = None,
-    time: Annotated[Text, Parameter(help="For transition and lineages.")] = None,
-    lag: Annotated[Text, Parameter(help="For correlation.")] = None,
+    time: Annotated[OptionalText, Parameter(help="For transition and lineages.")] = None,
+    lag: Annotated[OptionalText, Parameter(help="For correlation.")] = None,
     counts: Annotated[str | None, Parameter(help="For eppf.")] = None,
     label: Annotated[str | None, Parameter(name="--type", help="For mean and variance.")] = None,
     unordered: Annotated[bool, Parameter(help="For likelihood: that of the counts.")] = False,
@@ -140,7 +137,8 @@ def table(
         Take up an interrupted run. With --output FILE, finished rows are kept in FILE.partial until the end.
     """
     with out.running(file, model.base):
-        axes = {name.replace("-", "_"): listed(values) for name, values in assignments(grid, "--grid").items()}
+        written = assignments(grid, "--grid")
+        axes = {name.replace("-", "_"): listed(text, of_types=name == "type") for name, text in written.items()}
         read = reading.read_any if quantity == "likelihood" else reading.read
         data = None if file is None else read(file)
         given = {"from": start, "to": end, "time": time, "lag": lag, "counts": counts, "type": label, "data": data}

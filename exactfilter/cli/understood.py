@@ -38,7 +38,7 @@ class Understood:
                 "times": [plain(data.calendar.written(time)) for time in data.times],
                 "time_scale": data.calendar.value,
                 "types": list(map(str, data.labels)),
-                "observations": _observations(data),
+                "observations": data.observations,
                 "left_out": data.left_out,
                 "notes": data.notes,
             }
@@ -46,15 +46,12 @@ class Understood:
 
     def _model(self) -> str:
         model = getattr(self.model, "model", self.model)  # within a known start
-        base = getattr(getattr(model, "prior", model), "base", None) if getattr(model, "theta", None) != 0 else None
-        diffuse = getattr(base, "diffuse", 0) if {"base", "prior"} & set(getattr(model, "_arguments", ())) else 0
-        return f"{self.model}, with non-atomic base mass {plain(diffuse)}" if diffuse != 0 else str(self.model)
-
-
-def _observations(data: Data | Panel) -> int:
-    if isinstance(data, Panel):
-        return int(data.sizes.sum())
-    return sum(sum(counts.values()) for counts in data.values())
+        takes_base = {"base", "prior"} & set(getattr(model, "_arguments", ()))
+        mutates = getattr(model, "theta", None) != 0
+        base = getattr(getattr(model, "prior", model), "base", None)
+        if takes_base and mutates and base is not None and base.diffuse != 0:
+            return f"{self.model}, with non-atomic base mass {plain(base.diffuse)}"
+        return str(self.model)
 
 
 def _counted(count: int, noun: str) -> str:
@@ -71,7 +68,7 @@ def _lines(data: Data | Panel) -> list[str]:
     series = f"{len(data):,} series, " if isinstance(data, Panel) else ""
     read = (
         f"Read: {series}{_counted(len(data.times), 'time')} ({ends}{scale}), {_counted(len(data.labels), 'type')} "
-        f"({_named(data.labels)}), {_counted(_observations(data), 'observation')}"
+        f"({_named(data.labels)}), {_counted(data.observations, 'observation')}"
     )
     left_out = f"left out {_named(data.left_out)}" if data.left_out else "none left out"
     return [read, f"Columns: {'; '.join([*data.notes, left_out])}"]

@@ -11,6 +11,7 @@ import pytest
 
 import exactfilter as ef
 from exactfilter.cli import progress
+from exactfilter.resources import track
 
 HORSE = "examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000"
 DATA = {0: ["a", "a", "b"], "1/2": ["a", "c"]}
@@ -110,6 +111,13 @@ def test_a_base_may_be_uniform_listed_or_a_file(run):
         ("compare weights.csv --data samples.csv --theta 1 --require-digits 9.6", "--require-digits"),
         ("transition --theta 1 --from 3 --to 1 --time 2021-05", "is a date"),
         ("smooth samples.csv --theta 1 --at 2021-05-01", "like those of the data"),
+        ("smooth samples.csv --theta 1 --at 0:5:1", "with a step as 0..1:0.1"),
+        ("simulate --theta 1 --times 0:5 --size 2", "write one as 0..9"),
+        ("check-formula 1 --case m=0:5", "write one as 0..9"),
+        ("species samples.csv --theta 1 --further 3 --at 0:5:1", "one time"),
+        ("species samples.csv --theta 1 --further 3 --at 1,2", "one time"),
+        ("fit samples.csv --theta theta --bounds theta=1", "theta=1,10"),
+        ("compare weights.csv --data samples.csv --theta 1 --draws 0", "draws must be positive"),
         ("filter samples.csv --theta 1 --digits 5 --exact", "one of"),
         ("filter samples.csv --theta 1 --level 95", "between 0 and 1"),
         ("filter samples.csv --theta 1 --format xml", "xml"),
@@ -203,6 +211,36 @@ def test_a_base_file_gets_the_reading_options(run, tmp_path):
     (tmp_path / "b.txt").write_text("type~mass\na~1/4\n")
     outcome = run(f"likelihood {tmp_path / 'd.txt'} --base {tmp_path / 'b.txt'} --delimiter ~ --theta 1 --digits 5")
     assert outcome.out == "-1.3863\n"
+
+
+@pytest.mark.parametrize("encoding", ["iso-8859-2", "utf-8"])
+def test_a_base_file_spells_its_types_as_the_data_do(run, encoding):
+    Path("data.csv").write_text("time,type\n0,šťuka\n", encoding="iso-8859-2")
+    Path("base.csv").write_text("type,mass\nšťuka,1/4\n", encoding=encoding)
+    assert run("likelihood data.csv --base base.csv --encoding iso-8859-2 --theta 1 --exact").out == "-log(4)\n"
+
+
+def test_an_input_in_the_home_folder_is_not_overwritten(run, monkeypatch, tmp_path):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert "is an input" in run("filter ~/samples.csv --theta 1 --output samples.csv").err
+
+
+def test_a_type_with_a_colon_is_no_range(run):
+    Path("hla.csv").write_text("time,type\n0,01:01\n")
+    outcome = run("table mean hla.csv --theta 1 --grid type=01:01 --exact --format csv --workers 1")
+    assert outcome.out.splitlines()[1] == "01:01,1/2,"
+
+
+def test_a_bar_is_taken_down_even_if_its_loop_is_abandoned(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", -1)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with progress.progress_bars():
+        abandoned = iter(track(range(3), "Waiting"))
+        next(abandoned)
+    show_cursor = "\x1b[?25h"
+    assert show_cursor in capsys.readouterr().err
 
 
 def test_long_work_shows_a_bar_on_a_terminal_only(run, monkeypatch):

@@ -13,6 +13,13 @@ def test_species(run):
     assert "needs a data file" in run("species --theta 1 --further 3 --at 1").err
 
 
+def test_in_the_long_run_the_data_are_forgotten(run):
+    assert run("species samples.csv --theta 1 --further 3 --at inf --exact").out == "11/6\n"  # 1 + 1/2 + 1/3
+    command = "distance samples.csv --theta 3 --base uniform"
+    assert run(f"{command} --at 0,inf").out == run(f"{command} --at 0,100").out
+    assert run("table correlation --theta 1 --grid lag=inf --format csv --workers 1").out.endswith("inf,0,\n")
+
+
 def test_distance(run):
     first, second = ef.FlemingViot(3, ef.uniform(["a", "b", "c"])).smooth(ef.read_data("samples.csv"), digits=15)
     command = "distance samples.csv --theta 3 --base uniform"
