@@ -91,8 +91,9 @@ def _program(node: sympy.Expr) -> Program | None:
     if isinstance(node, sympy.Piecewise | sympy.KroneckerDelta):
         return sums.by_cases(node, compiled)
     if isinstance(node, sympy.floor | sympy.ceiling):
-        argument, rounded = sums.exactly(node.args[0], compiled), "floor" if node.func is sympy.floor else "ceil"
-        return lambda values: arb(getattr(argument(values), rounded)())
+        argument = sums.exactly(node.args[0], compiled)
+        rounded = operator.methodcaller("floor" if node.func is sympy.floor else "ceil")
+        return lambda values: arb(rounded(argument(values)))
     if isinstance(node, WithTail):
         return compiled(node.args[0])
     if isinstance(node, sympy.meijerg) and (known := derivatives.from_meijer(node)) is not None:
@@ -110,7 +111,8 @@ def _step(node: sympy.Expr, visit: Callable[[sympy.Expr], int]) -> tuple[Callabl
     if node.is_Pow and node.exp.is_Integer and node.exp > 1:
         return functools.partial(power, exponent=int(node.exp)), [visit(node.base)]
     if node.is_Pow and node.exp.is_Integer and node.exp < 0 and node.base.func in (sympy.gamma, sympy.factorial):
-        shift, times = int(node.base.func is sympy.factorial), -int(node.exp)
+        shift = 1 if node.base.func is sympy.factorial else 0
+        times = -int(node.exp)
         return lambda x: power((x + shift).rgamma(), times), [visit(node.base.args[0])]  # zero at a pole
     if node.func in _FUNCTIONS and not (node.func is sympy.zeta and len(node.args) > 1):
         return _FUNCTIONS[node.func], [visit(argument) for argument in node.args]
@@ -170,7 +172,8 @@ class Balls(ObjectArithmetic):
 
     def __init__(self, precision: int) -> None:
         super().__init__()
-        self.precision, self.balls, self.prices = precision, self, prices.of_arb(precision)
+        self.precision, self.balls = precision, self
+        self.prices = prices.of_arb(precision)
         self.zero, self.one = arb(0), arb(1)
 
     def __str__(self) -> str:

@@ -49,7 +49,8 @@ class Calculator:
     """
 
     def __init__(self, inputs: Iterable[sympy.Expr], digits: int | None, ranges: Ranges = frozenset()) -> None:
-        self.inputs, self.digits, self.ranges = frozenset(inputs), checked_digits(digits), ranges
+        self.inputs, self.ranges = frozenset(inputs), ranges
+        self.digits = checked_digits(digits)
         self._rounded: Arithmetic | None = None
         self._precision = 0
         if self.digits is not None:
@@ -90,7 +91,11 @@ class Calculator:
 
     def value(self, formula: Formula) -> sympy.Expr:
         """One result."""
-        began, formulas = time.monotonic(), lambda arithmetic: [formula(arithmetic)]
+
+        def formulas(arithmetic: Arithmetic) -> list[Value]:
+            return [formula(arithmetic)]
+
+        began = time.monotonic()
         result = self.values(formulas)
         if self.digits and not rounds_one_way(ball(result.values[0]), self.digits):
             # Either neighbour is proven. Still, which one is given should not depend on the route or the arithmetic.

@@ -44,7 +44,8 @@ class ListVector:
         return self.values[slot] if slot < len(self.values) else self.zero
 
     def __setitem__(self, slot: int, value: Value) -> None:
-        self.values[slot : slot + 1] = [value] * (slot < len(self.values))
+        if slot < len(self.values):
+            self.values[slot] = value
 
 
 class ObjectArithmetic(Arithmetic):
@@ -184,7 +185,8 @@ class ObjectVectors(Vectors):
         return self._arithmetic.array(vector[slot] for vector in self._entries.tolist() for slot in range(width))
 
     def descend(self, links: Links, sources: Array, factors: Array) -> Vectors:
-        arithmetic, width, nothing = self._arithmetic, len(factors), self._arithmetic.vector([])
+        arithmetic, width = self._arithmetic, len(factors)
+        nothing = arithmetic.vector([])
         for vector in self._entries.tolist():
             vector[width] = arithmetic.zero  # shortens it in place, which is cheaper than a copy
         parents = (self._entries if links.weights is None else _gathered(self._entries, links, nothing)).tolist()
@@ -213,7 +215,8 @@ def _entries(operand: Array | Value | int) -> Objects:
 
 def _gathered(entries: Objects, links: Links, zero: object) -> Objects:
     """The product of `links` with `entries`. A sum begins with its first term, not with `zero`."""
-    sums, begun = _objects([zero]).repeat(links.sources.shape[1]), np.zeros(links.sources.shape[1], bool)
+    sums = _objects([zero]).repeat(links.sources.shape[1])
+    begun = np.zeros(len(sums), bool)
     for k, sources in enumerate(links.sources):
         (present,) = (sources < len(entries)).nonzero()
         terms = entries[sources[present]]

@@ -122,10 +122,14 @@ def to_float(ball: flint.arb, digits: int) -> sympy.Expr:
 
 def rounds_one_way(ball: flint.arb, digits: int) -> bool:
     """Whether `to_float` gives the same for every number in the ball."""
-    (mantissa, exponent), (radius, radius_exponent) = dyadic(ball), map(int, ball.rad().man_exp())
-    shift = max(0, 2 * dps_to_prec(digits) + 64 - abs(mantissa).bit_length())
-    reach = -(-radius >> max(0, exponent - shift - radius_exponent)) << max(0, radius_exponent - exponent + shift)
-    ends = {from_man_exp((mantissa << shift) + side, 0, dps_to_prec(digits), round_nearest) for side in (-reach, reach)}
+    bits = dps_to_prec(digits)
+    mantissa, exponent = dyadic(ball)
+    radius, radius_exponent = map(int, ball.rad().man_exp())
+    # Both become integers, in a unit far below the last digit. The radius is rounded up.
+    shift = max(0, 2 * bits + 64 - abs(mantissa).bit_length())
+    radius_shift = radius_exponent - (exponent - shift)
+    radius = radius << radius_shift if radius_shift >= 0 else -(-radius >> -radius_shift)
+    ends = {from_man_exp((mantissa << shift) + side, 0, bits, round_nearest) for side in (-radius, radius)}
     return len(ends) == 1
 
 

@@ -43,4 +43,5 @@ class Results(Sequence[sympy.Expr]):
         return list, (list(self),)
 
     def __repr__(self) -> str:
-        return f"[{', '.join(map(str, self[:20]))}{', ...' * (len(self) > 20)}]"
+        more = ", ..." if len(self) > 20 else ""
+        return f"[{', '.join(map(str, self[:20]))}{more}]"

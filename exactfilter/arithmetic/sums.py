@@ -66,16 +66,20 @@ def decided(condition: sympy.Basic, compiled: Compiler) -> Callable[[Point], boo
     if isinstance(condition, sympy.ITE | sympy.Not):
         return decided(condition.to_nnf(), compiled) if condition.to_nnf() != condition else _refused(condition)
     if isinstance(condition, sympy.And | sympy.Or):
-        parts, decisive = [decided(part, compiled) for part in condition.args], isinstance(condition, sympy.Or)
+        parts = [decided(part, compiled) for part in condition.args]
+        decisive = isinstance(condition, sympy.Or)  # the truth of a part that settles the whole
 
         def combined(point: Point) -> bool | None:
             truths = {part(point) for part in parts}
-            return decisive if decisive in truths else None if None in truths else not decisive
+            if decisive in truths:
+                return decisive
+            return None if None in truths else not decisive
 
         return combined
     if not condition.is_Relational:
         return _refused(condition)
-    difference, relation = exactly(condition.lhs - condition.rhs, compiled), _RELATIONS[condition.rel_op]
+    difference = exactly(condition.lhs - condition.rhs, compiled)
+    relation = _RELATIONS[condition.rel_op]
 
     def compared(point: Point) -> bool | None:
         value = difference(point)
@@ -154,7 +158,8 @@ def repeated(node: sympy.Sum | sympy.Product, compiled: Compiler) -> Program:
     term, index, first, last = outermost(node)
     if last is sympy.oo:
         return _series(node, compiled)
-    body, lower, upper = compiled(term), limit(first, compiled), limit(last, compiled)
+    body = compiled(term)
+    lower, upper = limit(first, compiled), limit(last, compiled)
     combine, empty = (operator.mul, 1) if isinstance(node, sympy.Product) else (operator.add, 0)
 
     def run(point: Point) -> arb:
@@ -176,7 +181,9 @@ def repeated(node: sympy.Sum | sympy.Product, compiled: Compiler) -> Program:
 def _series(node: sympy.Sum, compiled: Compiler) -> Program:
     """Terms are added until the tail is below their rounding errors."""
     term, index, first, _ = outermost(node)
-    body, lower, part = compiled(term), limit(first, compiled), functools.cache(compiled)
+    body = compiled(term)
+    lower = limit(first, compiled)
+    part = functools.cache(compiled)
     own = None
     scale, varying = term.as_independent(index, as_Add=False)
     if isinstance(varying, WithTail) and varying.args[1] == index:
@@ -195,16 +202,20 @@ def _series(node: sympy.Sum, compiled: Compiler) -> Program:
                 f"cannot bound the tail of {shown(node)} at these values. An infinite sum must fall geometrically or "
                 "faster, and its term must be made of factorials, gammas, polynomials and exp of a quadratic."
             )
-        total, largest, inner, next_test = arb(0), arb(0), dict(point), 4
+        total, largest = arb(0), arb(0)
+        inner = dict(point)
+        next_test = 4
         for count in range(1, MAX_SERIES_TERMS + 1):
             check_deadline()
             inner[index] = fmpq(start + count - 1)
             value = body(inner)
-            total, largest = total + value, largest.max(value.abs_upper())
+            total += value
+            largest = largest.max(value.abs_upper())
             if not total.is_finite():
                 return total
             if count == next_test:
-                negligible, rest = largest * arb(2) ** -flint.ctx.prec, tail(point, start + count)
+                negligible = largest * arb(2) ** -flint.ctx.prec
+                rest = tail(point, start + count)
                 if rest.is_finite() and rest.abs_upper() <= negligible.upper():
                     return total + up_to(rest)
                 if count > _PATIENCE and furthest > negligible > 0:

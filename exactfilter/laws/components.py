@@ -41,6 +41,8 @@ _BATCH = 1000
 
 
 class Kept(NamedTuple):
+    """The components that pruning keeps, and the mass of the others."""
+
     counts: Integers
     dropped: sympy.Expr
 
@@ -111,7 +113,8 @@ class Components(abc.ABC, Generic[Named]):
         It returns None while the balls are too wide, so the answer depends on the weights alone, and not on how
         accurately earlier calls have left them. The difference is irrational, lest a weight lie on a boundary.
         """
-        calculator, balls = self._calculator.numerical, self._numerical()[1].values
+        calculator = self._calculator.numerical
+        balls = self._numerical()[1].values
         bits = wanted = bits_for(calculator.digits or 0)
 
         def attempt() -> T | None:
@@ -183,7 +186,8 @@ class Components(abc.ABC, Generic[Named]):
 
     def table(self, top: int | None = None) -> Table:
         """All components, or the `top` heaviest (the first, if weights are symbolic), for writing in any format."""
-        (rows, chosen, title), weights = self._shown(top), self._list(self._calculator)[1]
+        rows, chosen, title = self._shown(top)
+        _, weights = self._list(self._calculator)
         cells = [[*row, weight] for row, weight in zip(rows[chosen].tolist(), weights[chosen], strict=True)]
         return Table([*headings(self.labels, ["weight", "time"]), "weight"], cells, title)
 
@@ -191,11 +195,12 @@ class Components(abc.ABC, Generic[Named]):
         """The counts of all components, the positions of those to show, and a title."""
         rows, _ = self._list(self._calculator)
         chosen: Integers = np.arange(len(rows))
-        title = f"{roughly(len(rows))} component{'s' * (len(rows) > 1)}"
+        title = "1 component" if len(rows) == 1 else f"{roughly(len(rows))} components"
         if top is not None:
             symbolic = bool(parameters.symbols_of(self._calculator.inputs))
             chosen = chosen[:top] if symbolic else self._ranking(top)
-            title += f", the {f'first {top}' if symbolic else f'{top} heaviest'} shown" * (top < len(rows))
+            if top < len(rows):
+                title += f", the first {top} shown" if symbolic else f", the {top} heaviest shown"
         return rows, chosen, title
 
     @property

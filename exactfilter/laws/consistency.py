@@ -48,7 +48,8 @@ def histories(base: BaseMeasure, samples: int, size: int) -> Iterator[tuple[Samp
             yield ()
         elif index < len(labels):
             for column in itertools.product(*(range(count, -1, -1) for count in left)):
-                if index < len(base.atoms) or (any(column) and (index == len(base.atoms) or column <= last)):
+                is_next_value = any(column) and (index == len(base.atoms) or column <= last)
+                if index < len(base.atoms) or is_next_value:
                     rest = tuple(count - taken for count, taken in zip(left, column, strict=True))
                     yield from ((column, *table) for table in tables(rest, index + 1, column))
 
@@ -98,7 +99,8 @@ def reversibility(exact: Exact, prior: Prior, dual: Dual, pairs: Iterable[Sequen
     def slope(first: Sample, second: Sample) -> Value:
         labels, counts = zip(*first, strict=True)
         repeats = {label for label, _ in second if label in labels and prior.base.mass(label) is None}
-        weight, total = probability(exact, prior, first), exact.zero
+        weight = probability(exact, prior, first)
+        total = exact.zero
         for target, rate in dual.jumps(counts).items():
             kept = tuple((label, count) for label, count in zip(labels, target, strict=True) if count)
             change = -probability(exact, prior, first, second)

@@ -1,10 +1,9 @@
 """The law of a gamma random measure at one time, given Poisson counts."""
 
 import copy
-import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self, overload
 
 import numpy as np
@@ -20,10 +19,11 @@ from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.data.samples import Label, Sample, SampleLike, as_sample
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.families.gamma_cells import GammaProcess, KeepEach, LaterData, Polynomial
+from exactfilter.families.gamma_cells import GammaProcess, KeepEach, Polynomial
+from exactfilter.families.gamma_histories import Extremes, supports_after
 from exactfilter.filtering.filter import filtered
 from exactfilter.filtering.given import Given
-from exactfilter.filtering.history import History, Join, Keep, Observe, Start, Step, Wait, gaps_of, labels_of
+from exactfilter.filtering.history import History, Keep, Observe, Start, Step, Wait, gaps_of, labels_of
 from exactfilter.laws.distances import Joint
 from exactfilter.laws.posterior import Posterior
 from exactfilter.laws.validation import check_labels
@@ -36,34 +36,6 @@ from exactfilter.sampling.measures import Measure, measures
 from exactfilter.sampling.randomness import Seed, generator, number_of, require_room
 from exactfilter.sampling.signals import poisson_counts
 from exactfilter.sampling.values import Seen, components
-
-
-@dataclasses.dataclass(frozen=True)
-class Extremes:
-    """Bounds on each label's counts and on the gaps and exposures of a series, which trimming relies on."""
-
-    largest: Mapping[Label, int] = dataclasses.field(default_factory=dict)
-    shortest: sympy.Expr | None = None
-    least_exposure: sympy.Expr | None = None
-
-    def including(self, steps: Iterable[Step], room: int = 1) -> "Extremes":
-        """A bound that moves restarts the filter. With `room` to spare it moves seldom."""
-        larger: dict[Label, int] = {}
-        shortest, least = self.shortest, self.least_exposure
-        for step in dict.fromkeys(steps):
-            if isinstance(step, Observe):
-                if step.exposure.is_number and (least is None or sign(least - step.exposure) == 1):
-                    least = step.exposure if least is None else step.exposure / room
-                for label, count in step.sample:
-                    if count > larger.get(label, self.largest.get(label, 0)):
-                        larger[label] = count + count * (room - 1) // 2
-            elif isinstance(step, Wait) and step.gap != 0:
-                side = 1 if shortest is None else sign(shortest - step.gap)
-                if side is None:
-                    shortest = sympy.S.Zero
-                elif side == 1:
-                    shortest = step.gap / room
-        return Extremes({**self.largest, **larger} if larger else self.largest, shortest, least)
 
 
 class GammaLaw(Posterior):
@@ -80,7 +52,7 @@ class GammaLaw(Posterior):
 
     @functools.cached_property
     def _supports(self) -> dict[Label, Sequence[int]]:
-        return _supports(self._process, self._given.history)
+        return supports_after(self._process, self._given.history)
 
     @property
     def size(self) -> int:
@@ -97,18 +69,13 @@ class GammaLaw(Posterior):
 
     def _own(self, arithmetic: Arithmetic, label: Label, history: History | None = None, trim: bool = True) -> History:
         """One label's history, up to this law by default. In balls, `trim` cuts components that are negligible."""
-        extremes = self._extremes
-        later_data = LaterData(
-            extremes.largest.get(label, 0), extremes.shortest or sympy.S.Zero, extremes.least_exposure or sympy.S.One
-        )
-        family = self._process.cells(arithmetic)
-        return family.own_history(
-            history or self._given.history, label, later_data if trim and arithmetic.balls else None
-        )
+        later_data = self._extremes.for_label(label) if trim and arithmetic.balls else None
+        return self._process.cells(arithmetic).own_history(history or self._given.history, label, later_data)
 
     def _mixtures(self, arithmetic: Arithmetic, labels: Iterable[Label], trim: bool = True) -> list[Polynomial]:
         """The normalized weights of each label alone."""
-        family, histories = self._process.cells(arithmetic), [self._own(arithmetic, x, trim=trim) for x in labels]
+        family = self._process.cells(arithmetic)
+        histories = [self._own(arithmetic, label, trim=trim) for label in labels]
         family.states_after(histories)
         return list(map(family.mixture, histories))
 
@@ -117,10 +84,12 @@ class GammaLaw(Posterior):
         arithmetic.cost(10 * size, size * (2 + len(self.labels) / 10), 30 * len(self.labels)).require(
             f"Listing {roughly(self.size)} components", "Ask for weight(), means or intervals, or prune first"
         )
-        counts, weights = np.zeros((1, 0), np.int32), arithmetic.array([arithmetic.one])
+        counts = np.zeros((1, 0), np.int32)
+        weights = arithmetic.array([arithmetic.one])
         for label, mixture in zip(self.labels, self._mixtures(arithmetic, self.labels, trim=False), strict=True):
             support = np.array(self._supports[label], np.int32)
-            rows, own = np.arange(len(counts)).repeat(len(support)), np.tile(support, len(counts))
+            rows = np.arange(len(counts)).repeat(len(support))
+            own = np.tile(support, len(counts))
             counts = np.column_stack([counts[rows], own])
             weights = weights[rows] * mixture.coefficients[own - mixture.lowest]
         return counts, weights
@@ -146,7 +115,8 @@ class GammaLaw(Posterior):
         return self._given.series.history if self._given.smoothed else self._given.past
 
     def _likelihood(self, arithmetic: Arithmetic) -> Value:
-        odds, family = self._odds(arithmetic), self._process.cells(arithmetic)
+        odds = self._odds(arithmetic)  # first, since it refuses what is too large
+        family = self._process.cells(arithmetic)
         samples = [(x.previous, x.step) for x in self._data.backwards() if x.previous and isinstance(x.step, Observe)]
         rates = (family.rate(before) / arithmetic.number(step.exposure) for before, step in samples)
         return self._silence(arithmetic, rates) * odds
@@ -190,7 +160,8 @@ class GammaLaw(Posterior):
 
     def _moment(self, arithmetic: Arithmetic, label: Label, power: int) -> Value:
         """Component m has the moment (alpha + m)_power / rate^power. One that was cut has m at most the data's size."""
-        [mixture], alpha = self._mixtures(arithmetic, [label]), arithmetic.number(self._process.alpha(label))
+        [mixture] = self._mixtures(arithmetic, [label])
+        alpha = arithmetic.number(self._process.alpha(label))
         arithmetic.cost(2 * power * len(mixture.coefficients), power, power).require("This moment", "Use a lower power")
         shapes = arithmetic.progression(alpha + mixture.lowest, len(mixture.coefficients))
         terms = math.prod((shapes + j for j in range(1, power)), start=mixture.coefficients * shapes)
@@ -356,38 +327,3 @@ def as_exposure(value: Parameter) -> sympy.Expr:
     if sign(exposure := parameters.nonnegative(value, "an exposure")) == 0:
         raise ExactFilterError("an exposure must be positive; if nothing was measured, leave that time out")
     return exposure
-
-
-def _supports(process: GammaProcess, history: History) -> dict[Label, Sequence[int]]:
-    """Each label's counts in components of positive weight, in one pass over the steps since the last pruning."""
-    steps: list[Step] = []
-    for point in history.backwards():
-        steps.append(point.step)
-        if isinstance(point.step, Keep):
-            break
-    supports: dict[Label, Sequence[int]] = {}
-    unthinned: set[Label] = set()
-
-    def add(label: Label, lowest: int, top: int) -> None:
-        """Add any count from `lowest` to `top`. A value that is seen again was alive."""
-        counts = supports.get(label, range(1))
-        if counts[-1] and process.dies_out(label):
-            counts, lowest = counts[1:] if counts[0] == 0 else counts, max(lowest, 1)
-        shifted = range(counts[0] + lowest, counts[-1] + top + 1)
-        supports[label] = shifted if isinstance(counts, range) else [count + top for count in counts]
-        unthinned.add(label)
-
-    for step in reversed(steps):
-        match step:
-            case KeepEach(counts=counts):
-                supports, unthinned = dict(counts), set(counts)
-            case Observe(sample):
-                for label, count in sample:
-                    add(label, count, count)
-            case Wait(gap) if process.moves(gap):
-                supports |= {label: range(supports[label][-1] + 1) for label in unthinned}
-                unthinned.clear()
-            case Join(future):
-                for label, later in _supports(process, future).items():
-                    add(label, later[0], later[-1])
-    return supports

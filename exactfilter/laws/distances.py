@@ -37,10 +37,11 @@ class Pair:
             return calculator.value(self._distance)
         has_symbols = bool(parameters.symbols_of(calculator.inputs))
         judge = calculator if has_symbols else calculator.numerical
+        exception = ", but for special values of the symbols" if has_symbols else ""
         for cell, shape in steep.items():
             if judge.value(functools.partial(self._gap_at_face, cell, shape)) != 0:
                 raise ExactFilterError(
-                    f"the distance is infinite{', but for special values of the symbols' * has_symbols}: as the mass "
+                    f"the distance is infinite{exception}: as the mass "
                     f"of {self.names[cell]} tends to 0, the densities differ by its power {shown(shape - 1)}, whose "
                     "square has no integral. Pool it with other types in one cell, or compare cdf."
                 )
@@ -64,7 +65,8 @@ class Pair:
 
     def _steep_cells(self, arithmetic: Arithmetic) -> dict[int, sympy.Expr]:
         """The cells in which a shape is at most 1/2, with the least."""
-        shapes, steep = list(self._least_shapes(arithmetic)), dict[int, sympy.Expr]()
+        shapes = list(self._least_shapes(arithmetic))
+        steep: dict[int, sympy.Expr] = {}
         for cell, shape in shapes:
             if sign(shape) == 0:
                 raise ExactFilterError(
@@ -73,7 +75,8 @@ class Pair:
                 )
         for cell, shape in shapes:
             if not shape.free_symbols and sign(2 * shape - 1) != 1:
-                steep[cell] = shape if sign(shape - steep.get(cell, 1)) == -1 else steep[cell]
+                if sign(shape - steep.get(cell, 1)) == -1:
+                    steep[cell] = shape
             elif shape.free_symbols and not is_surely_positive(sympy.expand(2 * shape - 1)):
                 raise ExactFilterError(
                     f"the distance is finite only where {shown(shape)} is above 1/2, for the mass of "
@@ -85,13 +88,12 @@ class Pair:
         """The difference of the leading terms, at a point where the cell is empty and no two others are alike."""
         others = [other for other in range(len(self.names)) if other != cell]
         point: dict[Label, sympy.Expr] = {j: sympy.Rational(j + 1, sum(others) + len(others)) for j in others}
-        first, second = (
-            math.prod(
-                (arithmetic.total(part.near_face(arithmetic, point, shape) for part in group) for group in joint),
-                start=arithmetic.one,
-            )
-            for joint in self._joints(arithmetic)
-        )
+
+        def leading_term(joint: Joint) -> Value:
+            sums = (arithmetic.total(part.near_face(arithmetic, point, shape) for part in group) for group in joint)
+            return math.prod(sums, start=arithmetic.one)
+
+        first, second = map(leading_term, self._joints(arithmetic))
         return _settled(arithmetic, first - second)
 
     def _square(self, arithmetic: Arithmetic, power: int = 0) -> Value:

@@ -112,7 +112,7 @@ class Law(Posterior):
         dual, top = self._inference.dual, self._given.history.size
         if dual.frozen:
             return self
-        starts = range(1, 2 if dual.reaches_every_total or dual.forgets_at_once else max(top, 1) + 1)
+        starts = [1] if dual.reaches_every_total or dual.forgets_at_once else range(1, max(top, 1) + 1)
         if stuck := [total for total in starts if not dual.rates_from(total)]:
             raise NotExplicitError(
                 f"after infinite time this signal still depends on its past, since its dual stops at the total "
@@ -160,9 +160,14 @@ class Law(Posterior):
         """The probability that two observations at this time differ."""
         if self._base.degenerate:
             return sympy.S.Zero
-        labels = [*dict.fromkeys([*self.labels, *self._base.atoms]), *([Slot.NEW] if self._base.diffuse != 0 else [])]
-        ties = [((label, 2),) for label in labels]
+        ties = [((label, 2),) for label in self._all_labels]
         return self._calculator.value(lambda arithmetic: 1 - arithmetic.total(self._moments(arithmetic, ties)))
+
+    @property
+    def _all_labels(self) -> list[Label]:
+        """Those in the data, the atoms, and one that stands for all new values if there can be any."""
+        new = [Slot.NEW] if self._base.diffuse != 0 else []
+        return list(dict.fromkeys([*self.labels, *self._base.atoms, *new]))
 
     @overload
     def sample(self, size: int, draws: None = None, seed: Seed = None) -> list[Label]: ...
@@ -182,10 +187,9 @@ class Law(Posterior):
 
     def _drawn(self, rng: np.random.Generator, draws: int) -> Seen:
         """Components of the smallest mixture that has the law of the whole measure. It need not be the listed one."""
-        everything = frozenset([*self._known, *([Slot.NEW] if self._base.diffuse != 0 else [])])
 
         def mixture(arithmetic: Arithmetic) -> tuple[Integers, Array]:
-            _, found = self._inference.marginal(arithmetic, everything, steady=True)
+            _, found = self._inference.marginal(arithmetic, frozenset(self._all_labels), steady=True)
             return found.added(dict.fromkeys(self.labels, 0)).columns_of(self.labels).T, found.values
 
         try:

@@ -97,7 +97,8 @@ class PartitionLaw(Conditional[Partition]):
         arithmetic.expect(cost)
         if not cost.affordable:
             stages = [outline(family, point).sizes for point in plan.backwards()]
-            size, top = round(max(stage.size for stage in stages)), max(stage.top for stage in stages)
+            size = round(max(stage.size for stage in stages))
+            top = max(stage.top for stage in stages)
             way_out = WAY_OUT if capped else "The likelihood, probabilities and moments need no list"
             job = "Filtering with" if capped else "Listing"
             job += f" partitions (about {roughly(size)}, of up to {top:,} observations)"
@@ -124,7 +125,8 @@ class PartitionLaw(Conditional[Partition]):
 
         A smoothed law needs no join for it: from the side with more steps, the filter goes on through the other.
         """
-        history, steps = self._given.history, list[Step](Observe(tuple(enumerate(sizes))) for sizes in further)
+        history = self._given.history
+        steps: list[Step] = [Observe(tuple(enumerate(sizes))) for sizes in further]
         if isinstance(history.step, Join) and history.previous:
             shorter, history = sorted([history.previous, history.step.future], key=lambda side: side.length)
             steps += shorter.steps[:0:-1]

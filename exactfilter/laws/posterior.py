@@ -23,16 +23,16 @@ from exactfilter.arithmetic.results import Results
 from exactfilter.data.samples import Data, Label, Sample, SampleLike, as_label, as_sample, tally
 from exactfilter.errors import ExactFilterError, NotExplicitError, TooLargeError, shown
 from exactfilter.filtering.history import History, Join
+from exactfilter.laws import monomials
 from exactfilter.laws.conditional import Conditional
 from exactfilter.laws.distances import Joint, Pair
 from exactfilter.priors.base_measure import BaseMeasure, Pool, Share
 from exactfilter.priors.marginals import Marginal
-from exactfilter.resources import Cost, magnitude
+from exactfilter.resources import Cost
 from exactfilter.sampling.measures import Measure
 from exactfilter.sampling.randomness import Seed, generator, number_of
 
 Cell: TypeAlias = Label | Iterable[Label]  # a label, or any collection of labels
-_Product: TypeAlias = Sequence[tuple[tuple[Label, ...], int]]  # cells, and their powers
 
 Method = TypeVar("Method", bound=Callable[..., sympy.Expr])
 
@@ -143,27 +143,28 @@ class Posterior(Conditional[dict[Label, int]]):
         shares = (label.fraction for label in labels if isinstance(label, Share))
         return self._calculator.including(*shares, *inputs).value(formula)
 
-    def _products(self, arithmetic: Arithmetic, *products: _Product) -> list[Value]:
+    def _products(self, arithmetic: Arithmetic, *products: monomials.Product) -> list[Value]:
         """For each list of cells and powers, the expected product of the cells' masses to those powers."""
         cells = list(dict.fromkeys(cell for product in products for cell, _ in product))
         pooled = dict(zip(cells, self._pooled(cells), strict=True))
         products = tuple([(pooled[cell], power) for cell, power in product] for product in products)
-        if len(cells) == 1 and max(map(_monomials, products)) > _MANY_MONOMIALS:
+        if len(cells) == 1 and max(map(monomials.count, products)) > _MANY_MONOMIALS:
             with contextlib.suppress(NotExplicitError, TooLargeError):
                 marginal = self._marginal(arithmetic, cells[0])
                 orders = (sum(power for _, power in product) for product in products)
                 return [arithmetic.as_factor(marginal.moment(order)) for order in orders]
-        expansions = list(map(_expanded, products))
-        monomials = list(dict.fromkeys(itertools.chain.from_iterable(expansions)))
-        moments = dict(zip(monomials, self._moments(arithmetic, list(map(tuple, monomials))), strict=True))
+        expansions = list(map(monomials.expanded, products))
+        distinct = list(dict.fromkeys(itertools.chain.from_iterable(expansions)))
+        moments = dict(zip(distinct, self._moments(arithmetic, list(map(tuple, distinct))), strict=True))
         return [arithmetic.total(moments[term] * times for term, times in terms.items()) for terms in expansions]
 
     def _pooled(self, cells: Sequence[tuple[Label, ...]]) -> list[tuple[Label, ...]]:
         """The cells, with one label for all the atoms that the data have not seen and that lie in the same cells."""
-        seen, atoms, members = self._given.history.has_seen, self._base.atoms, list(map(set, cells))
+        atoms = self._base.atoms
+        members = list(map(set, cells))
         alike = collections.defaultdict(list)
         for label in dict.fromkeys(itertools.chain(*cells)):
-            if label in atoms and not seen(label):
+            if label in atoms and not self._given.history.has_seen(label):
                 alike[tuple(label in cell for cell in members)].append(label)
         pools: dict[Label, Label] = {}
         for group in alike.values():
@@ -217,7 +218,8 @@ class Posterior(Conditional[dict[Label, int]]):
     @_elementwise
     def cdf(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The probability that the mass is at most x. At 0 it is the probability that the value has died out."""
-        labels, point = self._cell(cell, share), parameters.parameter(x, "x")
+        labels = self._cell(cell, share)
+        point = parameters.parameter(x, "x")
         if (certain := self._certain(labels)) is not None:  # a symbolic x is taken to be an interior point
             return sympy.Integer(int(sign(point - certain) != -1)) if point.is_number else 1 - certain
         if sign(point) == -1:
@@ -227,7 +229,8 @@ class Posterior(Conditional[dict[Label, int]]):
     @_elementwise
     def density(self, cell: Cell, x: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The density of the mass at x; at an end, its limit if that is finite. Atoms are no part of it; see `cdf`."""
-        labels, point = self._cell(cell, share), parameters.parameter(x, "x")
+        labels = self._cell(cell, share)
+        point = parameters.parameter(x, "x")
         if sign(point) == -1 or self._certain(labels) is not None:
             return sympy.S.Zero
         return self._value(lambda arithmetic: self._marginal(arithmetic, labels).density(point), labels, point)
@@ -235,7 +238,8 @@ class Posterior(Conditional[dict[Label, int]]):
     @_elementwise
     def quantile(self, cell: Cell, p: Parameter, share: Parameter = 0) -> sympy.Expr:
         """The least x with cdf(x) >= p. It has no closed form, so an exact law gives it to 30 digits."""
-        labels, level = self._cell(cell, share), parameters.proportion(p, "the probability")
+        labels = self._cell(cell, share)
+        level = parameters.proportion(p, "the probability")
         if parameters.symbols_of([level, parameters.parameter(share, "the share"), *self._calculator.inputs]):
             raise ExactFilterError("a quantile has no closed form; give every symbol a value")
         if (certain := self._certain(labels)) is not None:
@@ -262,7 +266,7 @@ class Posterior(Conditional[dict[Label, int]]):
             if draws and self._base.diffuse != 0:
                 return self._new_values(arithmetic, draws)
             Cost(0, 16 * draws).require("This law", "Ask about fewer draws")
-            return arithmetic.full(draws + 1, arithmetic.zero).plus_at(np.arange(1), arithmetic.full(1, arithmetic.one))
+            return arithmetic.concatenate([arithmetic.array([arithmetic.one]), arithmetic.full(draws, arithmetic.zero)])
 
         return self._calculator.values(law)
 
@@ -300,13 +304,17 @@ class Posterior(Conditional[dict[Label, int]]):
         if cell is None and parameters.proportion(share, "the share") != 0:
             raise ExactFilterError("a share goes with a cell; give cell=[] for the share alone")
         laws = self, other
+        cells: list[list[tuple[Label, ...]]]  # for each law
         if cell is None:
             labels = list(dict.fromkeys(label for law in laws for label in (*law._base.atoms, *law.labels)))
-            cells = [[(label,) * (label in law._known) for label in labels] for law in laws]
-            names, with_rest = list(map(shown, labels)), any(law._base.diffuse != 0 for law in laws)
+            cells = [[(label,) if label in law._known else () for label in labels] for law in laws]
+            names = list(map(shown, labels))
+            with_rest = any(law._base.diffuse != 0 for law in laws)
         else:
             members = self._members(cell)
-            cells, names, with_rest = [[law._cell(members, share)] for law in laws], ["the cell"], False
+            cells = [[law._cell(members, share)] for law in laws]
+            names = ["the cell"]
+            with_rest = False
         if self._model == other._model and _outline(self._given.history) == _outline(other._given.history):
             return sympy.S.Zero
         if self.quantity == "frequency" and len(names) < 2:  # one frequency has a density together with the rest
@@ -314,32 +322,13 @@ class Posterior(Conditional[dict[Label, int]]):
                 raise ExactFilterError("the distance is undefined: there is no type to compare. Give cell=[], share=")
             with_rest = True
         first, second = (functools.partial(law._joint, own, with_rest) for law, own in zip(laws, cells, strict=True))
-        fraction, theirs = parameters.parameter(share, "the share"), other._calculator
-        ours = self._calculator.including(fraction, *theirs.inputs)
-        if (digits := min(filter(None, (self.digits, other.digits)), default=None)) != self.digits:
-            ours = Calculator(ours.inputs, digits)
-        return Pair(first, second, [*names, "the rest"] if with_rest else names).distance(ours)
+        calculator = self._calculator.including(parameters.parameter(share, "the share"), *other._calculator.inputs)
+        digits = min(filter(None, (self.digits, other.digits)), default=None)
+        if digits != self.digits:
+            calculator = Calculator(calculator.inputs, digits)
+        return Pair(first, second, [*names, "the rest"] if with_rest else names).distance(calculator)
 
 
 def _outline(history: History) -> list[object]:
     """Its steps, in a form that compares by value."""
     return [_outline(step.future) if isinstance(step, Join) else step for step in history.steps]
-
-
-def _monomials(cells: _Product) -> int:
-    return math.prod(math.comb(len(labels) + power - 1, power) for labels, power in cells)
-
-
-def _expanded(cells: _Product) -> collections.Counter[frozenset[tuple[Label, int]]]:
-    """The monomials in single labels, and their coefficients, of a product of powers of sums."""
-    passes = sum(power * len(labels) for labels, power in cells if len(labels) > 1)
-    seconds = magnitude(_monomials(cells)) * (1e-3 + 1e-6 * passes)
-    Cost(seconds).require("This moment of several labels", "Pool them into one type or use a lower power")
-    terms = collections.Counter([frozenset[tuple[Label, int]]()])
-    for labels, power in cells:
-        repeats, step = (1, power) if len(labels) == 1 else (power, 1)
-        for _ in range(repeats):
-            before, terms = terms, collections.Counter()
-            for (term, times), label in itertools.product(before.items(), labels):
-                terms[frozenset((dict(term) | {label: dict(term).get(label, 0) + step}).items())] += times
-    return terms

@@ -17,7 +17,8 @@ from exactfilter.arithmetic.balls import ball, enclose
 def heaviest(count: int, weights: Array, resolution: arb) -> list[int] | None:
     """The indices of the heaviest weights, by their logarithms rounded to the resolution, and in order among ties."""
     rough = weights.log2()
-    least = np.partition(rough, -min(count, len(rough)))[-min(count, len(rough))]
+    count = min(count, len(rough))
+    least = np.partition(rough, -count)[-count]
     candidates = np.flatnonzero(rough >= least - 0.03 - 1e-12 * abs(least))
     grades = [(0.5 - ball(weight).log() / resolution).floor().unique_fmpz() for weight in weights[candidates]]
     if None in grades:

@@ -47,8 +47,8 @@ class Run(Sequence[L], Generic[L]):
         smoothed: bool,
     ) -> None:
         self.data, self.times, self.smoothed = data, tuple(times), smoothed
-        self._laws, self._last, self._path = tuple(law._dated(data.calendar) for law in laws), last, path
-        self._orderings = orderings
+        self._laws = tuple(law._dated(data.calendar) for law in laws)
+        self._last, self._path, self._orderings = last, path, orderings
 
     def __len__(self) -> int:
         return len(self._laws)
@@ -104,8 +104,9 @@ class Run(Sequence[L], Generic[L]):
 
     def _headings(self, level: Parameter | None) -> tuple[list[str], str]:
         """The columns of a summary, and its title."""
-        subject, title = self._last._summary_names
-        return ["time", subject, "mean", "sd", *(() if level is None else ("lower", "upper"))], title
+        row_name, title = self._last._summary_names
+        interval = [] if level is None else ["lower", "upper"]
+        return ["time", row_name, "mean", "sd", *interval], title
 
     def plot(
         self, labels: Sequence[Label] | None = None, level: Parameter = "0.95", ax: "plots.Axes | None" = None
@@ -125,29 +126,27 @@ class Run(Sequence[L], Generic[L]):
         joined = points is not None
         if points is None:
             numerical = self._last._calculator.numerical
-            own = [(time, law._with(numerical)) for time, law in zip(self.times, self._laws, strict=True)]
+            stops = [(time, law._with(numerical)) for time, law in zip(self.times, self._laws, strict=True)]
             try:
                 with at_most(_INTERVAL_SECONDS):
-                    points = [[_with_interval(*stop, label, level) for stop in own] for label in chosen]
+                    points = [[_with_interval(*stop, label, level) for stop in stops] for label in chosen]
             except (TooLargeError, NotExplicitError):
-                points = [[_with_deviations(*stop, label) for stop in own] for label in chosen]
+                points = [[_with_deviations(*stop, label) for stop in stops] for label in chosen]
                 spread = "two standard deviations"
 
-        exposures = [self.data.exposures[time] for time in self.data.times]
         curves = [
-            plots.Curve(
-                str(label),
-                drawn,
-                [self._last._observed(sample, label, own) for sample, own in zip(counts, exposures, strict=True)],
-            )
-            for label, drawn in zip(chosen, points, strict=True)
+            plots.Curve(str(label), own, self._observed(label)) for label, own in zip(chosen, points, strict=True)
         ]
         title = f"{'Smoothed' if self.smoothed else 'Filtered'} means, with {spread}"
         if labels is None and len(chosen) < len(commonest):
             title += f" ({len(chosen)} of {len(commonest)} types)"
-        sampled, calendar = list(map(float, self.data.times)), self.data.calendar
-        dates = calendar.moment if calendar.is_dated else None
+        sampled = list(map(float, self.data.times))
+        dates = self.data.calendar.moment if self.data.calendar.is_dated else None
         return plots.trajectories(curves, sampled, joined, title, self._last.quantity, ax, dates)
+
+    def _observed(self, label: Label) -> list[float]:
+        """What each sample alone shows of a label."""
+        return [self._last._observed(sample, label, self.data.exposures[time]) for time, sample in self.data.items()]
 
     def _joined_points(self, labels: Sequence[Label], level: Parameter) -> list[list[plots.Point]] | None:
         """For each label, points close enough to be joined by lines; or None, if they would take long."""

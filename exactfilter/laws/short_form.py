@@ -26,10 +26,13 @@ def written(
     """The components with these `rows` of counts have the `weights` over the `normalizer`."""
     values = list(map(trees.plain, [*weights, normalizer]))
     taken = {name.partition("_")[0] for name in parameters.symbols_of(values)}
-    letter, total, stem = (_free(names, taken) for names in (["w", "W"], ["Z", "C"], ["lambda", "mu", "rho"]))
+    letter = _free(["w", "W"], taken)
+    stem = _free(["lambda", "mu", "rho"], taken)
     rates = _Rates(dual, history, stem) if dual else None
-    *values, normalizer = [trees.rewritten(value, rates.abbreviated) for value in values] if rates else values
-    divisor = normalizer if normalizer == 1 else sympy.Symbol(total)
+    if rates:
+        values = [trees.rewritten(value, rates.abbreviated) for value in values]
+    *values, normalizer = values
+    divisor = normalizer if normalizer == 1 else sympy.Symbol(_free(["Z", "C"], taken))
     names = (sympy.Indexed(letter, *row) if row else sympy.Symbol(letter) for row in rows)
     results = [Equation(name, value / divisor) for name, value in zip(names, values, strict=True)]
     short = shortened(results, [Equation(divisor, normalizer)] if divisor != 1 else [])
@@ -53,7 +56,8 @@ class _Rates:
     """Every exponent is minus a sum over the gaps, each times the rate of leaving some total."""
 
     def __init__(self, dual: Dual, history: History, stem: str) -> None:
-        self._dual, self._stem, self._gaps = dual, stem, list(_gaps(history))
+        self._dual, self._stem = dual, stem
+        self._gaps = list(_gaps(history))
         self._exact = exact = Exact([*dual.inputs_up_to(history.size), *(gap for gap, _ in self._gaps)])
         self._totals: dict[frozenset[tuple[Key, object]], tuple[int, ...]] = {}
         self._written: dict[sympy.Expr, sympy.Expr] = {}
@@ -65,7 +69,8 @@ class _Rates:
             if len(sums) * len(steps) > _MOST_EXPONENTS:
                 return
             longer = ((so_far + step, (*totals, n)) for so_far, totals in sums.values() for step, n in steps)
-            sums = {_key(pair[0]): pair for pair in sorted(longer, key=lambda pair: -sum(map(bool, pair[1])))}
+            # Of the ways to write one exponent, the last stays: that with the most totals of zero.
+            sums = {_key(pair[0]): pair for pair in sorted(longer, key=lambda pair: pair[1].count(0))}
         self._totals = {key: totals for key, (_, totals) in sums.items()}
 
     def _rate(self, total: int) -> sympy.Expr:

@@ -72,7 +72,8 @@ def _from_ties(arithmetic: Arithmetic, prior: Dirichlet, ties: Sequence[Value]) 
     """The ties give the moments of the mass W of all new values, and their differences each E[W^s (1 - W)^(n - s)]."""
     further, mass = len(ties), prior.theta * prior.base.diffuse
     powers = arithmetic.array(ties) * arithmetic.rising(mass + 1, further - 1) / arithmetic.factorials(further - 1)
-    differences, mixed = arithmetic.concatenate([arithmetic.array([arithmetic.one]), powers]), []
+    differences = arithmetic.concatenate([arithmetic.array([arithmetic.one]), powers])
+    mixed = []
     while len(differences):
         mixed.append(differences[-1])
         differences = differences[:-1] - differences[1:]

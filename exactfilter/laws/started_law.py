@@ -212,7 +212,8 @@ class StartedLaw(Law):
             return super()._observations(rng, draws, size)
         self._calculator.require_numbers("sampling")
         require_room(draws * (1 + size))
-        shares, labels = starts.frequencies(rng, self._initial)[0], self._initial.labels
+        labels = self._initial.labels
+        shares = starts.frequencies(rng, self._initial)[0]
         return [[labels[j] for j in row] for row in pick(rng, shares, draws * size).reshape(draws, size).tolist()]
 
     def _measures(self, rng: np.random.Generator, draws: int, new: int) -> list[Measure]:

@@ -12,9 +12,10 @@ from exactfilter.data.samples import Data, Exposures, exposures_at
 from exactfilter.duals.speeds import SpeedLike, Speeds, as_speed
 from exactfilter.errors import ExactFilterError
 from exactfilter.families.gamma_cells import GammaProcess
+from exactfilter.families.gamma_histories import Extremes
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Observe, gaps_of
-from exactfilter.laws.dawson_watanabe_law import Extremes, GammaLaw, as_exposure
+from exactfilter.laws.dawson_watanabe_law import GammaLaw, as_exposure
 from exactfilter.laws.orderings import Orderings, alike
 from exactfilter.laws.validation import check_labels
 from exactfilter.models.hidden_markov import HiddenMarkovModel
@@ -43,12 +44,14 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
     def __init__(self, theta: Parameter, beta: Parameter, base: BaseLike = None, speed: SpeedLike = 1) -> None:
         self._shape = Dirichlet(theta, base)
         self.theta, self.base = self._shape.theta, self._shape.base
-        self.beta, self.speed = parameters.positive(beta, "beta"), as_speed(speed)
+        self.beta = parameters.positive(beta, "beta")
+        self.speed = as_speed(speed)
         self._speeds = self.speed if isinstance(self.speed, Speeds) else None
         self._steady_speed = sympy.S.One if isinstance(self.speed, Speeds) else self.speed
 
     def _laws(self, history: History, givens: Sequence[Given], digits: int | None) -> list[GammaLaw]:
-        process, steps = GammaProcess(self._shape, self.beta, self._steady_speed), history.steps
+        process = GammaProcess(self._shape, self.beta, self._steady_speed)
+        steps = history.steps
         check_labels(self.base, steps, history.size)
         gaps = set(gaps_of(steps))
         spans = [*gaps, *{step.exposure for step in steps if isinstance(step, Observe)}]

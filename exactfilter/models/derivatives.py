@@ -66,13 +66,15 @@ class Differences:
         order = max(map(len, entries))
         decimals = math.ceil((2 + order) * halvings * math.log10(2) - math.log10(self._likelihood.series)) + 1
         lines = dict.fromkeys(line for entry in entries for line in (*zip(entry), tuple(dict.fromkeys(entry))))
-        stencil = [((), 1)] * (order == 2) + list(itertools.product(lines, (1, -1)))
+        centre = [((), 1)] if order == 2 else []
+        stencil = [*centre, *itertools.product(lines, (1, -1))]
         step = sympy.Rational(1, 2**halvings)
         values = {
             (line, side): self._value(line, side * step, max(decimals, 1))
             for line, side in track(stencil, "Differentiating")
         }
-        self.height = values[(), 1][0] if order == 2 else self.height
+        if centre:
+            self.height = values[(), 1][0]
         bits = 4 * max(digits for _, digits in values.values()) + 2 * halvings + 64
         return at_precision(bits, lambda: self._combined(entries, values, enclose(step)))
 
@@ -133,7 +135,8 @@ def _from_values(
     likelihood: Likelihood, differences: Differences, entries: Sequence[Entry], point: Point, digits: int
 ) -> dict[Entry, sympy.Expr]:
     """Shorten the step until the digits are proven. Only the exact form can tell a zero from a tiny derivative."""
-    bits, found = bits_for(digits), dict[Entry, sympy.Expr]()
+    bits = bits_for(digits)
+    found: dict[Entry, sympy.Expr] = {}
     scales = {name: at_precision(64, functools.partial(_scale, value)) for name, value in point.items()}
     halvings = differences.halvings_for({x: -bits - _SPARE_BITS - sum(map(scales.__getitem__, x)) for x in entries})
     for attempt in range(_ROUNDS):
@@ -174,7 +177,8 @@ def _exact_form(likelihood: Likelihood, entry: Entry, point: Point) -> sympy.Exp
     """The derivative at `point`, which must be in the range of the likelihood. Names without a value keep theirs."""
     others = {name: value for name, value in point.items() if name not in entry}
     logarithm = likelihood.logarithm(others, None)
-    form, valid = trees.plain(logarithm), ranges.require(ranges.known_to(logarithm), point)
+    form = trees.plain(logarithm)
+    valid = ranges.require(ranges.known_to(logarithm), point)
     if next(itertools.islice(trees.parts(form), _LARGEST_FORM, None), None) is not None:
         raise TooLargeError("the exact log-likelihood is too long to differentiate; use fewer data")
     symbols = parameters.symbols_of([form])

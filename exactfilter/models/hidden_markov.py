@@ -47,6 +47,7 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
     """
 
     checked_by = ""  # names the function from (model, size, cells) to its checks, which `verify` imports
+    simulate: Callable[..., Data]  # each model has its own arguments
     _speeds: Speeds | None = None  # if the speed changes; a history's gaps are then its integrals
 
     @abc.abstractmethod
@@ -93,8 +94,8 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
             return as_horizon(time, name)
         if at is None:
             raise ExactFilterError(f"the speed changes with time, so say when {name} begins, with at= (--at)")
-        start, calendar = self._speeds.time_of(at), self._speeds.calendar
-        span = as_horizon(time, name, calendar)
+        start = self._speeds.time_of(at)
+        span = as_horizon(time, name, self._speeds.calendar)
         return self._speeds.elapsed(start, span if span is sympy.oo else start + span)
 
     def start(self, digits: int | None = None, at: object = None) -> L:
@@ -177,7 +178,8 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         >>> ef.FlemingViot(1).sample_paths({0: ["a"], 1: ["a", "b"]}, [0, "1/2", 2], draws=100).masses["b"].shape
         (100, 3)
         """
-        samples, rng, count = self._data(data), generator(seed), number_of(draws)
+        samples = self._data(data)
+        count = number_of(draws)
         listed = times if isinstance(times, Iterable) and not isinstance(times, str) else [times]
         moments = samples.times if times is None else samples.times_of(listed)
         if not (count and moments):
@@ -189,8 +191,9 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         if not isinstance(law, Posterior):
             raise ExactFilterError(f"{type(self).__name__} has no sampler of whole paths: its types have no labels")
         labels = tuple(dict.fromkeys([*series.history.labels, *law._base.atoms]))
-        request = Request(rng, series.history, [positions[time] for time in moments], labels, count, new)
-        request.require_room(len(moments) * (len(labels) + 1 + new * (law._base.diffuse != 0)) + len(positions))
+        request = Request(generator(seed), series.history, [positions[time] for time in moments], labels, count, new)
+        masses = len(labels) + 1 + (new if law._base.diffuse != 0 else 0)
+        request.require_room(len(moments) * masses + len(positions))
         return Paths(moments, samples.calendar, labels, timed(lambda: self._snapshots(request, law)))
 
     def _snapshots(self, request: Request, last: L) -> list[Snapshot]:
@@ -214,7 +217,8 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
 
     def _likelihood(self, data: DataLike, digits: int | None, ordered: bool) -> tuple[Calculator, Formula]:
         samples = self._data(data)
-        law, orderings = self._after(samples, digits), self._counted(samples, ordered)
+        law = self._after(samples, digits)
+        orderings = self._counted(samples, ordered)
         return law._calculator, lambda arithmetic: orderings.times(arithmetic, law._likelihood(arithmetic))
 
     def _after(self, data: DataLike, digits: int | None) -> L:
@@ -237,4 +241,4 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         exposures: Exposures = None,
     ) -> Panel:
         """So many independent `series`, named 1, 2, ...; or new ones with the names, times and sizes of a panel."""
-        return simulated(getattr(self, "simulate"), series, times, size, seed, exposures)  # noqa: B009
+        return simulated(self.simulate, series, times, size, seed, exposures)

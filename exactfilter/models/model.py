@@ -92,7 +92,9 @@ class Model(PriorAndDual[Law]):
 
     def correlation(self, lag: Parameter, digits: int | None = None, at: object = None) -> sympy.Expr:
         """Proposition 3: two real observations `lag` apart have correlation p_{1,1}(lag) P(tie)."""
-        gap, jumps, dual = self._gap(lag, at, "the lag"), self.prior.with_base(None), self.dual.steady
+        gap = self._gap(lag, at, "the lag")
+        dual = self.dual.steady
+        jumps = self.prior.with_base(None)  # a tie is two draws of one jump, whatever the base
         calculator = Calculator(check_steps(self.prior, dual, [Wait(gap)], 2), digits, self.valid_ranges(gap))
         return calculator.value(lambda a: dual.level_probability(a, 1, 1, gap) * jumps.tie(a))
 
@@ -115,10 +117,12 @@ class FlemingViot(Model):
     """
 
     def __init__(self, theta: Parameter, base: BaseLike = None, speed: SpeedLike = 1) -> None:
-        self.theta, self.speed = parameters.nonnegative(theta, "theta"), as_speed(speed)
+        self.theta = parameters.nonnegative(theta, "theta")
+        self.speed = as_speed(speed)
         prior = NoStationaryLaw(base) if self.theta == 0 else Dirichlet(self.theta, base)
         super().__init__(prior, at_speed(functools.partial(Kingman, self.theta), self.speed))
-        self.base, self._kingman = prior.base, cast(Kingman, self.dual.steady)
+        self.base = prior.base
+        self._kingman = cast(Kingman, self.dual.steady)
 
     def starting_from(self, start: Masses | Prior, at: object = 0) -> Started:
         """The same model with given frequencies, or a Dirichlet law on atoms, at the time `at`. Theta may then be 0.

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Generic, cast
 
@@ -10,6 +9,7 @@ import sympy
 from flint import arb
 
 from exactfilter.arithmetic.arrays import Array, Integers
+from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.arithmetic.precision import around, at_precision, bits_for
@@ -138,7 +138,8 @@ class _Summaries(Generic[L]):
     ) -> list[tuple[list[arb], list[arb]]]:
         """Each label's means and standard deviations. A moment is a likelihood with more observations, over the own."""
         group = group if self.smoothed else group.until(time)
-        cells, inverse = list(group.prior.base.atoms), 1 / group.likelihoods(arithmetic)
+        cells = list(group.prior.base.atoms)
+        inverse = 1 / group.likelihoods(arithmetic)
 
         @functools.cache
         def moments(cell: int) -> tuple[Array, Array]:
@@ -148,8 +149,8 @@ class _Summaries(Generic[L]):
             mean, square = (group.seeing(time, cell, power).likelihoods(arithmetic) * inverse for power in (1, 2))
             return mean, square - mean * mean
 
-        pairs = (cast(Iterator[list[arb]], map(list, moments(cells.index(label)))) for label in labels)
-        return list(itertools.starmap(lambda means, variances: (means, list(map(arb.sqrt, variances))), pairs))
+        pairs = (moments(cells.index(label)) for label in labels)
+        return [(list(map(ball, means)), [ball(value).sqrt() for value in variances]) for means, variances in pairs]
 
 
 def _around(result: Cell, digits: int | None) -> object:

@@ -135,9 +135,9 @@ class Likelihoods:
     def _total(self, panel: Panel, repeats: Sequence[int], digits: int) -> sympy.Expr:
         """No logarithm is positive, so a sum is as accurate as its terms. A product loses the digits of its length."""
         for more in _MORE_DIGITS:
-            working = digits + more + (0 if self.logarithms else len(str(sum(repeats))))
-            ends = in_blocks(functools.partial(self._ends, digits=working), panel)
-            total = at_precision(bits_for(working) + 64, functools.partial(self._from_ends, ends, repeats))
+            working_digits = digits + more + (0 if self.logarithms else len(str(sum(repeats))))
+            ends = in_blocks(functools.partial(self._ends, digits=working_digits), panel)
+            total = at_precision(bits_for(working_digits) + 64, functools.partial(self._from_ends, ends, repeats))
             if rounds_one_way(total, digits):
                 break
         return to_float(total, digits)
@@ -150,7 +150,8 @@ class Likelihoods:
 
 
 def _as_ends(value: arb) -> Ends:
-    (middle, scale), (radius, radius_scale) = value.mid().man_exp(), value.rad().man_exp()
+    middle, scale = value.mid().man_exp()
+    radius, radius_scale = value.rad().man_exp()
     return (int(middle), int(scale)), (int(radius), int(radius_scale))
 
 
@@ -198,7 +199,8 @@ def answers(
         inputs = model._likelihood(largest, digits, True)[0].inputs  # checks the model
         for doubling in range(_DOUBLINGS):
             calculator = Calculator([*inputs, *series.gaps], min(digits << doubling, digits + 100 * doubling))
-            for members in _alike_in_size(series, [i for i in np.flatnonzero(panel.sizes).tolist() if i not in rows]):
+            unproven = [position for position in np.flatnonzero(panel.sizes).tolist() if position not in rows]
+            for members in _alike_in_size(series, unproven):
                 found = calculator.consult(functools.partial(attempt, series.take(members), members))
                 pairs = zip(members.tolist(), found, strict=False)
                 rows |= {position: row for position, row in pairs if accuracy(_balls(row)) >= bits_for(digits)}
@@ -233,7 +235,9 @@ def paced(items: Sequence[T]) -> Iterator[T]:
 def in_blocks(work: Callable[[Panel], list[T]], panel: Panel) -> list[T]:
     """The result for each series, from `work` on blocks of them."""
     elsewhere = mapper.get()
-    size = _BLOCK if elsewhere is None else min(_BLOCK, max(_LEAST_BLOCK, -(-len(panel) // _PARALLEL_BLOCKS)))
+    size = _BLOCK
+    if elsewhere is not None:
+        size = min(_BLOCK, max(_LEAST_BLOCK, math.ceil(len(panel) / _PARALLEL_BLOCKS)))
     blocks = [panel.take(np.arange(start, min(start + size, len(panel)))) for start in range(0, len(panel), size)]
     if elsewhere is not None:
         return [result for part in elsewhere([functools.partial(work, block) for block in blocks]) for result in part]

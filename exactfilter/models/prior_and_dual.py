@@ -49,11 +49,11 @@ class PriorAndDual(HiddenMarkovModel[L]):
     def plot(self, longest_lag: Parameter | None = None, ax: "plots.Axes | None" = None) -> "plots.Axes":
         """The correlation against the lag. Returns the axes."""
         Calculator(self.inputs(), None).require_numbers("a plot")
-        subject, total = self._correlated
+        between, total = self._correlated
         rate = self.dual.leaving_rate(total)
         natural = 4 / estimate(rate) if rate != 0 else 1
         longest = estimate(parameters.positive(as_gap(longest_lag or natural), "the longest lag"))
         lags = np.linspace(0, longest, 101).tolist()
         at_zero = float(self.correlation(0, 15))
         values = [at_zero * float(self.dual.transition([total], [total], lag, 15)) for lag in lags]
-        return plots.line(lags, values, f"Correlation between {subject}", ("lag", "correlation"), ax)
+        return plots.line(lags, values, f"Correlation between {between}", ("lag", "correlation"), ax)

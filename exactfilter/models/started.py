@@ -122,13 +122,15 @@ class Started(HiddenMarkovModel[StartedLaw]):
         if at is None:
             return law
         data = Data({self.at: ()})
-        self._require_no_earlier(data, later := data.times_of([at]))
-        return law.predict(later[0] - self._time)
+        [later] = data.times_of([at])
+        self._require_no_earlier(data, [later])
+        return law.predict(later - self._time)
 
     def simulate(self, times: Iterable[Parameter], size: Parameter, seed: Seed = None) -> Data:
         """Samples at increasing `times`, none before the start, of one `size` or one for each time."""
         gaps = signals.schedule(times, self.inputs(), self._speeds)
-        sizes, empty = signals.sizes_at(size, len(gaps)), Data(dict.fromkeys(gaps, ()))
+        sizes = signals.sizes_at(size, len(gaps))
+        empty = Data(dict.fromkeys(gaps, ()))
         if not empty:
             return empty
         self._require_no_earlier(empty)

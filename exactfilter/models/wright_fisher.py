@@ -41,12 +41,14 @@ def _checked_gap(dual: Kingman, time: Parameter, digits: int | None) -> sympy.Ex
 
 def lineages(dual: Kingman, count: Parameter, time: Parameter, digits: int | None) -> sympy.Expr:
     """The probability that the dual, started from infinity, has `count` lineages left after `time`."""
-    name, gap = "the number of lineages", as_horizon(time)
+    name = "the number of lineages"
+    gap = as_horizon(time)
     left = parameters.parameter(count, name)
     if gap is sympy.oo or parameters.symbols_of([left, gap, *dual.inputs()]):
         return _lineages_formula(dual, counts.vector(left, name)[0], gap, digits)
     digits = _DIGITS if digits is None else digits
-    gap, end = _checked_gap(dual, gap, digits), parameters.count(count, name)
+    gap = _checked_gap(dual, gap, digits)
+    end = parameters.count(count, name)
     calculator = Calculator([*dual.inputs(), gap], digits)
     needed = Balls(64 + _cancelled_bits(estimate(dual.theta), estimate(dual.speed * gap), end))
     dual.row_cost(needed, INFINITY, gap, range(end, end + 1)).require("So short a time", "Use a longer time")
@@ -88,7 +90,8 @@ def transition_density(
     digits: int,
 ) -> sympy.Expr:
     """The Wright-Fisher density of the frequencies `end`, `time` after `start`."""
-    gap, atoms = _checked_gap(dual, time, digits), prior.base.atoms
+    gap = _checked_gap(dual, time, digits)
+    atoms = prior.base.atoms
     if not (isinstance(start, Mapping) and isinstance(end, Mapping) and start and set(start) == set(end) <= set(atoms)):
         raise ExactFilterError(
             f"start and end must map the same atoms of the base, {shown(list(atoms))}, to frequencies"
@@ -147,7 +150,8 @@ def _peak(balls: Balls, dual: Kingman, gap: sympy.Expr, shapes: Sequence[sympy.E
 
 def _last_degree(dual: Kingman, gap: sympy.Expr, bits: float) -> int:
     """The degree that `gap` damps by so many bits."""
-    half_drift, square = (estimate(dual.theta) - 1) / 2, 2 * bits * math.log(2) / estimate(dual.speed * gap)
+    half_drift = (estimate(dual.theta) - 1) / 2
+    square = 2 * bits * math.log(2) / estimate(dual.speed * gap)
     return max(2, math.ceil(min(10**9, math.sqrt(half_drift**2 + square) - half_drift)))
 
 

@@ -16,8 +16,10 @@ from exactfilter.arithmetic import words as package
 from exactfilter.arithmetic.arrays import ABSENT, Links, Scaled
 from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.precision import MAX_BITS, working
+from exactfilter.arithmetic.words import kernels, loading
 from exactfilter.arithmetic.words.arithmetic import Words
 from exactfilter.arithmetic.words.arrays import WordArray
+from exactfilter.arithmetic.words.intrinsics import load, rough_geometric_series, store
 
 LENGTHS = [0, 1, 2, 7, 8, 9, 15, 16, 17, 67]
 OPERATORS = [operator.add, operator.sub, operator.mul, operator.truediv]
@@ -177,6 +179,19 @@ def test_operators_are_tight(words, rng, operation, length):
         lambda a: operation(-7, a.array(left)),
     ):
         assert_like_arb(formula(words), formula, words)
+
+
+def _geometric_series(like, out: kernels.Out, ratios: kernels.Planes):
+    store(rough_geometric_series(load(like, ratios, 0, 1)), out, 0, 1)
+
+
+def test_a_geometric_series_allows_for_the_rounding_of_its_ratio():
+    """The sum of the ratio's words rounds down, and near 1 that error is magnified."""
+    ratio = np.array([[2 - 2.0**-14], [2.0**-54], [0], [-1]])
+    with working(102):
+        series = WordArray(Words(Balls(102)), np.empty_like(ratio))
+    loading._compiled(_geometric_series, 2)(series.planes, ratio)
+    assert holds(intervals(series)[0], 1 / (dyadic(1, -15) - dyadic(1, -55)))
 
 
 def test_wide_balls_stay_as_narrow_as_in_arb(words):

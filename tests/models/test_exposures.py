@@ -68,7 +68,7 @@ def test_trimming_allows_for_small_exposures(monkeypatch):
     trimmed = likelihood()
     with monkeypatch.context() as blind:
         later_data = gamma_cells.LaterData
-        blind.setattr("exactfilter.laws.dawson_watanabe_law.LaterData", lambda *limits: later_data(*limits[:2]))
+        blind.setattr("exactfilter.families.gamma_histories.LaterData", lambda *limits: later_data(*limits[:2]))
         careless = likelihood()
     monkeypatch.setattr(gamma_cells, "_NEVER_TRIMMED", math.inf)
     assert trimmed.contains(likelihood())

@@ -125,13 +125,15 @@ class WordArray(Array):
         return WordArray(self.arithmetic, out)
 
     def gathered_plus(self, sources: Integers, left: Array, right: Array | Scaled) -> "WordArray":
-        planes_of, length, table, picks = self.arithmetic.planes_of, sources.shape[1], NO_PLANES, _NO_CHOICES
+        planes_of, length = self.arithmetic.planes_of, sources.shape[1]
+        table, picks = NO_PLANES, _NO_CHOICES
         if isinstance(right, Scaled):
             table, picks = planes_of(right.table), _as_indices(right.positions[None])
             right = right.values
         if not length == len(left) == len(right) or (len(picks) and picks.shape[1] != length):
             raise ValueError(f"a product does not match links to {length} points")
-        out, factors = np.empty((len(self.planes), length)), (planes_of(left), planes_of(right), table, picks)
+        out = np.empty((len(self.planes), length))
+        factors = planes_of(left), planes_of(right), table, picks
         if not self.arithmetic.kernels.gathered_plus(out, self.planes, _as_indices(sources), *factors):
             raise IndexError(BAD_LINKS)
         return WordArray(self.arithmetic, out)
