@@ -60,9 +60,9 @@ class Components(abc.ABC, Generic[Named]):
         return self._given.history.labels
 
     @property
-    @abc.abstractmethod
     def size(self) -> int:
         """The number of components of positive weight."""
+        return len(self._list(self._calculator)[0])
 
     @abc.abstractmethod
     def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Array]:

@@ -1,6 +1,7 @@
 """What a run asks of the law at one time, whatever the signal is."""
 
 import abc
+import math
 from collections.abc import Sequence
 from typing import Self, cast
 
@@ -14,7 +15,7 @@ from exactfilter.arithmetic.ranges import Kind, Ranges, each
 from exactfilter.data.calendar import Calendar, as_horizon
 from exactfilter.data.samples import Data, Label, SampleLike, as_sample
 from exactfilter.duals.speeds import Speeds
-from exactfilter.errors import ExactFilterError
+from exactfilter.errors import ExactFilterError, NotExplicitError, shown
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Keep, Observe, Step, Wait, gaps_of
 from exactfilter.laws.components import Components, Named
@@ -125,17 +126,17 @@ class Conditional(Components[Named]):
         """The `labels` as the filter's states have them."""
         return self.labels
 
-    @abc.abstractmethod
     def _summarized(self, data: Data) -> tuple[Label, ...]:
         """The labels that a summary shows by default."""
+        return tuple(data.labels)
 
     def _has_row(self, label: Label, asked: bool) -> bool:
         """Whether a summary shows the label at this time. It may have been `asked` for by name."""
         return True
 
-    @abc.abstractmethod
     def _observed(self, counts: dict[Label, int], label: Label, exposure: sympy.Expr) -> float:
         """What one sample alone says of the label's number."""
+        return counts.get(label, 0) / (sum(counts.values()) or math.nan)
 
     @abc.abstractmethod
     def mean(self, label: Label, /) -> sympy.Expr:
@@ -145,6 +146,8 @@ class Conditional(Components[Named]):
     def std(self, label: Label, /) -> sympy.Expr:
         """Its standard deviation."""
 
-    @abc.abstractmethod
     def interval(self, label: Label, /, level: Parameter = "0.95") -> tuple[sympy.Expr, sympy.Expr]:
-        """Its credible interval, or else a `NotExplicitError`."""
+        """Its credible interval. A law that knows only moments refuses."""
+        raise NotExplicitError(
+            f"{shown(label)} has no explicit quantiles; leave out the level, and read the mean and sd"
+        )

@@ -51,7 +51,7 @@ class Law(Posterior):
     def size(self) -> int:
         if self._inference.fills_a_box:
             return self._calculator.consult(self._inference.size)
-        return len(self._list(self._calculator)[0])
+        return super().size
 
     def _weights(self, arithmetic: Arithmetic) -> tuple[Integers, Array]:
         listing = self._inference.listing(arithmetic)

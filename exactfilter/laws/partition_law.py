@@ -16,7 +16,7 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.samples import Data, Label, SampleLike, tally
 from exactfilter.duals.stopped import StoppedKingman
-from exactfilter.errors import ExactFilterError, NotExplicitError, shown
+from exactfilter.errors import ExactFilterError, shown
 from exactfilter.families.partitions import Partitions, family_of, sizes_in
 from exactfilter.filtering.filter import cost_of, filtered, outline
 from exactfilter.filtering.given import Given
@@ -67,10 +67,6 @@ class PartitionLaw(Conditional[Partition]):
     def labels(self) -> tuple[Label, ...]:
         """Names for the columns of a table: the ranks of the groups."""
         return tuple(f"group{rank}" for rank in range(1, self._list(self._calculator)[0].shape[1] + 1))
-
-    @property
-    def size(self) -> int:
-        return len(self._list(self._calculator)[0])
 
     def _named(self, rows: Integers) -> Iterator[Partition]:
         return (tuple(filter(None, row)) for row in rows.tolist())
@@ -206,10 +202,6 @@ class PartitionLaw(Conditional[Partition]):
 
     def _variance(self, order: int, arithmetic: Arithmetic) -> Value:
         return self._expected(arithmetic, (order,), (order,)) - self._expected(arithmetic, (order,)) ** 2
-
-    def interval(self, statistic: Label, level: Parameter = "0.95") -> tuple[sympy.Expr, sympy.Expr]:
-        """Always refused, since only moments are explicit."""
-        raise NotExplicitError("a power sum has no explicit quantiles; leave out the level, and read the mean and sd")
 
     def _summarized(self, data: Data) -> tuple[Label, ...]:
         return (HETEROZYGOSITY,)

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import inspect
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias, TypeVar, cast
 
@@ -84,9 +83,6 @@ class Posterior(Conditional[dict[Label, int]]):
 
     def _has_row(self, label: Label, asked: bool) -> bool:
         return label in self._known or (asked and bool(self._cell(label)))
-
-    def _observed(self, counts: dict[Label, int], label: Label, exposure: sympy.Expr) -> float:
-        return counts.get(label, 0) / (sum(counts.values()) or math.nan)
 
     @abc.abstractmethod
     def _moments(self, arithmetic: Arithmetic, powers: Sequence[Sample]) -> list[Value]:
