@@ -11,8 +11,8 @@ import sympy
 from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.doubles import floats
 from exactfilter.data.calendar import Calendar
-from exactfilter.errors import ExactFilterError
-from exactfilter.reading.cells import CellTable, Role, is_frame, words
+from exactfilter.errors import ExactFilterError, shown
+from exactfilter.reading.cells import CellTable, Role, is_blank, is_frame, words
 from exactfilter.reading.numerals import NumberReader
 from exactfilter.reading.summaries import RUN, optional_times
 from exactfilter.reading.times import TIME
@@ -21,6 +21,7 @@ from exactfilter.reading.values import typed_value
 _WEIGHT = Role("weight", ("weight", "weights", "w"))
 _LOG_WEIGHT = Role("log weight", ("log_weight", "log weight", "logweight", "logw", "log_w"))
 _NUMBERING = ("particle", "index", "id", "i", "iteration")
+_NOTES = ("note", "notes", "remark", "remarks", "comment", "comments")  # other words may tell types or chains apart
 
 
 class Cloud(NamedTuple):
@@ -82,32 +83,45 @@ def _cloud(source: str, values: Doubles, weights: Doubles) -> Cloud:
 
 def from_table(table: CellTable, value: Hashable | None, cell: object) -> Draws:
     """A row for each draw."""
-    column, run_column, time_column = table.require(role(value, cell)), table.find(RUN), table.find(TIME)
+    column = table.require(role(value, cell))
+    run_column = table.find(RUN)
+    time_column = table.find(TIME)
     log_column = table.find(_LOG_WEIGHT)
     weight_column = table.find(_WEIGHT) if log_column is None else log_column
     for other in table.others(column, run_column, time_column, weight_column):
-        if words(table.header[other]) not in _NUMBERING:
+        if words(table.header[other]) not in (*_NUMBERING, *_NOTES):
             raise table.error(
                 f"the column {table.names(other)} is none of time, run, weight, log_weight and particle, and "
                 f"the draws are in {table.names(column)}; rename or delete it"
             )
+    for place in (run_column, time_column):
+        if place is not None:
+            _check_filled_alike(table, place)
     number = table.number_reader(column, weight_column, time_column)
     times, calendar = optional_times(table, time_column, number)
     values = _doubles(table, column, number)
-    weights = np.ones_like(values) if weight_column is None else _doubles(table, weight_column, number)
+    are_logarithms = log_column is not None
+    weights = np.ones_like(values) if weight_column is None else _doubles(table, weight_column, number, are_logarithms)
     runs = [""] * len(times) if run_column is None else table.read(run_column, str)
     groups: dict[sympy.Expr | None, dict[str, list[int]]] = collections.defaultdict(dict)
     for row, (time, run) in enumerate(zip(times, runs, strict=True)):
         groups[time].setdefault(run, []).append(row)
 
     def cloud(rows: list[int]) -> Cloud:
-        own = weights[rows] if log_column is None else np.exp(weights[rows] - weights[rows].max())
+        own = np.exp(weights[rows] - weights[rows].max()) if are_logarithms else weights[rows]
         return _cloud(table.source, values[rows], own)
 
     return Draws(table.source, {time: list(map(cloud, rows.values())) for time, rows in groups.items()}, calendar)
 
 
-def _doubles(table: CellTable, column: int, number: NumberReader) -> Doubles:
+def _check_filled_alike(table: CellTable, column: int) -> None:
+    """Draws with an empty cell would make a cloud of their own."""
+    blanks = list(map(is_blank, table.columns[column]))
+    if any(blanks) and not all(blanks):
+        raise table.error("the cell is empty; fill it in, or delete the row", blanks.index(True), column)
+
+
+def _doubles(table: CellTable, column: int, number: NumberReader, are_logarithms: bool = False) -> Doubles:
     def convert(cell: object) -> float:
         if isinstance(cell, float):
             return cell
@@ -116,4 +130,10 @@ def _doubles(table: CellTable, column: int, number: NumberReader) -> Doubles:
             return -np.inf if text.casefold() in ("-inf", "-infinity") else np.nan
         return float(value.p / value.q if value.is_Rational and abs(value.p) < value.q << 1000 else value)
 
-    return np.array(table.read(column, convert))
+    doubles = np.array(table.read(column, convert))
+    is_valid = doubles < np.inf if are_logarithms else np.isfinite(doubles)
+    if not is_valid.all():
+        row = int(is_valid.argmin())
+        cell = table.columns[column][row]
+        raise table.error(f"{shown(cell)} is not a finite number; correct it, or delete the row", row, column)
+    return doubles

@@ -60,8 +60,11 @@ def quantity_of(name: object) -> str | None:
 
 def table_summaries(table: CellTable, value: Hashable | None) -> Summaries:
     """From a column for each quantity; or from one that names the quantity, and one of values."""
-    named, type_column, run_column = table.find(QUANTITY), table.find(TYPE), table.find(RUN)
-    time_column, series_column = table.find(TIME, "keep one of them"), table.find(SERIES)
+    named = table.find(QUANTITY)
+    type_column = table.find(TYPE)
+    run_column = table.find(RUN)
+    time_column = table.find(TIME, "keep one of them")
+    series_column = table.find(SERIES)
     if named is None:
         wide = {column: name for column in table.others() if (name := quantity_of(table.header[column]))}
         quantities = {column: [name] * len(table.lines) for column, name in wide.items()}
@@ -74,18 +77,27 @@ def table_summaries(table: CellTable, value: Hashable | None) -> Summaries:
             f"the column {table.names(unknown[0])} is none of series, time, type, run, "
             f"{', '.join(_SPELLINGS)}; rename or delete it"
         )
-    number, nothing = table.number_reader(*quantities, time_column), [None] * len(table.lines)
+    number = table.number_reader(*quantities, time_column)
     times, calendar = optional_times(table, time_column, number)
-    labels = nothing if type_column is None else [str(cell) or None for cell in table.columns[type_column]]
-    series = nothing if series_column is None else [str(cell) or None for cell in table.columns[series_column]]
-    runs = nothing if run_column is None else table.read(run_column, str)
+    labels = _optional_texts(table, type_column)
+    series = _optional_texts(table, series_column)
+    runs = _optional_texts(table, run_column)
     values = {column: table.read(column, lambda cell: typed_value(number, cell)) for column in quantities}
     rows = tuple(
         Summary(line, names[row], times[row], labels[row], runs[row], *values[column][row], series[row])
         for row, line in enumerate(table.lines)
         for column, names in quantities.items()
     )
+    timed = {row.quantity for row in rows if row.time is not None}.difference(OF_ALL_DATA)
+    for row in rows:
+        if row.quantity in timed and row.time is None and row.value is not None:
+            message = f"this {row.quantity} has no time, and others have; fill it in"
+            raise table.error(message, table.lines.index(row.line), time_column)
     return Summaries(table.source, rows, calendar, len(set(runs)) > 1)
+
+
+def _optional_texts(table: CellTable, column: int | None) -> list[str | None]:
+    return [None] * len(table.lines) if column is None else [text or None for text in table.read(column, str)]
 
 
 def _quantity(cell: object) -> str:

@@ -7,7 +7,7 @@ from exactfilter.errors import shown
 from exactfilter.reading import groups
 from exactfilter.reading.cells import plain_name, words
 from exactfilter.reading.labels import names_group, names_rows, names_sample_size
-from exactfilter.reading.layouts import COUNT, Layout, Tally
+from exactfilter.reading.layouts import COUNT, EXPOSURE, Layout, Tally
 from exactfilter.reading.numerals import starts_like_number
 from exactfilter.reading.times import TIME
 
@@ -51,9 +51,11 @@ class WideTable(Layout):
 
     def is_notes(self, column: int) -> bool:
         """Whether the column holds words, or is named for the series or the row."""
-        name, cells = self.table.header[column], self.table.columns[column]
+        name = self.table.header[column]
+        cells = self.table.columns[column]
         if not any(map(starts_like_number, cells)):
-            return not all(_MISSING.fullmatch(str(cell)) for cell in cells)
+            lacks_counts = all(_MISSING.fullmatch(str(cell)) for cell in cells) and not EXPOSURE.matches([name])
+            return not lacks_counts
         if not (names_rows(name) and self.in_doubt):
             return False
         if self.choices.pool or self.by or not names_group(name) or len(set(map(str, cells))) == 1:

@@ -158,3 +158,10 @@ def test_the_margin_of_a_pivot_table_is_no_type(name):
     with pytest.raises(ef.ExactFilterError, match="row of totals"):
         read(text)
     assert read(text, layout="long").labels == ("a", "b", name)
+
+
+def test_an_empty_column_of_exposures_is_no_type():
+    data = ef.read_data(io.StringIO("time,a,b,exposure\n0,1,2,\n1,3,4,"))
+    assert (data, data.left_out) == (ef.Data({0: {"a": 1, "b": 2}, 1: {"a": 3, "b": 4}}), ("exposure",))
+    with pytest.raises(ef.ExactFilterError, match="'exposure' holds no numbers"):
+        ef.DawsonWatanabe(1, 1).filter(data)

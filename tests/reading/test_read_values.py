@@ -70,3 +70,27 @@ def test_bad_values(text, message):
 def test_a_number_or_json_may_be_saved_as_powershell_does(text, encoding):
     (row,) = read_output(io.BytesIO(text.encode(encoding)), Hints()).rows
     assert (row.quantity, row.value) == ("log_likelihood", Rational(-5, 4))
+
+
+def test_draws_may_have_a_column_of_remarks_but_no_other_words():
+    text = "draw,log_weight,Remarks\n0.25,0,\n0.5,-Inf,checked twice"
+    ((cloud,),) = read_output(io.StringIO(text), Hints(cell="a")).clouds.values()
+    assert (list(cloud.values), list(cloud.weights)) == ([0.25, 0.5], [1, 0])
+    with pytest.raises(ExactFilterError, match="'allele' is none of"):
+        read_output(io.StringIO("draw,allele\n0.25,a\n0.75,b"), Hints(cell="a"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("time,draw\n0,0.25\n,0.5", "line 3, column 'time': the cell is empty"),
+        ("run,draw\n1,0.25\n,0.5", "line 3, column 'run': the cell is empty"),
+        ("draw,weight\n0.25,1\nNaN,1", "line 3, column 'draw': 'NaN' is not a finite"),
+        ("draw,weight\n0.25,\n0.5,", "line 2, column 'weight': '' is not a finite"),
+        ("draw,log_weight\n0.25,0\n0.5,inf", "line 3, column 'log_weight'"),
+        ("time,type,mean\n0,a,0.25\n,b,0.75\n1,a,0.5", "line 3, column 'time': this mean has no time"),
+    ],
+)
+def test_a_gap_in_draws_or_summaries_is_refused_with_its_line(text, message):
+    with pytest.raises(ExactFilterError, match=message):
+        read_output(io.StringIO(text), Hints(cell="a"))
