@@ -16,17 +16,21 @@ from exactfilter.priors.nrmi import NRMI
 from exactfilter.priors.prior import Blocks, Prior
 from exactfilter.verification.generators import collected
 
+_W, _MASS, _INDEX = sympy.symbols("w mass index", cls=sympy.Dummy)
+
 
 @functools.lru_cache(maxsize=256)
 def defined_eppf(prior: Prior, blocks: Blocks) -> sympy.Expr | None:
     """The EPPF as the integral of the Laplace exponent, or else by the urn; None if the prior has no second way."""
-    prior, u = prior.with_base(None), sympy.Dummy()
-    psi, tilt = prior.exponent(u), prior.tilt
+    prior = prior.with_base(None)
     if prior.dirichlet_mass is not None:
         return _gamma_integral(prior.dirichlet_mass, blocks)
+    tilt = prior.tilt
     if tilt and tilt.beta == 0:
         sigma = tilt.prior.sigma
         return _stable_integral(sigma, blocks) if tilt.theta == 0 else _by_urn(tilt.theta, sigma, blocks)
+    u = sympy.Dummy()
+    psi = prior.exponent(u)
     if psi is None:
         return None
     index = sympy.cancel(u * psi.diff(u) / psi)
@@ -40,21 +44,25 @@ def defined_eppf(prior: Prior, blocks: Blocks) -> sympy.Expr | None:
 def _integrand(psi: sympy.Expr, blocks: Blocks) -> sympy.Expr:
     """The EPPF integrates u^(n - 1) exp(-psi) prod |psi^(m)| / Gamma(n): the mean of this, for psi(u) exponential."""
     size = sum(blocks)
-    cumulants = sympy.Mul(*((-1) ** (m - 1) * psi.diff(U, m) for m in blocks))
-    return U ** (size - 1) * cumulants / psi.diff(U) / math.factorial(size - 1)
+    cumulants = sympy.Mul(*((-1) ** (m - 1) * _derivative(psi, m) for m in blocks))
+    return U ** (size - 1) * cumulants / _derivative(psi, 1) / math.factorial(size - 1)
+
+
+@functools.lru_cache(maxsize=256)
+def _derivative(psi: sympy.Expr, order: int) -> sympy.Expr:
+    return _derivative(psi, order - 1).diff(U) if order else psi
 
 
 def _gamma_integral(theta: sympy.Expr, blocks: Blocks) -> sympy.Expr:
     """The integrand is a polynomial in w = 1 / (1 + u), which is Beta(theta, 1)."""
-    w, mass = sympy.Dummy(), sympy.Dummy()
-    terms = sympy.Poly(sympy.cancel(_integrand(mass * sympy.log(1 + U), blocks).xreplace({U: 1 / w - 1})), w).terms()
-    return sympy.Add(*(coefficient * mass / (mass + j) for (j,), coefficient in terms)).xreplace({mass: theta})
+    integrand = _integrand(_MASS * sympy.log(1 + U), blocks).xreplace({U: 1 / _W - 1})
+    terms = sympy.Poly(sympy.expand(integrand), _W).terms()
+    return sympy.Add(*(coefficient * _MASS / (_MASS + j) for (j,), coefficient in terms)).xreplace({_MASS: theta})
 
 
 def _stable_integral(sigma: sympy.Expr, blocks: Blocks) -> sympy.Expr:
     """The integrand is a multiple of psi^(k - 1), for k groups."""
-    index = sympy.Dummy()
-    return _integrand(U**index, blocks).xreplace({U: sympy.S.One, index: sigma}) * math.factorial(len(blocks) - 1)
+    return _integrand(U**_INDEX, blocks).xreplace({U: sympy.S.One, _INDEX: sigma}) * math.factorial(len(blocks) - 1)
 
 
 def _by_urn(theta: sympy.Expr, sigma: sympy.Expr, blocks: Blocks) -> sympy.Expr:

@@ -32,7 +32,7 @@ class GammaChecks(UnderTest[GammaLaw]):
 
     def __iter__(self) -> Iterator[Check]:
         scope = f"one cell, counts and powers up to {self.size}"
-        pairs = ([(("A", count),) for count in point] for point in self.points)
+        pairs = (((("A", first),), (("A", second),)) for first, second in self.points)
         duality = Claim("A4", "the Cox-Ingersoll-Ross duality", "one cell, all m")
         yield duality.skipped(STILL) if self.speed == 0 else for_all_counts(self._duality(), duality, self.judge)
         for claim, equations in [

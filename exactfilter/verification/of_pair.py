@@ -77,6 +77,8 @@ def _invariance(tested: ModelUnderTest) -> Iterator[Equation]:
 
 
 def _merging(tested: ModelUnderTest) -> Iterator[Equation]:
+    """The split samples go as a panel and the merged ones singly, so those two ways are compared too."""
+    tested.prepared(tested.projected, tested.cell_histories(2))
     for now, later in (point for point in tested.points if min(point) > 0):
         split = tested.exact.total(
             math.comb(now, i)

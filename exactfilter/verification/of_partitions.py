@@ -75,7 +75,7 @@ class PartitionChecks(UnderTest[PartitionLaw]):
     def __iter__(self) -> Iterator[Check]:
         one = f"partitions of up to {self.size}"
         several = f"samples of 2 to {self.size}, up to {self.size + 2} in all"
-        pairs = (list(map(_labelled, pair)) for pair in self._series(2))
+        pairs = (tuple(map(_labelled, pair)) for pair in self._series(2))
         for claim, equations in [
             (Claim("A3", "reversible, at every gap", several, necessary=True), self.symmetry(self.model, pairs)),
             (Claim("A4", "the dual's transitions are the generator's", one), self._duality()),

@@ -76,7 +76,7 @@ def _duality(tested: ModelUnderTest, signal: CellSignal) -> Iterator[Equation]:
 
 def _filtered(tested: ModelUnderTest, signal: CellSignal, count: int) -> Iterator[Equation]:
     """The last sample's probability is a moment of the law before it."""
-    for samples in tested.cell_histories(count):
+    for samples in tested.prepared(tested.projected, tested.cell_histories(count)):
         found = tested.likelihood(tested.projected, *samples)
         expected = signal.probability(samples, tested.gaps(samples))
         yield Equation(f"{described(*samples)}, by the filter and by the generator", found, expected)

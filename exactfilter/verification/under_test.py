@@ -3,13 +3,14 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 import sympy
 
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
-from exactfilter.data.samples import Sample
+from exactfilter.data.panel import Panel
+from exactfilter.data.samples import Data, Sample
 from exactfilter.display.tables import headings
 from exactfilter.duals.redraw import Redraw
 from exactfilter.judge import Equation, Judge
@@ -26,6 +27,7 @@ from exactfilter.verification.definitions import defined_moment
 from exactfilter.verification.report import Check, Claim
 
 P = TypeVar("P", bound=Parametric)
+Samples: TypeAlias = tuple[Sample, ...]  # at successive times
 
 CELLS = ("A", "B")
 
@@ -57,7 +59,7 @@ class UnderTest(Generic[L]):
         self.s, self.t = fresh_symbols(model, "st")
         self.exact = Exact([*inputs, self.s, self.t])
         self.points: list[Counts] = [(total - j, j) for total in range(size + 1) for j in range(total + 1)]
-        self.likelihood = functools.cache(self._likelihood)
+        self._likelihoods: dict[tuple[HiddenMarkovModel[L], Samples], Value] = {}
 
     def judged(self, claim: Claim, equations: Iterable[Equation]) -> Check:
         """The verdict on a claim, from its equations."""
@@ -67,13 +69,28 @@ class UnderTest(Generic[L]):
         """Two samples are t apart, and three have gaps of s and t."""
         return [self.t] if len(samples) == 2 else [self.s, self.t]
 
-    def _likelihood(self, model: HiddenMarkovModel[L], *samples: Sample) -> Value:
-        times = itertools.accumulate(self.gaps(samples), initial=0)
-        return self.exact.number(model.likelihood(dict(zip(times, map(dict, samples), strict=True))))
+    def _data(self, samples: Samples) -> Data:
+        times = itertools.accumulate(self.gaps(samples), initial=sympy.S.Zero)
+        return Data(zip(times, map(dict, samples), strict=True))
 
-    def symmetry(self, model: HiddenMarkovModel[L], pairs: Iterable[Sequence[Sample]]) -> Iterator[Equation]:
+    def likelihood(self, model: HiddenMarkovModel[L], *samples: Sample) -> Value:
+        """By the filter, with the `gaps` between the samples."""
+        if (model, samples) not in self._likelihoods:
+            self._likelihoods[model, samples] = self.exact.number(model.likelihood(self._data(samples)))
+        return self._likelihoods[model, samples]
+
+    def prepared(self, model: HiddenMarkovModel[L], histories: Iterable[Samples]) -> list[Samples]:
+        """The same histories, with their likelihoods ready. As one panel they share tables, and take half the time."""
+        listed = list(histories)
+        if new := [samples for samples in listed if (model, samples) not in self._likelihoods]:
+            panel = Panel.of_series({samples: self._data(samples) for samples in new})
+            for samples, likelihood in model.likelihood(panel, each=True).items():
+                self._likelihoods[model, samples] = self.exact.number(likelihood)
+        return listed
+
+    def symmetry(self, model: HiddenMarkovModel[L], pairs: Iterable[Samples]) -> Iterator[Equation]:
         """That the probability of two samples does not depend on their order."""
-        for first, second in pairs:
+        for first, second in self.prepared(model, pairs):
             if first != second:
                 case = f"the probability of {consistency.described(first, second)}, and of the reverse order"
                 yield Equation(case, self.likelihood(model, first, second), self.likelihood(model, second, first))
@@ -100,17 +117,18 @@ class ModelUnderTest(UnderTest[Law]):
         self.sampled = Model(self.prior, self.dual)
         self.projected = Model(self.prior.with_base(cells), self.dual)
         self.merged = Model(self.prior.with_base({CELLS[0]: sympy.Add(*cells.values())}), self.dual)
+        self._stationary_law = Model(self.projected.prior, Redraw()).start()
         self.forced_rates = consistency.ForcedRates.of(model.prior, self.dual)
         self.points_scope = f"two cells, |m| <= {size}"
         self.samples_scope = f"up to {size} observations"
         inputs = [*self.prior.inputs(), *self.projected.prior.inputs(), *self.dual.inputs_up_to(size)]
         super().__init__(model, size, inputs, consistency.judge_of(model.prior, self.dual))
 
-    def histories(self, samples: int, size: int | None = None) -> Iterator[tuple[Sample, ...]]:
+    def histories(self, samples: int, size: int | None = None) -> Iterator[Samples]:
         """Every sequence of so many samples, with up to `size` observations in all."""
         return consistency.histories(self.prior.base, samples, self.size if size is None else size)
 
-    def cell_histories(self, samples: int) -> Iterator[tuple[Sample, ...]]:
+    def cell_histories(self, samples: int) -> Iterator[Samples]:
         """The same for samples in the two cells."""
         return consistency.histories(BaseMeasure(uniform(CELLS)), samples, self.size)
 
@@ -139,9 +157,7 @@ class ModelUnderTest(UnderTest[Law]):
 
     def moment(self, counts: Counts) -> Value:
         """E[X(A)^i X(B)^j] under the prior."""
-        if not any(counts):
-            return self.exact.one
-        return self.exact.number(Model(self.projected.prior, Redraw()).start().moment(dict(in_cells(counts))))
+        return self.exact.number(self._stationary_law.moment(dict(in_cells(counts))) if any(counts) else 1)
 
     def defined_moment(self, counts: Counts) -> Value:
         """The same moment from the prior's definition, without the filter's code."""

@@ -36,14 +36,31 @@ def patched(owner, name, change):
     return plant
 
 
+def wrong_likelihoods(change, model=None):
+    """The likelihood of each series, alone or in a panel, is change(right answer, model, list of samples)."""
+    model = model or ef.Model(ef.Dirichlet(1), ef.Kingman(1))
+    right = type(model).likelihood
+
+    def likelihood(self, data, each=False):
+        if each:
+            return {name: likelihood(self, series) for name, series in data.items()}
+        return change(right(self, data), self, list(data.values()))
+
+    def plant(monkeypatch):
+        monkeypatch.setattr(type(model), "likelihood", likelihood)
+        return model
+
+    return plant
+
+
 def shifted_likelihoods(*shifts):
     """Each shift is a list of samples, and what to add to its probability in any base of two cells or none."""
 
-    def change(right, model, data):
-        wanted = (shift for samples, shift in shifts if samples == list(data.values()))
+    def change(right, model, given):
+        wanted = (shift for samples, shift in shifts if samples == given)
         return right + (sum(wanted) if len(model.prior.base.atoms) != 1 else 0)
 
-    return patched(ef.Model, "likelihood", change)
+    return wrong_likelihoods(change)
 
 
 class Unmerged(ef.Dirichlet):
@@ -85,8 +102,8 @@ FAULTS = {
     "the Wright-Fisher duality": lambda _: ef.Model(
         ef.Dirichlet(1), with_method(ef.Kingman(1), "jumps", wrong_in_three_cells)
     ),
-    "the later sample follows the prior": patched(
-        ef.Model, "likelihood", lambda right, model, _: right if model.prior.base.atoms else too_large(right)
+    "the later sample follows the prior": wrong_likelihoods(
+        lambda right, model, _: right if model.prior.base.atoms else too_large(right)
     ),
     "every history of cells is possible": lambda _: ef.Model(ef.Dirichlet(1), Backwards()),
     "the correlation is p_11 P(tie)": patched(ef.Model, "correlation", too_large),
@@ -106,6 +123,20 @@ FAULTS = {
 @pytest.mark.parametrize("claim", FAULTS)
 def test_one_line_alone_refutes_its_fault(claim, monkeypatch):
     assert refuted(FAULTS[claim](monkeypatch)) == {claim}
+
+
+@pytest.mark.parametrize("in_panels", [False, True])
+def test_a_fault_only_in_panels_or_only_outside_them_is_found(in_panels, monkeypatch):
+    right = ef.Model.likelihood
+
+    def likelihood(self, data, each=False):
+        found = right(self, data, each=each)
+        if each != in_panels:
+            return found
+        return {name: too_large(value) for name, value in found.items()} if each else too_large(found)
+
+    monkeypatch.setattr(ef.Model, "likelihood", likelihood)
+    assert "merging two cells commutes with time" in refuted(ef.FlemingViot(1))
 
 
 def test_a_wrong_law_of_the_total_fails_the_predicted_weights():
@@ -158,8 +189,8 @@ def with_a_fifth_derivative(monkeypatch):
 
 GAMMA_FAULTS = {
     "the Cox-Ingersoll-Ross duality": with_a_fifth_derivative,
-    "reversible, at every gap": lambda _: with_method(
-        ef.DawsonWatanabe(1, 2), "likelihood", lambda right, data: right * (1 + TINY * data[0]["A"])
+    "reversible, at every gap": wrong_likelihoods(
+        lambda right, _, samples: right * (1 + TINY * sum(samples[0].values())), ef.DawsonWatanabe(1, 2)
     ),
     "the generator keeps the prior's moments": wrong_after(""),
     "predicted moments are the generator's": wrong_after("upp"),
@@ -195,7 +226,9 @@ def wrong_partition_probability(is_faulty):
 
 
 PARTITION_FAULTS = {
-    "reversible, at every gap": partitions_with("likelihood", lambda right, data: right * (1 + TINY * len(data[0]))),
+    "reversible, at every gap": wrong_likelihoods(
+        lambda right, _, samples: right * (1 + TINY * len(samples[0])), ef.PoissonDirichlet(2, "1/7")
+    ),
     "the dual's transitions are the generator's": partitions_with("transition", too_large),
     "the generator keeps the Pitman-Yor law": wrong_partition_probability(lambda gaps: not gaps),
     "the correlation of heterozygosities is the generator's": partitions_with("correlation", too_large),
