@@ -57,9 +57,10 @@ def compare(
         case Draws():
             return audit_draws(output, reference, cell, independent, float(rate))
         case Summaries(replicated=True):
-            return audit_estimates(output, true_summaries(output, reference, cell, level, 15), float(rate))
+            return audit_estimates(output, true_summaries(output, reference, cell, level, digits=15), float(rate))
         case Summaries():
             return compare_summaries(output, lambda digits: true_summaries(output, reference, cell, level, digits))
         case Frequencies():
-            return audit_frequencies(output, reference_for(output.table, reference, time, True), float(rate))
+            probabilities = reference_for(output.table, reference, time, complete=True)
+            return audit_frequencies(output, probabilities, float(rate))
     return compare_values(output, reference_for(output, reference, time, complete), complete)

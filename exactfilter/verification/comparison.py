@@ -5,7 +5,7 @@ import dataclasses
 import enum
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import sympy
@@ -24,21 +24,24 @@ from exactfilter.arithmetic.precision import (
     to_float,
 )
 from exactfilter.data.calendar import Calendar
-from exactfilter.display.tables import Table, headings, printable
+from exactfilter.display.tables import Cell, Table, headings, printable
 from exactfilter.lattices.lattice import Counts
 from exactfilter.reading.summaries import OF_ALL_DATA, Summaries, Summary
 from exactfilter.reading.values import ValueRow, ValueTable
+from exactfilter.verification.findings import Findings
 from exactfilter.verification.references import Key, Reference
-from exactfilter.verification.summaries import Subject, subject_of
+from exactfilter.verification.summaries import SummaryKey, key_of
 
 DISTANCE_DIGITS = 6
-_SHOWN = 10
 _LEAST_SHOWN = 10  # digits of a true value
 _SUMMARY_GUARD_DIGITS = 6
 _GUARD_DIGITS = (14, 120)  # beyond the table's longest number; the second if a row still matches entirely
+_ZERO = arb(0)
 
 
 class Fault(enum.StrEnum):
+    """What can be wrong with a row, besides its digits."""
+
     NOT_A_NUMBER = "not a number"
     NEGATIVE = "negative"
     IMPOSSIBLE = "impossible"
@@ -63,7 +66,7 @@ class Row(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Findings[Row]):
     """The table's `rows` in order, and then those that it lacks.
 
     `total_variation` is half the sum of the errors, for the worst law if there are several. Duplicates after the first
@@ -76,6 +79,7 @@ class Comparison:
     total_variation: sympy.Expr | None  # None for summaries
     resolved: bool
     calendar: Calendar = Calendar.NUMBERS  # of the times
+    _most_shown = 10
 
     def having(self, fault: Fault) -> list[Row]:
         """The rows with this fault."""
@@ -109,7 +113,7 @@ class Comparison:
     @property
     def worst(self) -> Row:
         """Of the table's own rows, the one with the fewest correct digits; among equals, the first with a fault."""
-        return min((row for row in self.rows if row.line is not None), key=_badness)
+        return min((row for row in self.rows if row.line is not None), key=self._rank)
 
     def meets(self, digits: int) -> bool:
         """Whether every row has so many correct digits, and none has a fault or is missing."""
@@ -120,68 +124,63 @@ class Comparison:
         """One line with the worst row, the distance and the faults."""
         faults = collections.Counter(fault for row in self.rows for fault in row.faults)
         found = ", ".join(f"{faults[fault]:,} {fault}" for fault in Fault if faults[fault]) or "no faults"
-        worst, listed = self.worst, len(self.rows) - faults[Fault.MISSING]
-        accuracy = "all exact" if worst.digits == math.inf else f"worst {worst.digits} digits (line {worst.line})"
-        distance = ""
-        if self.total_variation is not None:
-            distance = f"total variation {'at most ' * (not self.resolved)}{printing.text(self.total_variation)}, "
-        return printable(f"{self.source}: {listed:,} rows, {accuracy}, {distance}{found}")
-
-    def table(self, worst: int | None = None) -> Table:
-        """Every row, or so many of the `worst`."""
-        rows = self.rows if worst is None else sorted(self.rows, key=_badness)[:worst]
-        timed, others = any(row.time is not None for row in self.rows), ["given", "true", "digits", "faults"]
-        columns = ["line", *["time"] * timed, *headings(self.columns, ["line", "time", *others]), *others]
-        cells = [
-            [
-                row.line,
-                *([None if row.time is None else self.calendar.written(row.time)] if timed else []),
-                *([" ".join(map(str, part)) for part in (row.start, row.counts)] if row.start else row.counts),
-                *([row.quantity, row.label, row.series][: len(self.columns)] if row.quantity else []),
-                *(row.given, row.true, "all" if row.digits == math.inf else row.digits, ", ".join(row.faults)),
-            ]
-            for row in rows
+        listed = len(self.rows) - faults[Fault.MISSING]
+        worst = self.worst
+        parts = [
+            "1 row" if listed == 1 else f"{listed:,} rows",
+            "all exact" if worst.digits == math.inf else f"worst {worst.digits} digits (line {worst.line})",
         ]
-        return Table(columns, cells, self.summary() + f"; the {worst} worst shown" * (len(rows) < len(self.rows)))
+        if self.total_variation is not None:
+            distance = printing.text(self.total_variation)
+            parts.append(f"total variation {distance}" if self.resolved else f"total variation at most {distance}")
+        return printable(f"{self.source}: {', '.join(parts)}, {found}")
 
-    def __repr__(self) -> str:
-        return self.table(_SHOWN if len(self.rows) > _SHOWN else None).text()
+    def _rank(self, row: Row) -> tuple[float, bool]:
+        return row.digits, not row.faults
 
-    def _repr_html_(self) -> str:
-        return self.table(_SHOWN if len(self.rows) > _SHOWN else None).html()
+    def _table(self, rows: Sequence[Row], title: str) -> Table:
+        has_times = any(row.time is not None for row in self.rows)
+        before = ["line", "time"] if has_times else ["line"]
+        after = ["given", "true", "digits", "faults"]
+        columns = [*before, *headings(self.columns, ["line", "time", *after]), *after]
+
+        def cells(row: Row) -> list[Cell]:
+            place: list[Cell] = [row.line, self._written(row.time)] if has_times else [row.line]
+            digits = "all" if row.digits == math.inf else row.digits
+            return [*place, *self._key_cells(row), row.given, row.true, digits, ", ".join(row.faults)]
+
+        return Table(columns, list(map(cells, rows)), title)
+
+    def _key_cells(self, row: Row) -> Sequence[Cell]:
+        if row.quantity:
+            return [row.quantity, row.label, row.series][: len(self.columns)]
+        if row.start:
+            return [" ".join(map(str, counts)) for counts in (row.start, row.counts)]
+        return row.counts
 
 
-def _badness(row: Row) -> tuple[float, bool]:
-    return row.digits, not row.faults
-
-
-def compare_summaries(table: Summaries, truths: Callable[[int], Mapping[Subject, sympy.Expr]]) -> Comparison:
+def compare_summaries(table: Summaries, truths: Callable[[int], Mapping[SummaryKey, sympy.Expr]]) -> Comparison:
     """The correct digits of means, spreads and likelihoods, given a function from digits to their `truths`."""
     typed = max(map(_significant_digits, table.rows))
     digits = min(max(typed, _LEAST_SHOWN) + _SUMMARY_GUARD_DIGITS, MAX_DIGITS)
     true_values = truths(digits)
 
     def rows() -> Iterator[Row]:
-        seen, log_ten = set(), arb(10).log()
+        seen = set()
         for row in table.rows:
-            subject = subject_of(row)
-            true, given = around(true_values[subject], digits), arb(0) if row.value is None else enclose(row.value)
-            is_negative = given < 0 and row.quantity != "log_likelihood"
-            is_repeated = subject in seen and row.quantity not in OF_ALL_DATA
-            faults = _faults(row.value is None, is_negative, true.is_zero() and not given.is_zero(), is_repeated)
-            correct = 0 if row.value is None else _correct_digits(abs(true), abs(given - true), log_ten)
+            key = key_of(row)
+            true = around(true_values[key], digits)
+            is_repeated = key in seen and row.quantity not in OF_ALL_DATA
+            _, correct, faults = _graded(row.value, true, is_repeated, may_be_negative=row.quantity == "log_likelihood")
             written = to_float(true, min(max(typed + 2, _LEAST_SHOWN), digits - 3))
-            names = (row.quantity, subject.label, row.series)
-            yield Row(row.line, subject.time, (), (), row.text, written, correct, faults, *names)
-            seen.add(subject)
+            yield Row(
+                row.line, key.time, (), (), row.text, written, correct, faults, row.quantity, key.label, row.series
+            )
+            seen.add(key)
 
     found = at_precision(bits_for(digits) + 64, lambda: tuple(rows()))
     of_series = ("series",) if any(row.series for row in found) else ()
     return Comparison(table.source, ("quantity", "type", *of_series), found, None, True, table.calendar)
-
-
-def _faults(*checks: bool) -> tuple[Fault, ...]:
-    return tuple(fault for fault, found in zip(Fault, checks, strict=False) if found)
 
 
 def compare_values(values: ValueTable, truth: Reference, complete: bool) -> Comparison:
@@ -199,26 +198,27 @@ def compare_values(values: ValueTable, truth: Reference, complete: bool) -> Comp
 
 def _significant_digits(row: ValueRow | Summary) -> int:
     """For a fraction, those of both its parts."""
+    if row.value is None:
+        return 0
     mantissa = row.text.lower().replace("d", "e").partition("e")[0]
-    typed = sum(map(str.isdigit, mantissa.lstrip("+-0.,")))
-    return 0 if row.value is None else typed
+    return sum(map(str.isdigit, mantissa.lstrip("+-0.,")))
 
 
 def _compared(
     table: ValueTable, reference: Reference, values: dict[Key, arb], complete: bool, shown_digits: int
 ) -> tuple[Comparison, bool]:
     """The comparison, and whether these `values` are accurate enough to show every error."""
-    rows, seen, settled = [], set(), True
+    rows = []
+    seen = set()
+    settled = True
     distances: dict[object, arb] = collections.defaultdict(arb)
-    zero, log_ten = arb(0), arb(10).log()
     for row, key in zip(table.rows, reference.keys, strict=True):
-        true, given = values.get(key, zero), zero if row.value is None else enclose(row.value)
-        error = abs(given - true)
-        faults = _faults(row.value is None, given < 0, true.is_zero() and not given.is_zero(), key in seen)
-        digits = 0 if row.value is None else _correct_digits(true, error, log_ten)
+        true = values.get(key, _ZERO)
+        error, digits, faults = _graded(row.value, true, is_repeated=key in seen)
         rows.append(Row(row.line, *key, row.text, to_float(true, shown_digits), digits, faults))
         settled = settled and (error.is_zero() or error.rel_accuracy_bits() > 4)
-        distances[key[:2]] += zero if key in seen else error / 2
+        if key not in seen:
+            distances[key[:2]] += error / 2
         seen.add(key)
     for key, true in values.items() if complete else ():
         if key not in seen:
@@ -231,8 +231,28 @@ def _compared(
     return comparison, settled and resolved
 
 
-def _correct_digits(true: arb, error: arb, log_ten: arb) -> float:
-    if error.is_zero() or true.is_zero():
-        return math.inf if error.is_zero() else 0
-    leading, wrong = (true.log() / log_ten).lower(), (error.abs_upper().log() / log_ten).upper()
+def _graded(
+    value: sympy.Expr | None, true: arb, is_repeated: bool, may_be_negative: bool = False
+) -> tuple[arb, float, tuple[Fault, ...]]:
+    """The error, the correct digits and the faults of one number. None, for no number, counts as zero."""
+    given = _ZERO if value is None else enclose(value)
+    error = abs(given - true)
+    has = {
+        Fault.NOT_A_NUMBER: value is None,
+        Fault.NEGATIVE: given < 0 and not may_be_negative,
+        Fault.IMPOSSIBLE: true.is_zero() and not given.is_zero(),
+        Fault.DUPLICATE: is_repeated,
+    }
+    digits = 0 if value is None else _correct_digits(abs(true), error)
+    return error, digits, tuple(fault for fault in has if has[fault])
+
+
+def _correct_digits(true: arb, error: arb) -> float:
+    if error.is_zero():
+        return math.inf
+    if true.is_zero():
+        return 0
+    log_ten = arb.const_log10()
+    leading = (true.log() / log_ten).lower()
+    wrong = (error.abs_upper().log() / log_ten).upper()
     return max(0, floor_of(leading) - floor_of(wrong))

@@ -1,6 +1,5 @@
 """The true values for another program's table: mixture weights, or transition probabilities."""
 
-import collections
 import dataclasses
 import itertools
 import math
@@ -25,6 +24,7 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.lattices.lattice import Counts, Lattice
 from exactfilter.laws.components import Components
 from exactfilter.laws.run import Run
+from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.model import Model
 from exactfilter.reading.cells import plain_name
 from exactfilter.reading.values import ValueRow, ValueTable
@@ -46,6 +46,11 @@ def reference_for(table: ValueTable, reference: object, time: Parameter | None, 
     """The true values for `table`, from a law or a run, or from a model or a dual."""
     if isinstance(reference, Model | Dual):
         return _transitions(table, reference if isinstance(reference, Dual) else reference.dual, time, complete)
+    if isinstance(reference, HiddenMarkovModel):
+        raise ExactFilterError(
+            f"transition probabilities of {type(reference).__name__} cannot be compared, only those of a dual on "
+            "counts; for weights or summaries, pass a law or a run"
+        )
     if time is not None:
         raise ExactFilterError("time= is for transition probabilities; for weights, pass the law at that time")
     return _weights(table, laws_by_time(table.source, [row.time for row in table.rows], reference))
@@ -81,7 +86,8 @@ def laws_by_time(
 def _weights(table: ValueTable, laws: dict[sympy.Expr | None, Components[object]]) -> Reference:
     """Columns are matched to labels as text. A single column of vectors follows the order of first sighting."""
     labels = list(dict.fromkeys(label for law in laws.values() for label in law.labels))
-    names, types = [str(name) for name in table.key_names], list(map(str, labels))
+    names = list(map(str, table.key_names))
+    types = list(map(str, labels))
     if len(set(types)) < len(types):
         raise ExactFilterError(f"the labels {shown(labels)} cannot be told apart as text; rename them")
     if len(names) == 1 and names[0] not in types and all(len(row.keys[0]) == len(types) for row in table.rows):
@@ -98,14 +104,12 @@ def _weights(table: ValueTable, laws: dict[sympy.Expr | None, Components[object]
         found: dict[Key, arb] = {}
         calculators = {law._calculator: Calculator(law._calculator.inputs, digits) for law in laws.values()}
         for time, law in laws.items():
-            counts, weights = law._list(
-                law._calculator if (law.digits or 0) >= digits else calculators[law._calculator]
-            )
+            is_accurate = (law.digits or 0) >= digits
+            counts, weights = law._list(law._calculator if is_accurate else calculators[law._calculator])
             placed = np.zeros((len(counts), len(columns)), int)
             placed[:, [columns.index(str(label)) for label in law.labels]] = counts
-            found.update(
-                zip(((time, (), tuple(row)) for row in placed.tolist()), map(ball, weights.values), strict=True)
-            )
+            for row, weight in zip(placed.tolist(), weights.values, strict=True):
+                found[time, (), tuple(row)] = ball(weight)
         return found
 
     return Reference(columns, keys, truths)
@@ -120,15 +124,15 @@ def _transitions(table: ValueTable, dual: Dual, time: Parameter | None, complete
         )
     if (time is None) == (table.rows[0].time is None):
         raise ExactFilterError("give the time once: either as time= (--time), or as a column of the table")
-    given, keys = None if time is None else as_gap(time), list[Key]()
-    wanted: dict[sympy.Expr | None, dict[Counts, set[Counts]]] = collections.defaultdict(
-        lambda: collections.defaultdict(set)
-    )
+    given = None if time is None else as_gap(time)
+    keys: list[Key] = []
+    wanted: dict[sympy.Expr | None, dict[Counts, set[Counts]]] = {}  # the ends, by the gap and the start
     for row in table.rows:
         start, end = row.keys if names[0] == "from" else row.keys[::-1]
         _require(len(start) == len(end), table, row, "give 'from' and 'to' the same number of counts")
-        keys.append((gap := given if row.time is None else row.time, start, end))
-        wanted[gap][start].add(end)
+        gap = given if row.time is None else row.time
+        keys.append((gap, start, end))
+        wanted.setdefault(gap, {}).setdefault(start, set()).add(end)
     if complete:
         points = sum(Lattice(start).size for starts in wanted.values() for start in starts)
         Cost(2e-5 * magnitude(points), 600 * magnitude(points)).require(

@@ -124,6 +124,21 @@ def test_transitions(model, time):
     assert [row.counts for row in compare(text + "0 3,0 2,0.5\n", model, time=time).impossible] == [(0, 3)]
 
 
+@pytest.mark.parametrize("model", [ef.DawsonWatanabe(1, 1), ef.PoissonDirichlet(1, 0)], ids=repr)
+def test_transitions_of_a_model_without_a_dual_on_counts_are_refused(model):
+    with pytest.raises(ef.ExactFilterError, match=f"transition probabilities of {type(model).__name__} cannot"):
+        compare("from,to,p\n1,1,0.6\n1,0,0.4", model, time=1)
+
+
+def test_a_table_of_the_worst_rows():
+    result = compare(FVDDP)
+    assert [row[0] for row in result.table(2).rows] == [2, 3]
+    assert result.table(2).title.endswith("the 2 worst shown")
+    assert "shown" not in result.table(6).title
+    with pytest.raises(ef.ExactFilterError, match="the number of rows"):
+        result.table(-1)
+
+
 def test_a_cancelling_sum_in_doubles():
     result = compare("t,from,to,p\n0.01,200,100,-3.9e8\n", MODEL)
     assert (len(result.negative), len(result.missing), result.worst.digits) == (1, 200, 0)

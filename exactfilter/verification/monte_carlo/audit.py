@@ -13,8 +13,7 @@ from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.precision import accuracy, refine
 from exactfilter.data.calendar import Calendar
 from exactfilter.display.tables import Cell, Table, printable
-
-_SHOWN = 20
+from exactfilter.verification.findings import Findings
 
 
 class Score(NamedTuple):
@@ -29,7 +28,7 @@ class Score(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Audit:
+class Audit(Findings[Score]):
     """Random output fails if its `p_value` is below `alpha`. Right output does in at most about this share of cases.
 
     To pass is not to be right: a bias below about three standard errors goes unseen.
@@ -40,6 +39,7 @@ class Audit:
     rows: tuple[Score, ...]
     alpha: float
     calendar: Calendar = Calendar.NUMBERS
+    _most_shown = 20
 
     @property
     def p_value(self) -> float:
@@ -58,42 +58,25 @@ class Audit:
     @property
     def worst(self) -> Score:
         """The test with the least p-value."""
-        return min(self.rows, key=_rank)
+        return min(self.rows, key=self._rank)
 
     def summary(self) -> str:
         """One line with the verdict."""
         verdict = f"{'passes' if self.passed else 'FAILS'} at level {self.alpha:g} (p = {self.p_value:.2g})"
         return printable(f"{self.source}: {verdict}, judged as {self.method}")
 
-    def table(self, worst: int | None = None) -> Table:
-        """Every row, or so many of the `worst`."""
-        rows = self.rows if worst is None else sorted(self.rows, key=_rank)[:worst]
-        timed = any(row.time is not None for row in self.rows)
-        cells: list[list[Cell]] = [
-            [
-                *([None if row.time is None else self.calendar.written(row.time)] if timed else []),
-                *(
-                    row.statistic,
-                    _short(row.estimate, 6),
-                    _short(row.true, 6),
-                    _short(row.z, 3),
-                    _short(row.p_value, 2),
-                ),
-            ]
-            for row in rows
-        ]
-        title = self.summary() + f"; the {worst} worst shown" * (len(rows) < len(self.rows))
-        return Table([*["time"] * timed, "statistic", "estimate", "true", "z", "p"], cells, title)
+    def _rank(self, row: Score) -> tuple[float, float]:
+        return math.inf if row.p_value is None else row.p_value, -abs(row.z)
 
-    def __repr__(self) -> str:
-        return self.table(_SHOWN if len(self.rows) > _SHOWN else None).text()
+    def _table(self, rows: Sequence[Score], title: str) -> Table:
+        first = 0 if any(row.time is not None for row in self.rows) else 1  # without times, no column for them
 
-    def _repr_html_(self) -> str:
-        return self.table(_SHOWN if len(self.rows) > _SHOWN else None).html()
+        def cells(row: Score) -> list[Cell]:
+            numbers = _short(row.estimate, 6), _short(row.true, 6), _short(row.z, 3), _short(row.p_value, 2)
+            return [self._written(row.time), row.statistic, *numbers]
 
-
-def _rank(row: Score) -> tuple[float, float]:
-    return 2 if row.p_value is None else row.p_value, -abs(row.z)
+        columns = ["time", "statistic", "estimate", "true", "z", "p"]
+        return Table(columns[first:], [cells(row)[first:] for row in rows], title)
 
 
 def _short(value: float | None, digits: int) -> Cell:
@@ -102,7 +85,9 @@ def _short(value: float | None, digits: int) -> Cell:
 
 def standardized(error: float, spread: float) -> float:
     """A z-score. Without spread, any error is infinitely large."""
-    return error / spread if spread else math.copysign(math.inf, error) if error else 0.0
+    if spread:
+        return error / spread
+    return math.copysign(math.inf, error) if error else 0.0
 
 
 def normal_p(z: float) -> float:
@@ -132,9 +117,11 @@ def poisson_p(observed: int, expected: float) -> float:
 
 def student(time: sympy.Expr | None, name: str, true: float, errors: Doubles | Sequence[float]) -> Score:
     """Student's test that independent `errors` have mean zero."""
-    error, freedom = float(np.mean(errors)), len(errors) - 1
+    error = float(np.mean(errors))
+    freedom = len(errors) - 1
     z = standardized(error, float(np.std(errors, ddof=1)) / math.sqrt(len(errors)))
     if freedom > 2000 or not math.isfinite(z):
-        return Score(time, name, true + error, true, z, normal_p(z))
-    p_value = _tail(lambda: arb(freedom / (freedom + z * z)).beta_lower(arb(freedom) / 2, 0.5, regularized=1))
+        p_value = normal_p(z)
+    else:
+        p_value = _tail(lambda: arb(freedom / (freedom + z * z)).beta_lower(arb(freedom) / 2, 0.5, regularized=1))
     return Score(time, name, true + error, true, z, p_value)

@@ -20,7 +20,8 @@ from exactfilter.verification.summaries import cell_of, posteriors, with_digits
 LEAST_RUNS = 10
 _LEAST_DRAWS = 50
 _LEAST_EFFECTIVE = 200  # of independent weighted draws
-_DRAWS_A_BIN, _MOST_BINS = 25, 20
+_DRAWS_A_BIN = 25
+_MOST_BINS = 20
 _DRAWS_A_SKEWNESS = 100  # a mean counts as normal from so many draws for each unit of squared skewness
 _MOST_REPEATS = 0.01
 _ENDS = 1e-300, 1 - 1e-9  # beyond these, doubles round draws to the ends of the range
@@ -37,7 +38,8 @@ class _Target:
 
     def __init__(self, time: sympy.Expr | None, law: Posterior, cell: Cell) -> None:
         self.time, self._law, self._cell = time, law, cell
-        self.mean, self.variance = float(law.mean(cell)), float(law.variance(cell))
+        self.mean = float(law.mean(cell))
+        self.variance = float(law.variance(cell))
         self.top = 1 if law.quantity == "frequency" else math.inf
         if not self.variance:
             raise ExactFilterError(f"this mass is not random: it is {self.mean:g}. Name a type that the law knows")
@@ -49,6 +51,11 @@ class _Target:
         raw = [sympy.Rational(law.moment({law._cell(self._cell): k})) for k in range(1, power + 1)]
         return float(sum(math.comb(power, k) * m * (-raw[0]) ** (power - k) for k, m in enumerate([1, *raw])))
 
+    @property
+    def squared_skewness(self) -> float:
+        """It decides how many draws make their mean close to normal."""
+        return self.central_moment(3) ** 2 / self.variance**3
+
     def cuts(self, bins: int) -> dict[float, float]:
         """Rising points that part the law about equally, with its distribution function; none if that is unknown."""
         found: dict[float, float] = {}
@@ -57,7 +64,8 @@ class _Target:
             for step in range(1, bins):
                 quantile = float(self._law.quantile(self._cell, sympy.Rational(step, bins)))
                 point = min(max(quantile, _ENDS[0]), _ENDS[1] * self.top)
-                if below + 0.5 / bins < (share := float(self._law.cdf(self._cell, point))) < 1 - 0.5 / bins:
+                share = float(self._law.cdf(self._cell, point))
+                if below + 0.5 / bins < share < 1 - 0.5 / bins:
                     found[point] = below = share
         return found
 
@@ -67,15 +75,17 @@ def audit_draws(draws: Draws, reference: object, cell: Cell | None, independent:
     if cell is None:
         raise ExactFilterError("say of which type these are draws, as in cell='a'")
     laws = with_digits(posteriors(draws.source, list(draws.clouds), reference), _DIGITS)
-    cell, rows, methods = cell_of(cell, list(laws.values())), list[Score](), dict[str, None]()
+    cell = cell_of(cell, list(laws.values()))
+    rows: list[Score] = []
+    methods = []
     for time, clouds in draws.clouds.items():
         target = _Target(time, laws[time], cell)
         method, scores = _judged(target, clouds, independent)
-        methods[method] = None
+        methods.append(method)
         rows += scores
         if outside := sum(int(((x < 0) | (x > target.top * (1 + 1e-12))).sum()) for x, _ in clouds):
             rows.append(Score(time, "draws out of range", outside, 0, math.inf, 0))
-    return Audit(draws.source, " and ".join(methods), tuple(rows), alpha, draws.calendar)
+    return Audit(draws.source, " and ".join(dict.fromkeys(methods)), tuple(rows), alpha, draws.calendar)
 
 
 def _judged(target: _Target, clouds: Sequence[Cloud], independent: bool) -> tuple[str, list[Score]]:
@@ -103,16 +113,16 @@ def require_runs(runs: int) -> None:
 
 def _of_independent(target: _Target, values: Doubles) -> list[Score]:
     """The standard errors come from the law itself. The variance has a z-score but no test, since it is skewed."""
-    size, mean = len(values), float(values.mean())
+    size = len(values)
+    mean = float(values.mean())
     z = standardized(mean - target.mean, math.sqrt(target.variance / size))
-    is_normal = size >= _DRAWS_A_SKEWNESS * target.central_moment(3) ** 2 / target.variance**3
+    is_normal = size >= _DRAWS_A_SKEWNESS * target.squared_skewness
     spread = float(((values - target.mean) ** 2).mean())
     its_error = math.sqrt(max(0, target.central_moment(4) - target.variance**2) / size)
+    z_of_spread = standardized(spread - target.variance, its_error)
     scores = [
         Score(target.time, "mean", mean, target.mean, z, normal_p(z) if is_normal else None),
-        Score(
-            target.time, "variance", spread, target.variance, standardized(spread - target.variance, its_error), None
-        ),
+        Score(target.time, "variance", spread, target.variance, z_of_spread, None),
     ]
     if cuts := target.cuts(min(_MOST_BINS, size // _DRAWS_A_BIN)):
         observed = np.bincount(np.searchsorted(list(cuts), values), minlength=len(cuts) + 1).astype(float)
@@ -133,9 +143,8 @@ def _functions(target: _Target, values: Doubles, cuts: dict[float, float]) -> It
 
 def _with_skewed_untested(target: _Target, scores: list[Score], draws: float) -> list[Score]:
     """Student's test is sensitive to skewness, so moments decide only where their estimates are close to normal."""
-    skewness = target.central_moment(3) ** 2 / target.variance**3
     kurtosis = target.central_moment(4) / target.variance**2
-    needed = {"mean": 4 * _DRAWS_A_SKEWNESS * skewness, "variance": 4 * _DRAWS_A_SKEWNESS * kurtosis**2}
+    needed = {"mean": 4 * _DRAWS_A_SKEWNESS * target.squared_skewness, "variance": 4 * _DRAWS_A_SKEWNESS * kurtosis**2}
     scores = [score._replace(p_value=None) if draws < needed.get(score.statistic, 0) else score for score in scores]
     if all(score.p_value is None for score in scores):
         raise ExactFilterError("the draws are too few to test against so skewed a law; give more")
@@ -157,7 +166,8 @@ def _of_weighted(target: _Target, values: Doubles, weights: Doubles) -> list[Sco
 
 def _of_runs(target: _Target, clouds: Sequence[Cloud]) -> list[Score]:
     """Each run gives one estimate of each statistic, and the runs' scatter gives the standard error."""
-    cuts, errors = target.cuts(4), dict[tuple[str, float], list[float]]()
+    cuts = target.cuts(4)
+    errors: dict[tuple[str, float], list[float]] = {}
     for values, weights in clouds:
         for name, true, at_draws in _functions(target, values, cuts):
             errors.setdefault((name, true), []).append(float(np.average(at_draws - true, weights=weights)))

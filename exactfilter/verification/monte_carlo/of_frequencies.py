@@ -55,22 +55,26 @@ def _count(source: str, row: ValueRow, draws: int | None) -> int:
 def _scores(
     time: sympy.Expr | None, start: Counts, counts: collections.Counter[Counts], chances: dict[Counts, float]
 ) -> list[Score]:
-    size, origin = counts.total(), f"from {_written(start)} " if start else ""
+    size = counts.total()
+    origin = f"from {_written(start)} " if start else ""
+    to = "to " if start else ""
 
     def score(name: str, count: int, chance: float, p_value: float | None = None) -> Score:
         z = standardized(count - size * chance, math.sqrt(size * chance * max(0, 1 - chance)))
         return Score(time, origin + name, count / size, chance, z, p_value)
 
     common = sorted(end for end, chance in chances.items() if size * chance >= _LEAST_EXPECTED)
-    scores = [score("to " * bool(start) + _written(end), counts[end], chances[end]) for end in common]
+    scores = [score(to + _written(end), counts[end], chances[end]) for end in common]
     scores += [score(f"to {_written(x)}, impossible", n, 0, 0) for x, n in counts.items() if n and x not in chances]
     observed = np.array([counts[end] for end in common], float)
     expected = size * np.array([chances[end] for end in common])
     if rare := set(chances) - set(common):
-        count, chance = sum(counts[end] for end in rare), math.fsum(chances[end] for end in rare)
+        count = sum(counts[end] for end in rare)
+        chance = math.fsum(chances[end] for end in rare)
         if size * chance >= _LEAST_EXPECTED:
             scores.append(score("to rarer states", count, chance))
-            observed, expected = np.append(observed, count), np.append(expected, size * chance)
+            observed = np.append(observed, count)
+            expected = np.append(expected, size * chance)
         elif common:
             scores.append(score("to rarer states", count, chance, poisson_p(count, size * chance)))
     if len(observed) > 1 and observed.any():  # given the number of draws in these states

@@ -150,6 +150,6 @@ def test_particles_in_a_file_on_the_command_line(power, status, tmp_path, capsys
 
 
 def test_the_worked_audit():
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "particle_filter_audit.py"))
+    example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "particle_filter_audit.py"))
     assert [result.passed for result in example["audit"](example["GENES"])] == [True, True]
     assert [result.passed for result in example["audit"](example["GENES"] // 2)] == [False, False]
