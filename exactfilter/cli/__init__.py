@@ -11,7 +11,10 @@ import cyclopts
 from exactfilter.display.tables import printable
 from exactfilter.errors import ExactFilterError
 
-REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+FAILED = 1
+REFUSED = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 # In the order of the help.
 _FUNCTIONS = {

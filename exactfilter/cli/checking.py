@@ -6,10 +6,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import exactfilter as ef
+from exactfilter.cli import FAILED
 from exactfilter.cli.file_options import File, FileOptions
 from exactfilter.cli.lists import OptionalText, OptionalWhole, Whole
 from exactfilter.cli.model_options import ModelOptions, Signal, Unordered
-from exactfilter.cli.output_options import Captioned, OutputOptions
+from exactfilter.cli.output_options import DEFAULT_DIGITS, Captioned, OutputOptions
 from exactfilter.cli.understood import Understood
 from exactfilter.data.panel import Panel
 from exactfilter.display.tables import Cell
@@ -19,7 +20,6 @@ from exactfilter.reading.outputs import Frequencies, Hints, Output, read_output
 from exactfilter.reading.summaries import OF_ALL_DATA, Summaries
 from exactfilter.verification.monte_carlo.audit import Audit
 
-FAILED = 1
 _SHOWN = 20
 
 
@@ -134,7 +134,8 @@ def compare(
         if isinstance(result, Audit):
             if require_digits is not None:
                 raise ExactFilterError("random output has no correct digits; leave out --require-digits")
-            passed, complaint = result.passed, result.summary()
+            passed = result.passed
+            complaint = result.summary()
             facts = {"verdict": "passes" if passed else "fails", "p_value": f"{result.p_value:.3g}"}
         else:
             passed = require_digits is None or result.meets(require_digits)
@@ -157,9 +158,11 @@ def _laws_for(
     table = output.table if isinstance(output, Frequencies) else output
     times = list(table.clouds) if isinstance(table, Draws) else [row.time for row in table.rows]
     stated = [time for time in dict.fromkeys(times) if time is not None]
-    needs_run = isinstance(table, Summaries) and any(row.quantity in OF_ALL_DATA for row in table.rows)
-    needs_run = needs_run or isinstance(samples, Panel)
+    has_likelihood = isinstance(table, Summaries) and any(row.quantity in OF_ALL_DATA for row in table.rows)
+    needs_run = has_likelihood or isinstance(samples, Panel)
     if at is not None:
-        return signal.smooth(samples, [at] if needs_run else at, 15, ordered)
-    run = signal.smooth(samples, stated, 15, ordered) if smooth and stated else signal.filter(samples, 15, ordered)
+        return signal.smooth(samples, [at] if needs_run else at, DEFAULT_DIGITS, ordered)
+    if smooth and stated:
+        return signal.smooth(samples, stated, DEFAULT_DIGITS, ordered)
+    run = signal.filter(samples, DEFAULT_DIGITS, ordered)
     return run if stated or needs_run else run[-1]

@@ -9,7 +9,7 @@ from exactfilter.cli.lists import OptionalText, OptionalWhole, Text, Whole, list
 from exactfilter.cli.model_options import ModelOptions, needing
 from exactfilter.cli.output_options import OutputOptions
 from exactfilter.cli.understood import Understood
-from exactfilter.data.calendar import may_be_date
+from exactfilter.data.calendar import may_be_date, unlike_date
 from exactfilter.data.samples import Data, Label
 from exactfilter.display.tables import Cell, Table, plain
 from exactfilter.errors import ExactFilterError
@@ -49,12 +49,14 @@ def simulate(
             raise ExactFilterError("--exposure goes with dawson-watanabe; other models take --size")
         design = {name: _one_or_each(text) for name, text in [("size", size), ("exposures", exposure)] if text}
         base = model.read_base(())
-        signal, columns = model.build_on(base), ["time", "type", "count", *(["exposure"] if exposure else [])]
+        signal = model.build_on(base)
+        with_exposures = bool(exposure)
+        columns = ["time", "type", "count", "exposure"] if with_exposures else ["time", "type", "count"]
         if series is None:
-            rows = _rows(needing(signal, "simulate")(listed(times), seed=seed, **design), base or (), bool(exposure))
+            rows = _rows(needing(signal, "simulate")(listed(times), seed=seed, **design), base or (), with_exposures)
         else:
             panel = signal.simulate_panel(series, listed(times), seed=seed, **design)
-            rows = [[name, *row] for name, data in panel.items() for row in _rows(data, base or (), bool(exposure))]
+            rows = [[name, *row] for name, data in panel.items() for row in _rows(data, base or (), with_exposures)]
             columns.insert(0, "series")
         chosen = out.format or ("csv" if out.chosen_format == "table" else None)
         dataclasses.replace(out, format=chosen).write_table(Table(columns, rows))
@@ -68,15 +70,16 @@ def _one_or_each(text: str) -> parameters.Parameter | list[str]:
 def _rows(data: Data, atoms: Iterable[Label], with_exposures: bool) -> list[list[Cell]]:
     if not all(number.is_Rational for number in (*data.times, *data.exposures.values())):
         raise ExactFilterError("a data file holds decimals or fractions; write --times and --exposure so")
-    written = map(data.calendar.written, data.times)
-    cells = [plain(time).replace("/", " / ") if may_be_date(plain(time)) else time for time in written]
     # A time without observations keeps a row of its own: under Dawson-Watanabe it is evidence.
     absent = {next(iter(data.labels or atoms), "none"): 0}
-    return [
-        [cell, str(label), count, *([data.exposures[time]] if with_exposures else [])]
-        for cell, (time, counts) in zip(cells, data.items(), strict=True)
-        for label, count in (counts or absent).items()
-    ]
+    rows: list[list[Cell]] = []
+    for time, counts in data.items():
+        written = data.calendar.written(time)
+        if may_be_date(plain(written)):
+            written = unlike_date(plain(written))
+        exposure = [data.exposures[time]] if with_exposures else []
+        rows += [[written, str(label), count, *exposure] for label, count in (counts or absent).items()]
+    return rows
 
 
 def paths(

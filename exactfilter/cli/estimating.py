@@ -1,7 +1,7 @@
 """Commands about the likelihood: its value, its derivatives and its maximum."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -9,7 +9,7 @@ from exactfilter.arithmetic import parameters
 from exactfilter.cli.file_options import File, FileOptions
 from exactfilter.cli.lists import assignments
 from exactfilter.cli.model_options import ModelOptions, Unordered
-from exactfilter.cli.output_options import Captioned, OutputOptions, Part, save_plot
+from exactfilter.cli.output_options import DEFAULT_DIGITS, Captioned, OutputOptions, Part, save_plot
 from exactfilter.cli.understood import Understood
 from exactfilter.cli.worker_options import WorkerOptions
 from exactfilter.display.tables import Cell, Table, headings, plain
@@ -69,7 +69,8 @@ def gradient(
     with out.running(file, model.base), cluster.started():
         data = reading.read_any(file)
         signal = model.build(data.labels, reading, symbolic=True)
-        values, digits = assignments(value or (), "--value"), out.digits_for()
+        values = assignments(value or (), "--value")
+        digits = out.digits_for()
         signal.subs(values)  # refuses a name that is no parameter
         if digits and (missing := [name for name in signal.symbols if name not in values]):
             raise ExactFilterError(f"say where to differentiate, as in --value {missing[0]}=1, or pass --exact")
@@ -125,17 +126,12 @@ def fit(
             parameters.proportion(level, "--level", strict=True)
         if profile is not None and profile not in signal.symbols:
             raise ExactFilterError(f"--profile takes one of the free parameters {shown(list(signal.symbols))}")
-        limits = {}
-        for name, text in assignments(bounds or (), "--bounds").items():
-            if text.count(",") != 1:
-                raise ExactFilterError(f"--bounds takes two ends, as in {name}=1,10 or {name}=1, for no upper bound")
-            lower, upper = text.split(",")
-            limits[name] = lower or None, upper or None
-        result = signal.fit(
-            data, assignments(start or (), "--start"), limits, cast(int, out.digits_for()), ordered=not unordered
-        )
-        table, caption = result.table(level), "Log-likelihood at the estimate (proven)"
-        parts: dict[str, Part] = {"estimates": table, "log_likelihood": Captioned(result.log_likelihood, caption)}
+        limits = {name: _ends(name, text) for name, text in assignments(bounds or (), "--bounds").items()}
+        digits = DEFAULT_DIGITS if out.digits is None else out.digits
+        result = signal.fit(data, assignments(start or (), "--start"), limits, digits, ordered=not unordered)
+        table = result.table(level)
+        maximum = Captioned(result.log_likelihood, "Log-likelihood at the estimate (proven)")
+        parts: dict[str, Part] = {"estimates": table, "log_likelihood": maximum}
         rows = [*table.rows, ["log_likelihood", result.log_likelihood, None, "proven"]]
         if profile:
             parts["profile"] = curve = result.profile(profile)
@@ -143,3 +139,10 @@ def fit(
         rows = [[*row, *[None] * (len(table.columns) - len(row))] for row in rows]
         out.write_report(parts, lambda: Table(table.columns, rows), Understood(signal, data))
         save_plot(plot, lambda ax: result.plot(profile, ax))
+
+
+def _ends(name: str, text: str) -> tuple[str | None, str | None]:
+    if text.count(",") != 1:
+        raise ExactFilterError(f"--bounds takes two ends, as in {name}=1,10 or {name}=1, for no upper bound")
+    lower, upper = text.split(",")
+    return lower or None, upper or None

@@ -16,6 +16,8 @@ File = Annotated[str, Parameter(allow_leading_hyphen=True, help="A CSV or .xlsx 
 @Parameter(name="*", group="Reading")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FileOptions:
+    """The keywords of `read_data`."""
+
     time_column: str | None = None
     """The column of times or ISO dates."""
     type_column: str | None = None

@@ -31,6 +31,8 @@ _LISTING_SECONDS = 10
 @Parameter(name="*", group="Report")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReportOptions:
+    """What to show of a run."""
+
     top: Whole = 5
     """How many of the heaviest components to show, at the last time; 0 for none."""
     components: bool = False
@@ -60,7 +62,8 @@ class ReportOptions:
             listing = run[-1].formula() if is_short else run[-1].table()
             out.write_report({"rows": listing}, run[-1].table, understood)
             return
-        summary, last = run.summary(self.level, labels), run.data.calendar.written(run.times[-1])
+        summary = run.summary(self.level, labels)
+        last = run.data.calendar.written(run.times[-1])
         heaviest = _heaviest(run[-1], top, f"At time {plain(last)}", is_short) if top else None
         parts: dict[str, Part] = {"summary": summary}
         if heaviest is not None:
@@ -82,7 +85,8 @@ class ReportOptions:
     ) -> None:
         if self.components or self.plot:
             raise ExactFilterError("--components and --plot are for one series; choose it with --where")
-        summary, total = runs.summary(self.level, labels), runs.log_likelihood
+        summary = runs.summary(self.level, labels)
+        total = runs.log_likelihood
         parts: dict[str, Part] = {"summary": summary, "log_likelihood": Captioned(total, "Log-likelihood")}
         out.write_report(parts, lambda: _flat(None, summary, None, total), understood)
 

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 import exactfilter as ef
 from exactfilter.arithmetic import parameters
-from exactfilter.cli.checking import FAILED
+from exactfilter.cli import FAILED
 from exactfilter.cli.lists import Text, assignments, listed
 from exactfilter.cli.model_options import ModelOptions, needing
 from exactfilter.cli.output_options import DEFAULT_DIGITS, OutputOptions
@@ -90,7 +90,8 @@ def _at(text: str, values: Mapping[str, sympy.Expr], name: str) -> sympy.Expr:
 
 def _counts(text: str, values: Mapping[str, sympy.Expr]) -> list[sympy.Expr]:
     counts = [_at(item, values, "a count") for item in text.split(",")]
-    for name in parameters.symbols_of(counts):
+    if unknown := parameters.symbols_of(counts):
+        name = next(iter(unknown))
         raise ExactFilterError(f"give the values of the count {shown(name)}, as in --case {name}=1..5")
     return counts
 

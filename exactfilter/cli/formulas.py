@@ -39,7 +39,8 @@ def transition(
         The counts at the end. Without it, the whole table between the totals up to --from.
     """
     with out.running(model.base):
-        process, gap = model.build(with_prior=at is not None), as_horizon(time)
+        process = model.build(with_prior=at is not None)
+        gap = as_horizon(time)
         when = {} if at is None else {"at": at}
         names = [count for side in (start, end) if side for count in counts.symbolic(side, "the counts") or ()]
         digits = out.digits_for(process, gap, *names)
@@ -74,7 +75,8 @@ def correlation(
         Draw the correlation against the lag in this file.
     """
     with out.running(model.base, plot=plot):
-        signal, gap = model.build(), as_horizon(lag, "the lag")
+        signal = model.build()
+        gap = as_horizon(lag, "the lag")
         out.write_value("correlation", needing(signal, "correlation")(gap, out.digits_for(signal, gap), at=at))
         save_plot(plot, lambda ax: needing(signal, "plot")(None if gap in (0, sympy.oo) else gap, ax))
 
@@ -98,7 +100,9 @@ def lineages(
         The time that passes.
     """
     with out.running(model.base):
-        signal, left, gap = model.build(), parameters.parameter(count, "--count"), as_horizon(time)
+        signal = model.build()
+        left = parameters.parameter(count, "--count")
+        gap = as_horizon(time)
         digits = out.digits_for(signal, left, gap)
         if out.exact and gap is not sympy.oo and not parameters.symbols_of([left, gap, *signal.inputs()]):
             raise ExactFilterError("this is an infinite series; leave out --exact, or give a name as in --time t")

@@ -1,7 +1,5 @@
 """Commands that ask about the law at a given time."""
 
-from typing import cast
-
 import sympy
 
 import exactfilter as ef
@@ -129,10 +127,10 @@ def distribution(
         Add the distribution function at these frequencies, separated by commas.
     """
     with out.running(file, model.base):
-        if model.start_from is None:
-            raise ExactFilterError("this needs a known start, as in --start-from a=3/10,b=7/10")
         data = reading.read(file) if file else None
-        signal = cast(Started, model.build(data.labels if data else (), reading))
+        signal = model.build(data.labels if data else (), reading)
+        if not isinstance(signal, Started):
+            raise ExactFilterError("this needs a known start, as in --start-from a=3/10,b=7/10")
         times = listed(at)
         points = listed(below) if below else []
         digits = out.digits_for(signal)

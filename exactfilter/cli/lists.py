@@ -10,7 +10,7 @@ from cyclopts import Parameter, Token
 
 from exactfilter.arithmetic.parameters import parameter
 from exactfilter.arithmetic.parsing import from_decimal
-from exactfilter.data.calendar import may_be_date, read_alike
+from exactfilter.data.calendar import read_alike, unlike_date
 from exactfilter.display.tables import plain
 from exactfilter.errors import ExactFilterError, shown
 
@@ -76,7 +76,7 @@ def _range(text: str, most: int) -> list[str]:
 def _number(value: sympy.Rational, as_fraction: bool) -> str:
     text = plain(value)
     if as_fraction or value.is_Integer:
-        return text.replace("/", " / ") if may_be_date(text) else text
+        return unlike_date(text)
     places = max(sympy.multiplicity(prime, value.q) for prime in (2, 5))
     return f"{decimal.Decimal(f'{plain(value * 10**places)}e-{places}'):f}"
 

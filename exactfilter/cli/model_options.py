@@ -68,6 +68,8 @@ else:
 @Parameter(name="*", group="Model")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelOptions:
+    """A model, its prior and their parameters, as they were typed."""
+
     model: ModelName = "fleming-viot"
     """The signal. `death` and `jump` pair --prior with a dual of your own --rate."""
     prior: PriorName = "dirichlet"
@@ -124,14 +126,16 @@ class ModelOptions:
 
     def build_on(self, base: BaseLike, with_prior: bool = True, symbolic: bool = False) -> Signal:
         """If `symbolic`, a parameter that was left out stands for itself."""
-        given = {name: value for name, value in vars(self).items() if value not in (None, False)} | {"base": base}
+        given = {name: value for name, value in vars(self).items() if value not in (None, False)}
         unused = [name for name in given if name not in ("model", "prior", "base") and not name.startswith("start_")]
+        given["base"] = base
         if self.speed and "=" in self.speed:
             given["speed"] = _pairs(self.speed, "--speed", "time", "0=1/2,3/4=3")
         if self.rate and "=" in self.rate and self.model == "refresh":
             given["rate"] = _pairs(self.rate, "--rate", "time", "0=1/2,3/4=3")
 
         def made(kind: Callable[..., T]) -> T:
+            """Call it with the options that are named as its arguments, which are then no longer `unused`."""
             values = {}
             for name, argument in _arguments(kind).items():
                 if name in given:
@@ -147,7 +151,8 @@ class ModelOptions:
         if not isinstance(model, ef.Dual):
             if self.prior != "dirichlet":
                 raise ExactFilterError(f"--prior {self.prior} goes with --model refresh, not with {self.model}")
-            unused += ["base"] if base and "base" not in _arguments(_MODELS[self.model]) else []
+            if base and "base" not in _arguments(_MODELS[self.model]):
+                unused.append("base")
         elif with_prior or unused:
             is_own = self.prior == "dirichlet" and {"laplace_exponent", "levy_density"} & set(unused)
             prior = made(_PRIORS["nrmi" if is_own else self.prior])

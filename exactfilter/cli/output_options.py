@@ -55,6 +55,8 @@ Part: TypeAlias = Table | Equations | Captioned  # of a report
 @Parameter(name="*", group="Output")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OutputOptions:
+    """The precision, the form and the destination of an answer, and the limits on its cost."""
+
     digits: OptionalWhole = None
     """Proven digits; 15 if left out."""
     exact: bool = False
@@ -98,7 +100,8 @@ class OutputOptions:
             raise ExactFilterError(f"the name of the plot must end in one of {', '.join(_PLOT_FORMATS)}")
         if plot:
             plots.axes(window=False)  # refuses if Matplotlib is missing
-        log, handler = logging.getLogger("exactfilter"), logging.StreamHandler()
+        log = logging.getLogger("exactfilter")
+        handler = logging.StreamHandler()
         level = log.level
         log.setLevel(logging.INFO if self.verbose else logging.WARNING)
         log.addHandler(handler)

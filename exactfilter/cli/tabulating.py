@@ -12,6 +12,7 @@ import sympy
 from cyclopts import Parameter
 
 import exactfilter as ef
+from exactfilter.cli import FAILED
 from exactfilter.cli.file_options import FileOptions
 from exactfilter.cli.lists import OptionalText, assignments, listed
 from exactfilter.cli.model_options import ModelOptions, Signal, needing
@@ -79,10 +80,12 @@ class _Job:
         """The model at one point; for a transition, perhaps only its dual."""
         options = self.options.with_values({name: value for name, value in point.items() if name in _MODEL_PARAMETERS})
         model = options.build_on(self.base, with_prior=self.quantity != "transition")
-        return model.subs(**{k: v for k, v in point.items() if k not in (*_MODEL_PARAMETERS, *_NEEDS[self.quantity])})
+        not_symbols = (*_MODEL_PARAMETERS, *_NEEDS[self.quantity])
+        return model.subs(**{name: value for name, value in point.items() if name not in not_symbols})
 
     def __call__(self, /, **point: str) -> sympy.Expr:
-        model, given = self.model(point), {**self.arguments, **point}
+        model = self.model(point)
+        given = {**self.arguments, **point}
         gaps = [as_horizon(given[name], f"the {name}") for name in ("time", "lag") if name in given]
         digits = self.out.digits_for(model, *gaps)
         arguments = [given[name] for name in _NEEDS[self.quantity]]
@@ -165,7 +168,7 @@ def table(
         out.write_table(result, understood)
         if kept:
             kept.unlink()
-        return int(any(row[-1] for row in result.rows))
+        return FAILED if any(error for *_, error in result.rows) else 0
 
 
 def _general_model(job: _Job, axes: Mapping[str, object]) -> object:

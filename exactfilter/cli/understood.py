@@ -63,7 +63,8 @@ def _named(names: Sequence[object]) -> str:
 
 
 def _lines(data: Data | Panel) -> list[str]:
-    ends = " to ".join(dict.fromkeys(shown(data.calendar.written(data.times[end])).strip("'") for end in (0, -1)))
+    first, last = (shown(data.calendar.written(data.times[end])).strip("'") for end in (0, -1))
+    ends = first if first == last else f"{first} to {last}"
     scale = "" if data.calendar is Calendar.NUMBERS else f"; {data.calendar.value}"
     series = f"{len(data):,} series, " if isinstance(data, Panel) else ""
     read = (

@@ -12,6 +12,8 @@ from exactfilter.cli.lists import OptionalWhole
 @Parameter(name="*", group="Workers")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WorkerOptions:
+    """The keywords of `parallel`."""
+
     workers: OptionalWhole = None
     """The number of local processes. By default a grid has one for each core, and a panel needs none."""
     scheduler: str | None = None

@@ -150,7 +150,7 @@ def _from_text(text: str, among_fractions: bool) -> Time | None:
     if not among_fractions and may_be_date(text):
         raise ExactFilterError(
             f"the time {shown(text)} may be a season, a month or a fraction; write a season as its first year, "
-            f"a month as 2024-01, and a fraction with spaces, as {text.replace('/', ' / ')}"
+            f"a month as 2024-01, and a fraction with spaces, as {unlike_date(text)}"
         )
     return None
 
@@ -172,6 +172,11 @@ def may_be_date(text: str) -> bool:
     return top <= 12 and bottom in _YEARS and not is_usual_fraction
 
 
+def unlike_date(text: str) -> str:
+    """A fraction, with spaces if it could otherwise be taken for a season or a month."""
+    return text.replace("/", " / ") if may_be_date(text) else text
+
+
 def shows_fractions(times: Iterable[object]) -> bool:
     """Whether one of the times is plainly a fraction, so that 2001/2 beside it is one too."""
     fractions = (time for time in times if isinstance(time, str) and _FRACTION.fullmatch(time))
@@ -189,7 +194,8 @@ def common_calendar(earlier: Calendar | None, time: Time, written: object) -> Ca
 def read_alike(written: Sequence[object], among_fractions: bool = False) -> tuple[list[sympy.Expr], Calendar]:
     """Several times, which must be of one kind."""
     among_fractions = among_fractions or shows_fractions(written)
-    values, calendar = [], None
+    values = []
+    calendar = None
     for value in written:
         time = read_time(value, among_fractions)
         calendar = common_calendar(calendar, time, value)

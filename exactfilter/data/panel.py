@@ -33,7 +33,9 @@ class Panel(Observed, Mapping[Hashable, Data]):
         calendar: Calendar,
     ) -> None:
         """Each of `entries` is the position of a series, of a time and of a label, and then a count."""
-        self.names, self.labels, self.calendar = tuple(names), tuple(labels), calendar
+        self.names = tuple(names)
+        self.labels = tuple(labels)
+        self.calendar = calendar
         self.times = tuple(times) if any(time.free_symbols for time in times) else in_order(list(times))
         self.exposures: dict[tuple[Hashable, sympy.Expr], sympy.Expr] = {}  # by series and time, where they are not 1
         if (largest := entries[:, 3].max()) > MAX_COUNT:  # it would not fit in 32 bits
@@ -125,7 +127,8 @@ class Panel(Observed, Mapping[Hashable, Data]):
 
     def take(self, positions: Integers) -> "Panel":
         """The series at these distinct positions, with the `times` and `labels` of them all."""
-        part, lengths = copy.copy(self), self._starts[positions + 1] - self._starts[positions]
+        part = copy.copy(self)
+        lengths = self._starts[positions + 1] - self._starts[positions]
         for cached in ("_positions", "distinct"):
             vars(part).pop(cached, None)
         part.names = tuple(map(self.names.__getitem__, positions.tolist()))
@@ -137,7 +140,8 @@ class Panel(Observed, Mapping[Hashable, Data]):
     @functools.cached_property
     def distinct(self) -> tuple["Panel", Integers]:
         """The panel without repeated series, and where in it each of these stands."""
-        content, ends = self._entries.tobytes(), (self._starts * self._entries[0].nbytes).tolist()
+        content = self._entries.tobytes()
+        ends = (self._starts * self._entries[0].nbytes).tolist()
         numbers = _numbering()
         keys: Iterable[Hashable] = (content[start:end] for start, end in itertools.pairwise(ends))
         if self.exposures:

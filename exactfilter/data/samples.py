@@ -22,6 +22,7 @@ Exposures: TypeAlias = "parameters.Parameter | Iterable[object] | None"
 
 
 def as_label(value: object) -> Label:
+    """A hashable value that is not missing. NumPy's scalars become Python's."""
     label: Label = value.item() if isinstance(value, np.generic) else value
     try:
         hash(label)
@@ -44,6 +45,7 @@ def tally(sample: SampleLike) -> dict[Label, int]:
 
 
 def as_sample(sample: SampleLike) -> Sample:
+    """The positive counts in a list of values or a mapping of values to counts."""
     return tuple((label, count) for label, count in tally(sample).items() if count)
 
 
@@ -126,7 +128,8 @@ class Data(Observed, Mapping[sympy.Expr, dict[Label, int]]):
         if isinstance(samples, Data):
             self.calendar = samples.calendar
             if exposures is None:
-                exposures, self.exposure_doubt = samples.exposures, samples.exposure_doubt
+                exposures = samples.exposures
+                self.exposure_doubt = samples.exposure_doubt
         self.calendar = calendar or self.calendar
         self.exposures: dict[sympy.Expr, sympy.Expr] = {}
         pooled: dict[sympy.Expr, dict[Label, int]] = {}
@@ -165,7 +168,8 @@ class Data(Observed, Mapping[sympy.Expr, dict[Label, int]]):
         times = (repr(str(self.calendar.written(time))) if dated else printing.text(time) for time in self.times)
         samples = (f"{time}: {counts}" for time, counts in zip(times, self._counts.values(), strict=True))
         exposures = [self.exposures[time] for time in self.times]
-        return f"Data({{{', '.join(samples)}}}{f', exposures={exposures}' if set(exposures) - {1} else ''})"
+        further = f", exposures={exposures}" if set(exposures) - {1} else ""
+        return f"Data({{{', '.join(samples)}}}{further})"
 
 
 def _compared(early: sympy.Expr, late: sympy.Expr) -> int:
@@ -181,7 +185,8 @@ def in_order(times: list[sympy.Expr]) -> tuple[sympy.Expr, ...]:
     latest: dict[sympy.Expr, sympy.Expr] = {}  # only times with the same symbolic part can be compared
     for late in times:
         symbolic = late.as_independent(sympy.Symbol, as_Add=True)[1]
-        early, latest[symbolic] = latest.get(symbolic, late), late
+        early = latest.get(symbolic, late)
+        latest[symbolic] = late
         if sign(late - early) == -1:
             raise ExactFilterError(
                 f"with symbolic times, list the samples in order: {shown(late)} comes before {shown(early)}"

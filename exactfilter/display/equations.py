@@ -15,6 +15,9 @@ from exactfilter.display.tables import Cell, Table, printable
 
 PAGE_WIDTH = 62  # in digits, for the right side of an equation on LaTeX's standard page
 TEXT_WIDTH = 100
+_SIGN = 2.5  # the width that each of these adds, in digits
+_BRACKETS = 1.6
+_FRACTION_LINE = 0.5
 _LEAST_RUN = 3  # so many factors x, x + 1, ... are written as a rising factorial
 
 
@@ -172,20 +175,25 @@ def _with_risings(factors: Sequence[sympy.Expr]) -> list[sympy.Expr]:
 def _width(node: sympy.Expr) -> float:
     """About how many digits wide it is in LaTeX."""
     if node.is_Rational:
-        return max(len(printing.text(abs(side))) for side in (node.p, node.q)) + 0.5 * bool(node.q > 1)
+        digits = max(len(printing.text(abs(side))) for side in (node.p, node.q))
+        return digits if node.is_Integer else digits + _FRACTION_LINE
     if node.is_Atom:
         written = printing.latex(node)
-        return 1.2 + 0.8 * ("_" in written) if written.startswith("\\") and len(written) < 14 else 1.1 * len(written)
+        if written.startswith("\\") and len(written) < 14:  # a Greek letter
+            return 2 if "_" in written else 1.2
+        return 1.1 * len(written)
     if node.is_Add:
-        return sum(map(_width, node.args)) + 2.5 * (len(node.args) - 1)
+        return sum(map(_width, node.args)) + _SIGN * (len(node.args) - 1)
     if node.is_Mul or (node.is_Pow and node.exp.is_negative and node.exp.is_Rational):
-        sides = sympy.fraction(node, exact=True)
-        widths = [sum(_width(x) + 0.3 + 1.6 * x.is_Add for x in sympy.Mul.make_args(side) if x != -1) for side in sides]
-        return float(max(widths)) + 0.5 * bool(sides[1] != 1)
+        top, bottom = sympy.fraction(node, exact=True)
+        widest = max(_product_width(top), _product_width(bottom))
+        return widest if bottom == 1 else widest + _FRACTION_LINE
     if isinstance(node, sympy.exp):
         return 2 + 0.6 * _width(node.args[0])
     if node.is_Pow or node.func is sympy.rf:
-        return _width(node.args[0]) + 1.6 * (not node.args[0].is_Atom or not node.is_Pow) + 0.8 * _width(node.args[1])
+        base, script = node.args
+        brackets = 0 if node.is_Pow and base.is_Atom else _BRACKETS
+        return _width(base) + brackets + 0.8 * _width(script)
     if isinstance(node, sympy.Sum | sympy.Product):
         return max(3, *(0.6 * _width(end) for end in node.limits[0][1:])) + _width(node.function)
     if isinstance(node, sympy.Piecewise):
@@ -193,6 +201,11 @@ def _width(node: sympy.Expr) -> float:
     if node.func is sympy.binomial:
         return 2 + max(map(_width, node.args))
     return 2 + sum(_width(part) for part in node.args if isinstance(part, sympy.Expr))
+
+
+def _product_width(product: sympy.Expr) -> float:
+    factors = (factor for factor in sympy.Mul.make_args(product) if factor != -1)
+    return sum(_width(factor) + 0.3 + (_BRACKETS if factor.is_Add else 0) for factor in factors)
 
 
 def _broken(
@@ -207,7 +220,8 @@ def _broken(
     used = 0.0 if factor == 1 else measure(factor)
     for term in printing.ordered_terms(total):
         if used and used + measure(term) > width:
-            rows, used = [*rows, []], 0.0
+            rows.append([])
+            used = 0.0
         rows[-1].append(term)
         used += measure(term)
     return factor, rows
@@ -221,21 +235,23 @@ def _lines(
     closing: str,
 ) -> list[str]:
     """Each row as a sum, and all of them in brackets after any `factor`. Every term but the very first has its sign."""
-    lines, is_first = [], True
+    lines: list[str] = []
     for row in rows:
-        words = []
-        for written in map(write, row):
-            words.append(written if is_first else f"- {written[1:].lstrip()}" if written[0] == "-" else f"+ {written}")
-            is_first = False
-        lines.append(" ".join(words))
+        terms = list(map(write, row))
+        unsigned = 0 if any(lines) else 1
+        lines.append(" ".join([*terms[:unsigned], *map(_signed, terms[unsigned:])]))
     if factor != 1:
         lines[0] = (f"({write(factor)})" if factor.is_Add else write(factor)) + opening + lines[0]
         lines[-1] += closing
     return lines
 
 
+def _signed(term: str) -> str:
+    return f"- {term[1:].lstrip()}" if term.startswith("-") else f"+ {term}"
+
+
 def _aligned(value: sympy.Expr, width: float) -> str:
-    broken = _broken(value, width, lambda term: _width(term) + 2.5)
+    broken = _broken(value, width, lambda term: _width(term) + _SIGN)
     return " \\\\\n  &\\quad ".join(_lines(*broken, printing.latex, r" \Biggl( ", r" \Biggr)"))
 
 
@@ -259,7 +275,8 @@ def latex(result: sympy.Expr | float, width: int | None = None) -> str:
 
 def _with_named_totals(value: sympy.Expr) -> tuple[sympy.Expr, list[Equation]]:
     """In a formula for count vectors, M for m1 + m2 and N for n1 + n2."""
-    totals, free = [], value.free_symbols
+    totals = []
+    free = value.free_symbols
     for total in sorted(value.atoms(sympy.Add) if value.has(sympy.Sum) else (), key=sympy.default_sort_key):
         letters = {term.name[0].upper() if term in free else "" for term in total.args}
         if len(letters) == 1 and (letter := letters.pop()) and letter not in parameters.symbols_of([value]):
@@ -271,7 +288,8 @@ def _with_named_totals(value: sympy.Expr) -> tuple[sympy.Expr, list[Equation]]:
 def fitted(table: Table) -> str:
     """A table in LaTeX. Results that are too wide for a cell get names, and follow it as equations."""
     results = [cell for row in table.rows for cell in row if isinstance(cell, sympy.Expr) and not cell.is_Float]
-    fresh, room = _fresh_names("v", results), PAGE_WIDTH / max(2, len(table.columns) - 1)
+    fresh = _fresh_names("v", results)
+    room = PAGE_WIDTH / max(2, len(table.columns) - 1)
     wide = (cell for cell in dict.fromkeys(results) if _width(trees.plain(cell)) > room)
     names: Mapping[Cell, sympy.Expr] = dict(zip(wide, fresh, strict=False))
     if not names:

@@ -64,7 +64,8 @@ def _time_axis(
     from matplotlib import dates as date_axes
 
     if dates(min(times)) < np.datetime64("0600") or dates(max(times)) > np.datetime64("9000"):  # Matplotlib's range
-        start, day = np.datetime64(0, "D"), np.timedelta64(1, "D")
+        start = np.datetime64(0, "D")
+        day = np.timedelta64(1, "D")
         return lambda time: 1970 + float((dates(time) - start) / day) / 365.2425, "year"
     ax.xaxis_date()
     ax.xaxis.set_major_formatter(date_axes.ConciseDateFormatter(ax.xaxis.get_major_locator()))
@@ -84,7 +85,8 @@ def trajectories(
 
     `dates` places a time in the calendar.
     """
-    ax, handles = axes(ax), []
+    ax = axes(ax)
+    handles = []
     place, across = _time_axis(ax, [*sampled, *(point.time for curve in curves for point in curve.points)], dates)
     sampled = list(map(place, sampled))
     for rank, curve in enumerate(curves):

@@ -24,6 +24,7 @@ Cell: TypeAlias = sympy.Basic | int | float | str | datetime.date | None
 Floats: TypeAlias = bool | Literal["rounded"]
 JsonCell: TypeAlias = int | float | str | None
 
+_WIDEST_PADDING = 60  # a longer cell pushes only its own row aside
 _FORMULA = re.compile(r"'*[=+\-@]|[\t\r]")
 
 
@@ -78,7 +79,7 @@ class Table:
     def text(self) -> str:
         """Aligned columns, in which no digit is cut or wrapped."""
         lines = [[printable(plain(cell)) for cell in row] for row in (self.columns, *self.rows)]
-        widths = [min(max(map(_width, column)), 60) for column in zip(*lines, strict=True)]
+        widths = [min(max(map(_width, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
         padded = ("  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths, strict=True)) for row in lines)
         title = [printable(self.title)] if self.title else []
@@ -95,7 +96,8 @@ class Table:
             f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(self.title)}</caption>{body}</table>'
         )
 
-    __repr__, _repr_html_ = text, html
+    __repr__ = text
+    _repr_html_ = html
 
     def csv(self) -> str:
         """With a header line, and no title."""
@@ -151,7 +153,8 @@ def _double(cell: Cell, rounded: bool) -> object:
 
 def headings(labels: Iterable[object], reserved: Iterable[str]) -> list[str]:
     """Column names for labels, distinct from each other and from `reserved`."""
-    taken, names = set(reserved), []
+    taken = set(reserved)
+    names = []
     for name in map(str, labels):
         while name in taken:
             name += "_"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_NAMED_COLUMNS = 12  # in a message
 _UNIT = re.compile(r"(?<=\w) ?[(\[][^()\[\]]*[)\]]$")
 SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NV|NAME\?|[A-Z/0_]{3,12}!)|Err:\d{3}")
 UNSAVED = "#UNSAVED!"  # stands for a workbook's formula that has no value saved with it
@@ -92,7 +93,8 @@ class CellTable:
     def error(self, message: str, row: int | None = None, column: int | None = None) -> ExactFilterError:
         """A refusal that points to a row, or else to the header."""
         line = self.header_line if row is None else self.lines[row]
-        place = "" if line is None else f", {'line' if self.is_file else 'row'} {line}"
+        unit = "line" if self.is_file else "row"
+        place = "" if line is None else f", {unit} {line}"
         if column is not None:
             place += f", column {self.names(column)}"
         return ExactFilterError(f"{self.source}{place}: {message}")
@@ -140,7 +142,9 @@ class CellTable:
         if self.is_file and len(self.header) == 1:
             fix += ". The table has a single column; if its lines were not split, set delimiter= (--delimiter)"
             fix += " or encoding= (--encoding)"
-        names = ", ".join(map(shown, self.header[:12])) + ", ..." * (len(self.header) > 12)
+        names = ", ".join(map(shown, self.header[:_NAMED_COLUMNS]))
+        if len(self.header) > _NAMED_COLUMNS:
+            names += ", ..."
         return self.error(f"there is no column {what} among {names}; {fix}")
 
     def read(self, column: int, convert: Callable[[object], T], advice: str = "") -> list[T]:
@@ -197,7 +201,8 @@ def frame_table(frame: "pandas.DataFrame", time: Role | None = None) -> CellTabl
     header = ["" if isinstance(name, str) and re.fullmatch(r"Unnamed: \d+", name) else name for name, _ in named]
     columns = [_cells(series) for _, series in named]
     if time and not time.matches(header) and list(index.names) == [None] and index.dtype.kind not in "iu":
-        header, columns = ["time", *header], [_cells(index), *columns]
+        header = ["time", *header]
+        columns = [_cells(index), *columns]
     return CellTable("the DataFrame", header, columns, range(len(frame)))
 
 

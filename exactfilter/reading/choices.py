@@ -26,7 +26,9 @@ class Choices:
     @property
     def series_columns(self) -> list[Hashable]:
         """The names that `by` gives."""
-        return [] if self.by is None else list(self.by) if isinstance(self.by, list | tuple) else [self.by]
+        if isinstance(self.by, list | tuple):
+            return list(self.by)
+        return [] if self.by is None else [self.by]
 
     @property
     def has_rows_of_loci(self) -> bool:

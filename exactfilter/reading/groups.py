@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading.cells import CellTable, Role
-from exactfilter.reading.labels import names_group, names_locus, names_rows
+from exactfilter.reading.labels import is_total, names_group, names_locus, names_rows
 
 
 def keys(table: CellTable, columns: Sequence[int]) -> list[tuple[str, ...]]:
@@ -19,6 +19,12 @@ def first_repeat(values: Iterable[Hashable]) -> int | None:
     """The first row whose value an earlier row has."""
     rows: dict[Hashable, int] = {}
     return next((row for row, value in enumerate(values) if rows.setdefault(value, row) != row), None)
+
+
+def check_not_totals(table: CellTable, last: object, column: int | None = None) -> None:
+    """Refuse the last row if its time or its series, `last`, is a word such as Total."""
+    if is_total(last):
+        raise table.error(f"{shown(last)} looks like a row of totals; delete it", -1, column)
 
 
 def columns_named(table: CellTable, names: Iterable[Hashable], keyword: str = "by") -> list[int]:
@@ -90,8 +96,12 @@ def separating(
             only_numbers = len(set(cells)) == len(cells) and (names_rows(name) or counts_up)
         if only_numbers and not names_group(name):
             continue
-        # A series may move from site to site as time passes, but never from locus to locus.
-        together = series if names_locus(name) else times if names_group(name) else added
+        if names_locus(name):  # a series may move from site to site as time passes, but never from locus to locus
+            together = series
+        elif names_group(name):
+            together = times
+        else:
+            together = added
         first: dict[Hashable, str] = {}
         for row, (key, cell) in enumerate(zip(together, cells, strict=True)):
             if first.setdefault(key, cell) != cell:
@@ -102,12 +112,15 @@ def separating(
 
 def refusal(table: CellTable, column: int, row: int, advice: str = "") -> ExactFilterError:
     """The error for rows that this column separates."""
-    name, value = table.header[column], str(table.columns[column][row])
-    keep, pool = f"where={{{shown(name)}: {shown(value)}}}", "pool=True"
+    name = table.header[column]
+    value = str(table.columns[column][row])
+    keep = f"where={{{shown(name)}: {shown(value)}}}"
     apart = f"by={shown(name)}"
+    pool = "pool=True"
     if table.is_file:
-        keep, pool = f"{keep} (--where {shown(f'{name}={value}')})", f"{pool} (--pool)"
+        keep += f" (--where {shown(f'{name}={value}')})"
         apart += f" (--by {shown(name)})"
+        pool += " (--pool)"
     return table.error(
         f"the column {shown(name)} separates rows that would be added up. Keep one series with {keep}, "
         f"take them as independent with {apart}, or add them all with {pool}{advice}",

@@ -66,16 +66,19 @@ def _table(name: str, rows: list[Row], is_header: HeaderTest, names: Names) -> C
     if not rows:
         raise ExactFilterError(f"{name} is empty; it needs a header, and rows below it")
     position = _header_position(rows, is_header)
-    titles, (header_line, header), body = rows[:position], rows[position], rows[position + 1 :]
+    titles, body = rows[:position], rows[position + 1 :]
+    header_line, header = rows[position]
     given = names(header)
     if given is not None:
-        titles, header, body = [], list(given), _below_titles(name, rows, given)
+        titles = []
+        header = list(given)
+        body = _below_titles(name, rows, given)
     elif not is_header(header) and (_looks_like_data(header, body) or _ONLY_NUMBERS.fullmatch(str(header[0]))):
         raise ExactFilterError(
             f"{name}, line {header_line}: {shown(header)} looks like data, so the header is missing; "
             "add a line above it that names the columns, or name them with columns= (--columns)"
         )
-    body = [(line, cells) for line, cells in body if not _is_comment(cells, len(header))]
+    body = [(line, cells) for line, cells in body if not _is_inner_comment(cells, len(header))]
     check_size(name, cells=len(header) * len(body))
     for line, cells in titles:
         if len(cells) == len(header) and _looks_like_data(cells, body):
@@ -112,19 +115,22 @@ def _below_titles(name: str, rows: list[Row], header: Sequence[str]) -> list[Row
     return body
 
 
-def _is_comment(cells: list[object], width: int | None = None) -> bool:
+def _is_opening_comment(cells: list[object]) -> bool:
+    return str(cells[0]).startswith("#") and not SPREADSHEET_ERROR.fullmatch(str(cells[0]))
+
+
+def _is_inner_comment(cells: list[object], width: int) -> bool:
     """In a table of this `width`, a type such as #1 or a spreadsheet's #N/A may start a row of data."""
-    if width is None:
-        return str(cells[0]).startswith("#") and not SPREADSHEET_ERROR.fullmatch(str(cells[0]))
     return len(cells) != width and bool(re.match(r"#+(?:\s|$)", str(cells[0])))
 
 
 def _without_comments(rows: list[Row], is_header: HeaderTest) -> list[Row]:
     """The rows below the opening comments. The last comment is kept if it is the header, as NumPy writes it."""
-    start = next((position for position, (_, cells) in enumerate(rows) if not _is_comment(cells)), len(rows))
+    start = next((position for position, (_, cells) in enumerate(rows) if not _is_opening_comment(cells)), len(rows))
     if 0 < start < len(rows):
         line, (first, *others) = rows[start - 1]
-        header, below = [str(first).lstrip("# "), *others], rows[start][1]
+        header = [str(first).lstrip("# "), *others]
+        below = rows[start][1]
         if is_header(header) and len(header) >= len(below) and not is_header(below):
             return [(line, header), *rows[start:]]
     return rows[start:]

@@ -13,7 +13,7 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading import groups
 from exactfilter.reading.cells import CellTable, Role
 from exactfilter.reading.choices import Choices
-from exactfilter.reading.labels import is_total, names_group, near_duplicates
+from exactfilter.reading.labels import names_group, near_duplicates
 from exactfilter.reading.numerals import NumberReader, starts_like_number
 from exactfilter.reading.times import Times, check_no_new_year, sample_times, time_columns
 
@@ -49,8 +49,7 @@ class Layout(abc.ABC):
         self.time = time_columns(table, choices.time)
         table, selectors = groups.select(table, choices.where or {})
         self.table, self.choices = table, choices
-        if is_total(last := table.columns[self.time[0]][-1]):
-            raise table.error(f"{shown(last)} looks like a row of totals; delete it", -1, self.time[0])
+        groups.check_not_totals(table, table.columns[self.time[0]][-1], self.time[0])
         self.by = groups.columns_named(table, choices.series_columns)
         self.total = table.find(TOTAL.named(choices.total))
         if self.total in self.time:
@@ -58,7 +57,7 @@ class Layout(abc.ABC):
         if {*self.time, self.total} & set(self.by):
             raise table.error("by= (--by) names the column of the times or the totals; name that of the series")
         self.series_of = groups.series_names(table, self.by) if self.by else [None] * len(table.lines)  # each row
-        self.in_doubt = choices.layout is None
+        self.in_doubt = choices.layout is None  # so names that may not be types are refused
         self.exposure_doubt = ""
         self.exposure = self.find_exposure()
         self.unused = table.others(*self.time, *self.by, *selectors, self.total, self.exposure)
@@ -79,14 +78,15 @@ class Layout(abc.ABC):
         exposures = by_row and [by_row[sample.row] for sample in samples]
         data: Data | Panel
         if self.by:
-            if self.in_doubt and is_total(last := self.series_of[-1]):
-                raise self.table.error(f"{shown(last)} looks like a row of totals; delete it", -1)
+            if self.in_doubt:
+                groups.check_not_totals(self.table, self.series_of[-1])
             named = ((self.series_of[sample.row], sample.time, sample.counts) for sample in samples)
             data = Panel.of_samples(named, self.times.calendar, exposures)
             self.check_spellings(data.names, "series")
         else:
             data = Data(((sample.time, sample.counts) for sample in samples), self.times.calendar, exposures)
-        data.exposure_doubt, data.notes = self.exposure_doubt, self.notes()
+        data.exposure_doubt = self.exposure_doubt
+        data.notes = self.notes()
         data.left_out = tuple(str(self.table.header[column]) for column in self.unused)
         return data
 
@@ -124,6 +124,7 @@ class Layout(abc.ABC):
         return self.table.read(self.exposure, lambda cell: parameters.nonnegative(self.number(cell), "an exposure"))
 
     def check_spellings(self, names: Iterable[Label], what: str) -> None:
+        """Refuse two spellings of one type or series."""
         if self.in_doubt and (twins := near_duplicates(names)):
             raise self.table.error(
                 f"{shown(twins[0])} and {shown(twins[1])} may be one {what} or two; spell them alike, or to keep both "
@@ -131,6 +132,7 @@ class Layout(abc.ABC):
             )
 
     def read_times(self, *counts: int | None) -> None:
+        """Set `times`, `visits`, and the `number` reader that the times share with these columns of `counts`."""
         self.number = self.table.number_reader(*self.time, self.total, self.exposure, *counts)
         self.times = sample_times(self.table, self.time, self.number, chosen=self.choices.time is not None)
         numbers: dict[Hashable, int] = {}
@@ -139,9 +141,11 @@ class Layout(abc.ABC):
         ]
 
     def counts(self, column: int, advice: str = "") -> list[int]:
+        """A column of whole numbers. A refusal ends with the `advice`."""
         return self.table.read(column, self.number.count, advice)
 
     def counts_or_none(self, column: int) -> list[int] | None:
+        """The column, if it holds only whole numbers."""
         try:
             return self.counts(column)
         except ExactFilterError:
@@ -160,6 +164,7 @@ class Layout(abc.ABC):
         return keys
 
     def add_remainders(self, samples: list[Tally], labels: list[Label], total: int) -> None:
+        """Give what the counts leave of each size in the column `total` to the type "other"."""
         sizes = self.counts(total)
         remainders = [sample.remainder(sizes) for sample in samples]
         if not any(remainders) and len(labels) > 1:
@@ -174,6 +179,7 @@ class Layout(abc.ABC):
             sample.counts[other] = sample.counts.get(other, 0) + remainder
 
     def size_refusal(self, column: int, reason: str, otherwise: str) -> ExactFilterError:
+        """The error for a column that may be the size of the sample."""
         return self.table.error(
             f"the column {self.table.names(column)} {reason}. If it is the size of the sample, name it with "
             f"{self.table.option('total')}; {otherwise}"

@@ -12,7 +12,7 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading import groups
 from exactfilter.reading.cells import CellTable, words
 from exactfilter.reading.choices import Choices
-from exactfilter.reading.labels import is_total, names_group, names_rows, names_sample_size
+from exactfilter.reading.labels import names_group, names_rows, names_sample_size
 from exactfilter.reading.layouts import OTHER
 from exactfilter.reading.numerals import starts_like_number
 
@@ -120,8 +120,7 @@ def _names(table: CellTable, keys: Sequence[int]) -> list[Hashable]:
             "row, or name all the columns that tell them apart with by= (--by)",
             row,
         )
-    if is_total(names[-1]):
-        raise table.error(f"{shown(names[-1])} looks like a row of totals; delete it", -1)
+    groups.check_not_totals(table, names[-1])
     return names
 
 
@@ -166,7 +165,8 @@ def _paired_columns(table: CellTable, chosen: Sequence[int], times: Sequence[obj
     if _size_rank(stems[counts[0]]) > _size_rank(stems[sizes[0]]):
         counts, sizes = sizes, counts
     digits = {column: "".join(re.findall(r"[0-9]", str(table.header[column]))) for column in columns}
-    only_numbered = len(set(stems.values())) == 1 and len({int(digits[x][:9] or 0) - x for x in columns}) == 1
+    offsets = {int(digits[column][:9] or 0) - column for column in columns}
+    only_numbered = len(set(stems.values())) == 1 and len(offsets) == 1  # as in V2, V3, V4, V5
     if _size_rank(stems[counts[0]]) == _size_rank(stems[sizes[0]]) and not only_numbered:
         raise table.error(
             f"{table.names(counts[0])} and {table.names(sizes[0])} may be a count and a size, or two "
@@ -174,7 +174,8 @@ def _paired_columns(table: CellTable, chosen: Sequence[int], times: Sequence[obj
         )
     for side in (counts, sizes):
         numbers = [digits[column] for column in side]
-        for in_order in ([str(number + ("0" not in numbers)) for number in range(half)], list(map(str, times))):
+        first = 0 if "0" in numbers else 1
+        for in_order in (list(map(str, range(first, first + half))), list(map(str, times))):
             if numbers != in_order and sorted(numbers) == sorted(in_order):
                 raise table.error("the columns are numbered out of order; put them in the order of their times")
     return list(zip(counts, sizes, strict=True))
@@ -189,12 +190,10 @@ def _size_rank(stem: str) -> tuple[bool, bool]:
 def _counted(table: CellTable, pairs: Sequence[tuple[int, ...]]) -> tuple[Sequence[str], Integers]:
     count = table.number_reader(*(column for pair in pairs for column in pair)).count
     advice = ". A time without a sample has the count 0 and the size 0"
-    seen, sizes = (
-        np.array([table.read(column, count, advice) for column in side]).T for side in zip(*pairs, strict=True)
-    )
-    for row, time in np.argwhere(seen > sizes)[:1].tolist():
-        message = (
-            f"the count {seen[row, time]} is more than the size {sizes[row, time]}; each count comes before its size"
-        )
-        raise table.error(message, row, pairs[time][0])
+    seen = np.array([table.read(column, count, advice) for column, _ in pairs]).T
+    sizes = np.array([table.read(column, count, advice) for _, column in pairs]).T
+    if excesses := np.argwhere(seen > sizes)[:1].tolist():
+        row, time = excesses[0]
+        message = f"the count {seen[row, time]} is more than the size {sizes[row, time]}"
+        raise table.error(f"{message}; each count comes before its size", row, pairs[time][0])
     return ("derived", OTHER), np.stack([seen, sizes - seen], axis=2)

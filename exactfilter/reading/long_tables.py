@@ -24,6 +24,8 @@ def is_long(table: CellTable, choices: Choices) -> bool:
 
 
 class LongTable(Layout):
+    """A row for each type of a sample, or for each observation."""
+
     name = "long"
 
     def samples(self) -> list[Tally]:
@@ -66,6 +68,7 @@ class LongTable(Layout):
         return list(samples.values())
 
     def find_columns(self) -> tuple[int, int | None]:
+        """The column of types, and that of counts if there is one."""
         table, choices = self.table, self.choices
         unused = [name if column in self.unused else "" for column, name in enumerate(table.header)]
         free = dataclasses.replace(table, header=unused)
@@ -81,6 +84,7 @@ class LongTable(Layout):
         return type, count
 
     def label(self, cell: object) -> Label:
+        """The type in a cell."""
         if self.in_doubt and is_total(cell):
             raise ExactFilterError(
                 f"{shown(cell)} looks like a row of totals; delete it, or if it is a type, "
@@ -89,13 +93,14 @@ class LongTable(Layout):
         return self.table.label(cell)
 
     def check_for_other_counts(self, count: int | None, labels: list[Label], counts: list[int]) -> None:
-        table, times = self.table, self.visits
+        """Refuse an unused column that may hold the counts."""
+        table = self.table
         if count is not None and not (self.choices.count is None and names_sample_size(table.header[count])):
             return  # only a column such as `n` may be the size, with the counts elsewhere
-        has_repeats = len(set(zip(times, labels, strict=True))) < len(labels)
+        has_repeats = len(set(zip(self.visits, labels, strict=True))) < len(labels)
         for column in self.unused:
             is_named = names_rows(table.header[column]) or TIME.matches([table.header[column]])
-            if is_named or (has_repeats and groups.numbers_rows(table, column, times)):
+            if is_named or (has_repeats and groups.numbers_rows(table, column, self.visits)):
                 continue
             may_hold = f"the column {table.names(column)} may hold the counts. If so, use {table.option('count')}"
             if count is None and any(map(starts_like_number, table.columns[column])):
@@ -106,6 +111,7 @@ class LongTable(Layout):
                 )
 
     def check_for_sizes(self, samples: list[Tally]) -> None:
+        """Refuse an unused column of sample sizes that the counts do not reach."""
         for column in self.unused:
             if names_sample_size(self.table.header[column]) and (sizes := self.counts_or_none(column)):
                 remainders = [sample.remainder(sizes) for sample in samples]

@@ -111,7 +111,8 @@ def _records(name: str, records: object) -> list[Mapping[str, object]]:
 
 
 def _flattened(name: str, report: Mapping[str, object]) -> list[Mapping[str, object]]:
-    summary, components = _records(name, report.get("summary", [])), report.get("components", [])
+    summary = _records(name, report.get("summary", []))
+    components = report.get("components", [])
     rows: list[Mapping[str, object]] = [
         {"quantity": key, **{place: row.get(place) for place in _PLACES}, "value": value}
         for row in summary

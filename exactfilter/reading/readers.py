@@ -6,7 +6,6 @@ A `source` is a path, an open text or binary file, or "-" for standard input. Th
 
 import os
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from typing import cast
 
 import sympy
 
@@ -113,16 +112,18 @@ def as_data(
         return _from_table(frame_table(data, None if choices.has_rows_of_loci else TIME.named(time)), choices)
     if isinstance(data, str | os.PathLike) or hasattr(data, "read"):
         raise ExactFilterError(f"{shown(data)} is not data; read a file with ef.read_data(...), and pass the result")
-    is_list = isinstance(data, list | tuple) and all(isinstance(item, Mapping) or is_frame(item) for item in data)
-    if not (isinstance(data, Mapping) or is_list):
+    if isinstance(data, Mapping):
+        named = data
+    elif isinstance(data, list | tuple) and all(isinstance(item, Mapping) or is_frame(item) for item in data):
+        named = dict(enumerate(data))
+    else:
         raise ExactFilterError(f"data must map times to samples, or be a DataFrame, not {shown(data)}")
     if choices != Choices():
         raise ExactFilterError("time=, type= and the other keywords describe a DataFrame; drop them for a mapping")
     if isinstance(data, Data | Panel):
         return data
-    named = data if isinstance(data, Mapping) else dict(enumerate(cast(Sequence[Data], data)))
     samples: Data | Panel
-    if is_list or any(map(_is_series, named.values())):
+    if isinstance(data, list | tuple) or any(map(_is_series, named.values())):
         samples = Panel.of_series({name: _one_series(name, series) for name, series in named.items()})
     else:
         samples = Data(named)

@@ -35,6 +35,7 @@ class Dialect(NamedTuple):
 
 
 def check_size(name: str, *, size: int = 0, cells: int = 0) -> None:
+    """Refuse more bytes or cells than a table may have."""
     if size > MAX_BYTES or cells > MAX_CELLS:
         limit = f"{MAX_BYTES / 1e6:g} MB" if size > MAX_BYTES else f"{MAX_CELLS:,} cells"
         raise TooLargeError(f"{name} holds more than {limit}; drop unused columns, or add up repeated rows")
@@ -45,7 +46,8 @@ def load(source: Source) -> tuple[str, str | bytes]:
     if isinstance(source, str) and source == "-":
         if sys.stdin is None:
             raise ExactFilterError("standard input is closed; give the path of a file")
-        name, source = "standard input", getattr(sys.stdin, "buffer", sys.stdin)
+        name = "standard input"
+        source = getattr(sys.stdin, "buffer", sys.stdin)
     elif isinstance(source, str | os.PathLike):
         name = _name(os.fsdecode(source))
     elif hasattr(source, "read"):
@@ -81,11 +83,12 @@ def _name(path: str) -> str:
 
 def decode(name: str, content: bytes, encoding: str | None) -> str:
     """The text, in the user's encoding or the likeliest."""
-    if encoding is None and content.isascii() and b"\0" not in content:  # chardet takes 0.1 s to load
+    if encoding is None and content.isascii() and b"\0" not in content:  # chardet takes 0.2 s to start
         return content.decode()
-    import chardet
+    if not encoding:
+        import chardet
 
-    encoding = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
+        encoding = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise ExactFilterError(
             f"{name} is neither text nor an .xlsx workbook; unpack it, save it as CSV or .xlsx, "

@@ -85,15 +85,16 @@ def _joined(table: CellTable, columns: tuple[int, ...]) -> list[str]:
     form = _DATE_PARTS.get(tuple(plain_name(table.header[column]) for column in columns))
     if form is None:
         dates, clocks = (map(str, table.columns[column]) for column in columns)
-        return [f"{date[:10]} {'0' * (clock[1] == ':')}{clock}" for date, clock in zip(dates, clocks, strict=True)]
-
+        padded = (f"0{clock}" if clock[1] == ":" else clock for clock in clocks)
+        return [f"{date[:10]} {clock}" for date, clock in zip(dates, padded, strict=True)]
     return list(map(form.format, *(table.read(column, _part) for column in columns)))
 
 
 def read_times(table: CellTable, column: int, number: NumberReader) -> Times:
     """One column of numbers, durations or dates. Times before the present are negated."""
     table = _unpacked(table, column)
-    cells, name = table.columns[column], words(table.header[column])
+    cells = table.columns[column]
+    name = words(table.header[column])
     among_fractions = shows_fractions(cells)
     calendar = None
 
@@ -146,7 +147,8 @@ def _narrowed(cell: object) -> object:
 
 def _check_against_rival(table: CellTable, times: Times, chosen: bool) -> None:
     """Refuse times that are only a part of the time, as a clock time is beside a date, or a day beside a year."""
-    (column,), periods = times.columns, _periods(table)
+    (column,) = times.columns
+    periods = _periods(table)
     coarser = itertools.takewhile(lambda period: periods[period] != column, periods)
     period = next(coarser, None)
     if period is None or (chosen and period not in ("date", "year")):

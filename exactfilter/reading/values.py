@@ -19,11 +19,13 @@ VALUE = Role("value", ("weight", "weights", "w", "probability", "prob", "p", "va
 
 _NOT_FINITE = re.compile(r"[-+]?(?:nan(?:\(\w*\))?|inf|infinity)|na|n/a|<na>|null|none|missing|#[\w/]+[!?]?|\**", re.I)
 _FAR_EXPONENT = re.compile(r"([-+]?[\d.,]+)[eEdD]([-+]?0{0,9}[1-9]\d{4,17})")
-_BRACKETED = re.compile(r"c?\((.*)\)|\[(.*)\]")
+_BRACKETED = re.compile(r"c?\(.*\)|\[.*\]")
 
 
 @dataclasses.dataclass(frozen=True)
 class ValueRow:
+    """One value, and what it is of."""
+
     line: int  # in the file, or the position in the DataFrame
     keys: tuple[tuple[int, ...], ...]  # a vector for each key column; a single count is a vector of one
     time: sympy.Expr | None  # None if the table has no times
@@ -33,6 +35,8 @@ class ValueRow:
 
 @dataclasses.dataclass(frozen=True)
 class ValueTable:
+    """What `read_values` gives, and `compare` takes."""
+
     source: str
     key_names: tuple[Label, ...]  # types, or `from` and `to`, as typed
     rows: tuple[ValueRow, ...]
@@ -69,7 +73,7 @@ def is_notes(cells: Sequence[object]) -> bool:
 def _vector(cell: object) -> tuple[int, ...]:
     if not isinstance(cell, str):
         return parameters.count_vector(cell, "the cell")
-    inner = bracketed[1] or bracketed[2] or "" if (bracketed := _BRACKETED.fullmatch(cell)) else cell
+    inner = cell.removeprefix("c")[1:-1] if _BRACKETED.fullmatch(cell) else cell
     number = NumberReader(".")
     try:
         entries = re.split(r" ?[,;] ?| ", " ".join(inner.split()).removesuffix(","))

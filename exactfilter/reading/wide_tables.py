@@ -18,6 +18,8 @@ _MISSING = re.compile(r"n/?a|nan|null|none|nd|#.*|\W*", re.I)
 
 
 class WideTable(Layout):
+    """A row for each sample."""
+
     name = "wide"
 
     def samples(self) -> list[Tally]:
@@ -81,6 +83,7 @@ class WideTable(Layout):
                 raise self.size_refusal(column, "never changes, and is never less than the others", if_wide)
 
     def check_is_wide(self, columns: list[int], if_long: str, if_wide: str) -> None:
+        """Refuse a table that may be a long one, or that has a column which may not be a type."""
         table = self.table
         if not self.pooled and (row := groups.first_repeat(self.visits)) is not None:
             raise table.error(

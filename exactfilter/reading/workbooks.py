@@ -56,7 +56,8 @@ def _rows(name: str, content: bytes, book: "Workbook", title: str, uncomputed: b
     formulas: list[tuple[int, int]] = []
     cells_read = 0
     for cells in book[title].iter_rows():
-        check_size(name, cells=(cells_read := cells_read + max(len(cells), 1)))
+        cells_read += max(len(cells), 1)
+        check_size(name, cells=cells_read)
         formulas += [(len(rows), column) for column, cell in enumerate(cells) if cell.data_type == "f"]
         rows.append([_cell(cell.value) for cell in cells])
     if formulas:

@@ -115,7 +115,8 @@ class Checkpoint:
     """`rows` holds what an earlier run finished, by point."""
 
     def __init__(self, path: Path, job: str, resume: bool) -> None:
-        self.path, self._header = path, {"format": FORMAT, "job": job}
+        self.path = path
+        self._header = {"format": FORMAT, "job": job}
         self._name = shown(str(path))
         check_writable(path)
         if path.exists() and not resume:

@@ -17,7 +17,8 @@ import types
 from collections.abc import Iterator
 from contextvars import ContextVar
 
-_STANDARD_LIBRARY, _PACKAGE = os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__))
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _LIBRARIES = (_STANDARD_LIBRARY, _PACKAGE, site.getusersitepackages(), *site.getsitepackages())
 _INSTALLED = tuple(os.path.join(folder, "") for folder in _LIBRARIES)
 _BOOKKEEPING = {"__builtins__", "__cached__", "__loader__", "__spec__", "__slotnames__", "_abc_impl"}

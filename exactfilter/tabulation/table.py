@@ -88,7 +88,8 @@ def _points(grid: Mapping[str, Iterable[object]]) -> dict[str, Point]:
     if not 0 < math.prod(map(len, axes)) <= MAX_POINTS:
         raise ExactFilterError(f"the grid must have from 1 to {MAX_POINTS:,} points")
     points = (dict(zip(grid, values, strict=True)) for values in itertools.product(*axes))
-    keyed, repeats = {}, collections.Counter[str]()
+    keyed = {}
+    repeats = collections.Counter[str]()
     for point in points:  # values that print alike need not be equal, so each keeps its row
         key = json.dumps({name: [type(value).__name__, plain(value)] for name, value in point.items()})
         keyed[f"{key}{repeats[key] or ''}"] = point

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import exactfilter as ef
-from exactfilter.cli import progress
+from exactfilter.cli import _FUNCTIONS, progress
 from exactfilter.resources import track
 
 HORSE = "examples/horse-asip.csv --theta 1 --base uniform --speed 1/5000"
@@ -44,7 +44,7 @@ def test_every_command_writes_every_format(run, command):
     assert r"\begin{tabular}" in latex or latex.startswith(outcomes["table"].out[:10])
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", _FUNCTIONS)
 def test_the_example_in_each_help_runs(run, monkeypatch, command):
     monkeypatch.setenv("COLUMNS", "200")
     example = re.search(f"Example: exactfilter ({command} .*)", run(f"{command} --help").out)[1]
@@ -139,6 +139,7 @@ def test_a_base_may_be_uniform_listed_or_a_file(run):
         ("simulate --theta 1 --times 1,0 --size 2", "time"),
         ("simulate --theta 1 --times 0 --size 2 --seed=-1", "seed"),
         ("verify --size=-1", "size"),
+        ("distribution --theta 1 --at 1", "--start-from"),
         ("compare weights.csv --theta 1 --at 1", "--data"),
         ("table transition --grid theta=1,2", "--from"),
         ("table correlation --theta 1 --grid lag=5..1", "must rise"),
