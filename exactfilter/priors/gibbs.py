@@ -22,13 +22,14 @@ from exactfilter.lattices.box import column_product
 from exactfilter.mixture import Mixture, Slot
 from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.marginals import BetaFamily, BetaMixture, Marginal
-from exactfilter.priors.prior import Blocks, Prior, require_addition_rule, unrounded
+from exactfilter.priors.prior import Blocks, Prior, blocks_by_size, require_addition_rule, unrounded
 from exactfilter.resources import Cost
 
 if TYPE_CHECKING:
     from exactfilter.priors.dirichlet import Dirichlet
 
 LUMPS = (Slot.LUMPED, Slot.LUMPED_FIRSTS)
+_FEW_VALUES = 30  # with more, values of equal count are taken together
 
 
 class Tilt(NamedTuple):
@@ -150,9 +151,16 @@ class GibbsPrior(Prior):
 
     def _value_product(self, arithmetic: Arithmetic, mixture: Mixture, labels: Sequence[Label]) -> Array:
         """For each row, the product of the factors of these values of the non-atomic base."""
-        counts, places = tabulated(mixture.columns_of(labels))
-        table = self._value_factors(arithmetic, counts, arithmetic.number(self.base.diffuse))
-        return column_product(arithmetic, [table] * len(places), list(places), len(mixture))
+        columns, diffuse = mixture.columns_of(labels), arithmetic.number(self.base.diffuse)
+        if len(columns) <= _FEW_VALUES:
+            counts, places = tabulated(columns)
+            table = self._value_factors(arithmetic, counts, diffuse)
+            return column_product(arithmetic, [table] * len(places), list(places), len(mixture))
+        product = arithmetic.full(len(mixture), arithmetic.one)
+        for size, blocks in blocks_by_size(columns):
+            [factor] = self._value_factors(arithmetic, np.array([size]), diffuse)
+            product *= arithmetic.powers(factor, int(blocks.max()))[blocks]
+        return product
 
     def _value_factors(self, arithmetic: Arithmetic, counts: Integers, first: Value) -> Array:
         """`first` times (1 - sigma)_(count - 1) for each count, and one for a count of zero."""
@@ -184,7 +192,14 @@ class GibbsPrior(Prior):
         """That of the sums over jumps."""
         if self.lumps:
             return Cost()
-        return arithmetic.cost(min(rows, 100) * size if arithmetic.balls else rows * size**2, size)
+        if not arithmetic.balls:
+            return arithmetic.cost(rows * size**2, size)
+        convolutions = size**1.5 * arithmetic.balls.precision / 50 if len(self.base.atoms) > 1 else 0
+        return arithmetic.cost(rows * (1000 + 5 * size + convolutions), size)
+
+    def atoms_cost(self, arithmetic: Arithmetic, counts: Sequence[int]) -> Cost:
+        """Nothing, since `cost` has the Stirling numbers."""
+        return Cost()
 
     def _distinct_values(self, arithmetic: Arithmetic, size: int) -> Array:
         cost = self.cost(arithmetic, size) + arithmetic.cost(3 * size**2, size, size / 10)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import flint
 import sympy
@@ -128,8 +128,15 @@ class NRMI(NormalizedMeasure):
         return arithmetic.array([balls.zero, *self._integrals(balls, size, size).distinct_values(size)])
 
     def evaluation_cost(self, arithmetic: Arithmetic, rows: float, size: int) -> Cost:
-        """An integral for each row; in balls, for the heavy ones alone."""
-        return Cost(0.001 * min(rows, 100) if arithmetic.balls else 0.01 * rows)
+        """An integral for each row."""
+        return Cost(rows * (0.001 if arithmetic.balls else 0.01))
+
+    def atoms_cost(self, arithmetic: Arithmetic, counts: Sequence[int]) -> Cost:
+        """In balls, the exponential of a power series at each node, for each distinct mass."""
+        if not arithmetic.balls:
+            return Cost()
+        masses = len(set(self.base.atoms.values()))
+        return arithmetic.cost(masses * (max(counts) * arithmetic.balls.precision) ** 2 / 2, 0)
 
 
 @remembered

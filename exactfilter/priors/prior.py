@@ -4,7 +4,7 @@ import collections
 import functools
 import math
 import numbers
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
@@ -12,7 +12,7 @@ import sympy
 from sympy.utilities.iterables import partitions
 
 from exactfilter.arithmetic import parameters
-from exactfilter.arithmetic.arrays import Array, Value
+from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.base import Arithmetic, remembered
 from exactfilter.arithmetic.calculator import Calculator
@@ -116,8 +116,11 @@ class Prior(Parametric):
 
     def _atoms_and_values(self, mixture: Mixture) -> tuple[list[Label], list[Label]]:
         """The labels that have a base mass, and the others."""
-        atoms = [label for label in mixture.labels if self.base.mass(label) is not None]
-        return atoms, [label for label in mixture.labels if self.base.mass(label) is None]
+        atoms: list[Label] = []
+        values: list[Label] = []
+        for label in mixture.labels:
+            (values if self.base.mass(label) is None else atoms).append(label)
+        return atoms, values
 
     @remembered
     def _pattern(self, arithmetic: Arithmetic, blocks: Blocks, atoms: Atoms) -> Value:
@@ -125,7 +128,7 @@ class Prior(Parametric):
         if not atoms:
             require_addition_rule(self)
             return arithmetic.number(_by_formula(self, blocks))
-        Cost(_FORMULA_SECONDS * math.prod(_count_shapes(count) for _, count in atoms)).require(
+        self.atoms_cost(arithmetic, [count for _, count in atoms]).require(
             "Summing this EPPF over the jumps on each atom", "Use smaller counts, or a GibbsPrior"
         )
         (mass, count), others, terms = atoms[0], atoms[1:], []
@@ -141,11 +144,14 @@ class Prior(Parametric):
 
     def weights(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
         """The weights of a mixture whose values are coefficients: each times M(m)."""
-        atoms = self.base.atoms.keys()
-        two_cells = len(atoms) == 2 and self.base.diffuse == 0 and atoms >= set(mixture.labels)
-        if arithmetic.balls and two_cells and not self.lumps:
+        if arithmetic.balls and self.adds_up_two_atoms and self.base.atoms.keys() >= set(mixture.labels):
             return mixture.values * arithmetic.array(self._two_atoms(arithmetic.balls).probabilities(mixture))
         return mixture.values * self.probabilities(arithmetic, mixture)
+
+    @property
+    def adds_up_two_atoms(self) -> bool:
+        """Whether, in balls, most M(m) follow from a few by the addition rule."""
+        return len(self.base.atoms) == 2 and self.base.diffuse == 0 and not self.lumps
 
     @remembered
     def _two_atoms(self, balls: Arithmetic) -> TwoAtoms:
@@ -156,7 +162,7 @@ class Prior(Parametric):
         if not arithmetic.balls or len(mixture) <= _BATCH or self.lumps:
             return self.weights(arithmetic, mixture).total()
         # Take the components by falling bound on their weight, and stop when the rest is below rounding error.
-        bounds = mixture.values * self.ceilings(arithmetic, mixture)
+        bounds = mixture.values * self.probability_bounds(arithmetic, mixture)
         order = np.argsort(bounds.log2(), kind="stable")
         rests, total, end = bounds[order].running_sums(), arithmetic.zero, len(order)
         while end:
@@ -167,17 +173,15 @@ class Prior(Parametric):
             total, end = total + self.weights(arithmetic, mixture.rows(order[start:end])).total(), start
         return total
 
-    def ceilings(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
-        """A bound on each M(m), from `arrangements`. With atoms alone it bounds x^m too, for all masses x."""
-        _, values = self._atoms_and_values(mixture)
-        if not values:
-            factorials = functools.partial(arithmetic.risings, 1)
-            return math.prod(map(factorials, mixture.columns), start=1 / factorials(mixture.levels))
-        rows, singly = zip(mixture.columns_of(values).T, mixture.columns.T, strict=True), arithmetic.balls or arithmetic
-        return 1 / arithmetic.array(
-            arrangements(singly, blocks[blocks > 0].tolist(), counts[counts > 1].tolist(), int(counts.sum()))
-            for blocks, counts in rows
-        )
+    def probability_bounds(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
+        """A bound on each M(m), one over its `arrangements`. With atoms alone it bounds x^m too, for all masses x."""
+        atoms, values = self._atoms_and_values(mixture)
+        factorials = functools.partial(arithmetic.risings, 1)
+        bounds = math.prod(map(factorials, mixture.columns_of(atoms)), start=1 / factorials(mixture.levels))
+        for size, blocks in blocks_by_size(mixture.columns_of(values)):
+            orders = arithmetic.powers(factorials(np.array([size]))[0], int(blocks.max()))
+            bounds *= orders[blocks] * factorials(blocks)
+        return bounds
 
     def marginal(self, arithmetic: Arithmetic, mixture: Mixture, labels: Collection[Label]) -> Marginal:
         """The law of the total mass of `labels`, under a mixture whose values are weights of any total."""
@@ -202,8 +206,13 @@ class Prior(Parametric):
         return self.cost(arithmetic, size)
 
     def evaluation_cost(self, arithmetic: Arithmetic, rows: float, size: int) -> Cost:
-        """What `expectation` costs beyond a few operations for each row."""
+        """What M(m) costs for so many rows of this size, beyond a few operations for each."""
         return Cost()
+
+    def atoms_cost(self, arithmetic: Arithmetic, counts: Sequence[int]) -> Cost:
+        """What atoms with up to these counts cost once, beyond `cost`."""
+        log_shapes = sum(math.log(_count_shapes(count)) for count in counts if count)
+        return Cost(_FORMULA_SECONDS * math.exp(min(log_shapes, 200)))
 
     def with_base(self, base: BaseLike) -> Self:
         """The same prior around another base measure."""
@@ -343,14 +352,19 @@ def _count_shapes(size: int) -> float:
     return math.exp(min(math.pi * math.sqrt(2 * size / 3), 200)) / (7 * size)
 
 
-def arrangements(arithmetic: Arithmetic, blocks: Sequence[int], counts: Sequence[int], size: int = 0) -> Value:
-    """The number of samples with these `counts`, of which `blocks` are of anonymous values.
-
-    They are equally likely, so its inverse bounds M(m). Counts of 1 may be left out if `size` is given.
-    """
-    factorials = arithmetic.factorials(size or sum(counts))
+def arrangements(arithmetic: Arithmetic, blocks: Sequence[int], counts: Sequence[int]) -> Value:
+    """The number of samples with these `counts`, of which `blocks` are of anonymous values. All are equally likely."""
+    factorials = arithmetic.factorials(sum(counts))
     repeats = [*counts, *collections.Counter(blocks).values()]
     return factorials[-1] / math.prod(map(factorials.__getitem__, repeats), start=arithmetic.one)
+
+
+def blocks_by_size(columns: Integers) -> Iterator[tuple[int, Integers]]:
+    """Each positive count in the `columns`, with how often each row has it. Many values have few distinct counts."""
+    for size in np.unique(columns[columns > 1]).tolist():
+        yield size, np.count_nonzero(columns == size, axis=0)
+    if (singles := np.count_nonzero(columns == 1, axis=0)).any():
+        yield 1, singles
 
 
 def group_sizes(counts: Parameter) -> Blocks:

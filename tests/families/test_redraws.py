@@ -140,3 +140,22 @@ def test_the_addition_rule_gives_every_sample_of_two_atoms():
             found = prior.weights(balls, some)
             assert found.accuracy() > 80
             assert all(map(arb.overlaps, found, second_way.probabilities(balls, some)))
+
+
+def test_many_values_are_taken_together_by_their_counts():
+    """Against the EPPF in closed form, and the number of set partitions with the same sizes."""
+    prior, half = ef.PitmanYor(1, "1/4", {"a": "1/2"}), sympy.S.Half
+    columns = np.array([[1, 0, 1], *([1 + j % 3, j % 2 * 5, 0] for j in range(40))])
+    with working(100):
+        balls = Balls(100)
+        mixture = Mixture(("a", *range(40)), columns, balls.full(3, balls.one))
+        found = zip(prior.probabilities(balls, mixture), prior.probability_bounds(balls, mixture), strict=True)
+        for counts, (probability, bound) in zip(columns.T.tolist(), found, strict=True):
+            sizes = [count for count in counts if count]
+            ties = collections.Counter(filter(None, counts[1:])).values()
+            samples = sympy.factorial(sum(sizes)) / math.prod(map(math.factorial, [*sizes, *ties]))
+            openings = math.prod(1 + k * prior.sigma for k in range(1, len(sizes))) / sympy.factorial(sum(sizes))
+            repeats = math.prod(sympy.rf(1 - prior.sigma, size - 1) for size in sizes)
+            assert probability.overlaps(balls.number(openings * repeats * half ** len(sizes)))
+            assert bound.overlaps(balls.number(1 / samples))
+            assert probability < bound
