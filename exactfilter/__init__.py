@@ -58,7 +58,7 @@ _MODULES = {
     "parallel": "exactfilter.tabulation.executors",
     "table": "exactfilter.tabulation.table",
     "compare": "exactfilter.verification.compare",
-    "check_duality": "exactfilter.verification.duality",
+    "check_duality": "exactfilter.verification.duality.check",
     "verify": "exactfilter.verification.verify",
 }
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ if TYPE_CHECKING:
     from exactfilter.tabulation.executors import parallel
     from exactfilter.tabulation.table import table
     from exactfilter.verification.compare import compare
-    from exactfilter.verification.duality import check_duality
+    from exactfilter.verification.duality.check import check_duality
     from exactfilter.verification.verify import verify
 else:
 

@@ -66,17 +66,20 @@ class Judge:
         for case, left, right in equations:
             if not (isinstance(left, ExponentialSum) and isinstance(right, ExponentialSum)):
                 left, right = lifted(left, right)
-            verdicts.add(verdict := self._decide(left, right))
+            verdict = self._decide(left, right)
+            verdicts.add(verdict)
             if verdict is Verdict.REFUTED:
                 return verdict, Equation(case, *(ExactNumber(x.arithmetic.to_sympy(x)) for x in (left, right)))
         return weakest(verdicts), None
 
     def _decide(self, left: ExponentialSum, right: ExponentialSum) -> Verdict:
-        exact, difference = left.arithmetic, left - right
+        exact = left.arithmetic
+        difference = left - right
         if exact.proves_zero(difference):
             return Verdict.PROVED
-        if not any(opaque for _, opaque in difference.terms) and all(g.is_Symbol for g in exact.field.variables):
-            return Verdict.REFUTED
+        has_opaque_factors = any(factors for _, factors in difference.terms)
+        if not has_opaque_factors and all(variable.is_Symbol for variable in exact.field.variables):
+            return Verdict.REFUTED  # such terms are independent, by Lindemann-Weierstrass
         residual, side = exact.to_sympy(difference), exact.to_sympy(left)
         if residual == 0:  # SymPy knows that sqrt(2)**2 is 2
             return Verdict.PROVED

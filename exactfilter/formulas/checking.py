@@ -34,9 +34,12 @@ def check_formula(formula: Parameter, truth: Callable[..., Parameter], cases: It
     """
     if not callable(truth):
         raise ExactFilterError("the truth must be a function of a case, as in lambda m, n: model.transition(m, n, 't')")
-    mine, listed = Formula(formula), _smallest_first(cases)
-    claim = Claim("Formula", "the formula equals the result", f"{len(listed):,} case{'s' * (len(listed) > 1)}")
-    verdicts, digits = set(), DIGITS
+    mine = Formula(formula)
+    listed = _smallest_first(cases)
+    scope = "1 case" if len(listed) == 1 else f"{len(listed):,} cases"
+    claim = Claim("Formula", "the formula equals the result", scope)
+    verdicts = set()
+    digits = DIGITS
     for case, values in track(listed, "Checking cases"):
         result = truth(**case)
         verdict, counterexample = timed(functools.partial(_settled, mine, result, values))

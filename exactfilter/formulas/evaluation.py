@@ -56,16 +56,20 @@ class Formula:
             return proven_ball(at_infinity(self.expression, point), bits)
         if self._has_integral:
             return proven_ball(self.expression.xreplace(point), bits)
-        expression, program, precision = self.expression, self._program, bits + GUARD_BITS
+        expression = self.expression
+        program = self._program
+        precision = bits + GUARD_BITS
         is_regular = False
         while precision <= 2 * deepest(bits):
             check_deadline()
             ball = ball_at(program, point, precision)
-            if (reached := accuracy([ball])) >= bits and ball.is_finite():
+            reached = accuracy([ball])
+            if reached >= bits and ball.is_finite():
                 return ball
             if not ball.is_finite() and not is_regular and precision > 2 * bits:
-                expression, is_regular = continued(expression, point), True
+                expression = continued(expression, point)
                 program = compiled(expression)
+                is_regular = True
             elif 2 < reached < bits:  # the ball shows how many bits were lost
                 precision += bits - reached + GUARD_BITS
             else:
@@ -89,7 +93,8 @@ def evaluate(expression: Parameter, /, digits: int = 15, **values: Parameter) ->
     >>> evaluate("Sum(binomial(n, k)*(exp(k*x) - 1)/x, (k, 0, n))", n=3, x=0)
     12.0000000000000
     """
-    formula, wanted = Formula(expression), checked_digits(digits) or 15
+    formula = Formula(expression)
+    wanted = checked_digits(digits) or 15
     exact = {name: exact_value(value, name) for name, value in values.items()}
     numbers = {name: value for name, value in exact.items() if not value.free_symbols}
     formula.require_values(numbers, "evaluate(form, ")

@@ -27,10 +27,14 @@ _LOCAL = re.compile(r"[vj][0-9]+|abs")
 class _Writer(Machine):
     """A machine that writes down what it is asked to do. Each rule becomes a function, when it is first used."""
 
-    unit, tiny, hoists = 2.0**-53, sys.float_info.min, False
+    unit = 2.0**-53
+    tiny = sys.float_info.min
+    hoists = False
 
     def __init__(self, language: Language, function: str) -> None:
-        self.language, self.name, self.prefix = language, language.name, f"{function}_"
+        self.language = language
+        self.name = language.name
+        self.prefix = f"{function}_"
         self.rules: dict[str, str] = {}
         self.lines: list[str] = []
         self._numbers = itertools.count(1)
@@ -43,7 +47,8 @@ class _Writer(Machine):
 
     def _variable(self, name: str) -> Bounded:
         value, error = (Code(part.format(name), self.language) for part in self.language.parts)
-        self._variables[variable := Bounded(self, value, error)] = name
+        variable = Bounded(self, value, error)
+        self._variables[variable] = name
         return variable
 
     def _written(self, pair: Bounded) -> str:
@@ -89,7 +94,8 @@ class _Writer(Machine):
         return self._stored(f"{name}({', '.join(map(self._written, arguments))})")
 
     def loop(self, steps: Bounded, start: Bounded, step: Step) -> Bounded:
-        total, index = self._stored(self._written(start)), f"j{next(self._numbers)}"
+        total = self._stored(self._written(start))
+        index = f"j{next(self._numbers)}"
         outer, self.lines = self.lines, []
         result = step(total, Bounded(self, Code(index, self.language), 0))
         body = [*self.lines, self.filled(self.language.assignment, self._written(total), self._written(result))]
@@ -159,7 +165,8 @@ def code(
     if len(set(names)) < len(names) or not set(formula.names) <= set(names):
         raise ExactFilterError(f"the arguments must name each of {shown(', '.join(formula.names))} once")
 
-    writer, words = _Writer(target, name), _identifiers(names, target, name)
+    writer = _Writer(target, name)
+    words = _identifiers(names, target, name)
     ranges, symbols = formula.known_from(names)
     doubles = {name: Code(target.argument.format(word), target) for name, word in zip(names, words, strict=True)}
     given = {x: rounding.given(Bounded(writer, doubles[x.name], 0)) for x in symbols}

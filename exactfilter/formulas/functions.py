@@ -25,7 +25,8 @@ Array = NDArray[np.generic]
 DOUBLE_DIGITS = 15
 _PLAIN_DIGITS = 13  # for more, the bound in doubles seldom suffices
 _FEW = 16  # so many points are as quick in balls
-_CHUNK, _STORED = 8192, 1 << 22  # points at a time, and numbers held at once
+_CHUNK = 8192  # points at a time
+_STORED = 1 << 22  # numbers held at once
 _DOUBLE_UNIT = 2.0**-53
 _LIBRARY = {"exp": np.exp, "log": np.log, "pow": np.power, "floor": np.floor, "fabs": np.abs}
 _LIBRARY |= {"sin": np.sin, "cos": np.cos, "atan": np.arctan, "tanh": np.tanh}
@@ -34,11 +35,13 @@ _LIBRARY |= {"sin": np.sin, "cos": np.cos, "atan": np.arctan, "tanh": np.tanh}
 class _Arrays(Machine):
     """NumPy's numbers of one type. Whatever depends only on the `fixed` values is computed once, in balls."""
 
-    name, hoists = "NumPy", True
+    name = "NumPy"
+    hoists = True
 
     def __init__(self, kind: type[np.floating], fixed: Mapping[str, sympy.Expr]) -> None:
         self.kind, self.fixed = kind, fixed
-        self.unit, self.tiny = np.finfo(kind).eps / 2, np.finfo(kind).tiny
+        self.unit = np.finfo(kind).eps / 2
+        self.tiny = np.finfo(kind).tiny
         self._constants: dict[sympy.Expr, Bounded] = {}
 
     def call(self, function: str, *arguments: Number) -> Number:
@@ -70,7 +73,8 @@ class _Arrays(Machine):
         return value, self.kind(0) if is_exact else 1.01 * self.unit * abs(value) + self.tiny
 
     def loop(self, steps: Bounded, start: Bounded, step: Step) -> Bounded:
-        counts, total = np.asarray(steps.value), start
+        counts = np.asarray(steps.value)
+        total = start
         for j in range(int(counts.max())):
             check_deadline()
             result = step(total, Bounded(self, self.kind(j), self.kind(0)))
@@ -84,11 +88,13 @@ class _Arrays(Machine):
         """A float means its shortest decimal, which is within half a unit of it, and is slow to find."""
         is_exact = (np.abs(values.astype(float)) < 2**53) & (values % 1 == 0)
         if as_decimals or values.dtype != np.float64:
-            rounded, unit, least = values.astype(str).astype(self.kind), self.unit, self.tiny
+            rounded = values.astype(str).astype(self.kind)
+            error = self.unit * abs(rounded) + self.tiny
         else:
-            rounded, unit, least = values.astype(self.kind), _DOUBLE_UNIT, np.finfo(float).tiny
+            rounded = values.astype(self.kind)
+            error = _DOUBLE_UNIT * abs(rounded) + np.finfo(float).tiny
         is_exact &= rounded == values
-        return Bounded(self, rounded, self.where(is_exact, 0, unit * abs(rounded) + least))
+        return Bounded(self, rounded, self.where(is_exact, 0, error))
 
 
 _formula = functools.lru_cache(maxsize=4096)(Formula)
@@ -103,7 +109,9 @@ class Function:
     """What `lambdify` returns. Give it values by name, or in the order of `names`."""
 
     def __init__(self, form: Parameter, digits: int | None = None) -> None:
-        self._form, self._formula, self.digits = form, Formula(form), checked_digits(digits) or DOUBLE_DIGITS
+        self._form = form
+        self._formula = Formula(form)
+        self.digits = checked_digits(digits) or DOUBLE_DIGITS
         self.names = tuple(self._formula.names)
 
     def __reduce__(self) -> tuple[type["Function"], tuple[Parameter, int]]:
@@ -116,7 +124,9 @@ class Function:
         self, /, *ordered: ArrayLike | Parameter, **named: ArrayLike | Parameter
     ) -> Array | float | sympy.Expr:
         """A number, or an array of the shape to which the values broadcast."""
-        digits = self.digits if "digits" in self.names else checked_digits(named.pop("digits", None)) or self.digits
+        digits = self.digits
+        if "digits" not in self.names:
+            digits = checked_digits(named.pop("digits", None)) or digits
         if len(ordered) > len(self.names) or set(self.names[: len(ordered)]) & set(named):
             raise ExactFilterError(f"give one value for each of {shown(', '.join(self.names))}")
         given = dict(zip(self.names, ordered, strict=False)) | named
@@ -135,7 +145,8 @@ class Function:
     def _values(self, fixed: dict[str, sympy.Expr], varying: dict[str, Array], size: int, digits: int) -> Array:
         require(self._formula.ranges, fixed)
         in_doubles = digits <= DOUBLE_DIGITS
-        results, open_points = np.empty(size, float if in_doubles else object), np.arange(size)
+        results = np.empty(size, float if in_doubles else object)
+        open_points = np.arange(size)
         are_plain = all(array.dtype.kind in "iuf" for array in varying.values())
         if in_doubles and are_plain and sympy.oo not in fixed.values():  # the limits of its parts need not combine
             wide = _Arrays(np.longdouble, fixed)

@@ -121,11 +121,10 @@ class Expansion:
         return shifted - sympy.sign(steps) * (-1) ** order[0] * sympy.factorial(order[0]) * passed
 
     def _rising(self, start: sympy.Expr, length: int) -> Series:
-        first, one = self._of(start), self._constant(self._one)
-        factors = (
-            self._sum([first, self._constant(self._exact.number(j))]) for j in range(min(length, 0), max(length, 0))
-        )
-        product = functools.reduce(self._product, factors, one)
+        first = self._of(start)
+        product = self._constant(self._one)
+        for j in range(min(length, 0), max(length, 0)):
+            product = self._product(product, self._sum([first, self._constant(self._exact.number(j))]))
         return product if length >= 0 else self._inverse(product)
 
     def _analytic(self, node: sympy.Expr) -> Series:
@@ -134,10 +133,11 @@ class Expansion:
             raise NoExpansion
         if node.func in _ON_POSITIVES and self._sign_at(self.limit(node.args[-1])) != 1:
             raise NoExpansion
-        offset, to_sympy = sympy.Dummy(), self._exact.to_sympy
+        offset = sympy.Dummy()
         arguments = [self._taylor(self._of(argument)) for argument in node.args]
-        polynomials = (sum(to_sympy(c) * offset**j for j, c in enumerate(argument)) for argument in arguments)
-        function, coefficients = trees.unevaluated(node.func, *polynomials), []
+        polynomials = (sum(self._exact.to_sympy(c) * offset**j for j, c in enumerate(row)) for row in arguments)
+        function = trees.unevaluated(node.func, *polynomials)
+        coefficients = []
         for j in range(min(map(len, arguments))):
             check_deadline()
             function = derivatives.derivative(function, offset) if j else function
@@ -155,7 +155,8 @@ class Expansion:
         return Series(0, result)
 
     def _sum(self, terms: list[Series]) -> Series:
-        lowest, end = min(term.lowest for term in terms), min(term.end for term in terms)
+        lowest = min(term.lowest for term in terms)
+        end = min(term.end for term in terms)
         columns = ([t.coefficients[j - t.lowest] for t in terms if j >= t.lowest] for j in range(lowest, end))
         return Series(lowest, list(map(self._exact.total, columns)))
 

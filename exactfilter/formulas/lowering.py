@@ -49,7 +49,8 @@ class Lowering:
         """If `counting`, the value is a limit, a length or a condition, and is worth the work of keeping it exact."""
         if node in self._symbols:
             return self._symbols[node]
-        key, outer = (node, counting and not node.is_Atom), self._outer
+        key = node, counting and not node.is_Atom
+        outer = self._outer
         if key not in self._known:
             is_outside = outer and not node.has_free(*self._symbols)
             if outer and is_outside and (node.is_Symbol or key in outer._known or self._machine.hoists):
@@ -91,8 +92,9 @@ class Lowering:
         raise self._unsupported(name)
 
     def _unsupported(self, part: str) -> Unsupported:
-        name = self._machine.name
-        return Unsupported(f"{name} has no way to compute {part} with a bound on its error; use ef.lambdify")
+        return Unsupported(
+            f"{self._machine.name} has no way to compute {part} with a bound on its error; use ef.lambdify"
+        )
 
     def _by_cases(self, cases: list[tuple[sympy.Expr, sympy.Basic]], counting: bool) -> Bounded:
         if not cases:
@@ -140,7 +142,8 @@ class Lowering:
         start, length = node.args[0], node.args[-1]
         if node.func is sympy.beta or not length.as_coeff_Add()[0].is_Integer:
             return self.value(sympy.Mul(*(sympy.gamma(z) ** power for z, power in AS_GAMMAS[node.func](*node.args))))
-        count, one = self.value(length, counting=True), self._number(1)
+        count = self.value(length, counting=True)
+        one = self._number(1)
         if node.func is sympy.factorial:
             return provided(self._rising(one, count), count)
         lowest = self.value(start if node.func is sympy.rf else start - length + 1, counting=True)
@@ -163,7 +166,8 @@ class Lowering:
         if last is sympy.oo:
             raise self._unsupported("an infinite sum")
         combine, empty = (rounding.multiply, 1) if isinstance(node, sympy.Product) else (rounding.add, 0)
-        count, start = self.value(last - first + 1, counting=True), self.value(first, counting=True)
+        count = self.value(last - first + 1, counting=True)
+        start = self.value(first, counting=True)
         is_reversed = positive(-count)
         lowest = whole(choose(is_reversed, start + count, start))
 
@@ -188,7 +192,8 @@ class Lowering:
             return yes if condition else no
         if not condition.is_Relational:
             raise Unsupported(f"cannot decide {shown(condition)}: write conditions with Eq, Ne, <, <=, & and |")
-        relation, difference = condition.rel_op, condition.lhs - condition.rhs
+        relation = condition.rel_op
+        difference = condition.lhs - condition.rhs
         excess = self.value(difference if relation in (">", "<=") else -difference, counting=True)
         strict = positive(absolute(excess) if relation in ("==", "!=") else excess)
         return strict if relation in (">", "<", "!=") else choose(strict, no, yes)

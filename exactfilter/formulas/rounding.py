@@ -145,7 +145,8 @@ def negate(m: Machine, a: Bounded) -> Pair:
 def multiply(m: Machine, a: Bounded, b: Bounded) -> Pair:
     """a b. Only a product with an exact zero cannot underflow."""
     value = m.let("value", a.value * b.value)
-    size_a, size_b = m.let("size_a", m.abs(a.value)), m.let("size_b", m.abs(b.value) + b.error)
+    size_a = m.let("size_a", m.abs(a.value))
+    size_b = m.let("size_b", m.abs(b.value) + b.error)
     underflow = m.where((size_a + a.error > 0) & (size_b > 0), m.tiny, 0)
     return value, size_a * b.error + size_b * a.error + m.unit * m.abs(value) + underflow
 
@@ -224,7 +225,8 @@ def _gentle(function: str, steepest: float) -> Callable[..., Bounded]:
         value = m.let("value", m.call(function, m.where(is_finite, a.value, 0)))
         return value, _only_if(m, is_finite, steepest * a.error + _LIBRARY * m.unit * m.abs(value) + m.tiny)
 
-    gentle.__name__, gentle.__doc__ = function, f"{function}(a), whose slope is at most {steepest}."
+    gentle.__name__ = function
+    gentle.__doc__ = f"{function}(a), whose slope is at most {steepest}."
     return rule(gentle)
 
 

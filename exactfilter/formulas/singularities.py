@@ -70,11 +70,11 @@ def at_infinity(expression: sympy.Expr, point: Values) -> sympy.Expr:
     variable, *others = sorted(point.keys() - finite.keys(), key=str)
     if not others:
         with contextlib.suppress(NoExpansion):
-            return _settled(sums.unrolled(expression, finite, compiled), variable)
+            return _limit_in_time(sums.unrolled(expression, finite, compiled), variable)
     raise Undefined(f"no finite limit of {shown(expression)} could be proven at {shown(variable)} = oo")
 
 
-def _settled(node: sympy.Expr, time: sympy.Symbol) -> sympy.Expr:
+def _limit_in_time(node: sympy.Expr, time: sympy.Symbol) -> sympy.Expr:
     """Continuous operations on finite limits, and exponentials that outweigh any polynomial beside them."""
     check_deadline()
     if not node.has(time):
@@ -82,7 +82,7 @@ def _settled(node: sympy.Expr, time: sympy.Symbol) -> sympy.Expr:
     elif _dies_out(node, time):
         limit = sympy.S.Zero
     elif node.is_Add or node.is_Mul or node.func in (sympy.exp, sympy.log) or (node.is_Pow and node.exp.is_number):
-        limit = trees.applied(node.func, *(_settled(part, time) for part in node.args))
+        limit = trees.applied(node.func, *(_limit_in_time(part, time) for part in node.args))
     else:
         raise NoExpansion
     if not (is_finite_and_real(limit) and _is_regular(limit, {})):

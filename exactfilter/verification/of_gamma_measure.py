@@ -26,7 +26,9 @@ class GammaChecks(UnderTest[GammaLaw]):
         self.z, self.m, self.r, p = fresh_symbols(model, "zmrp")
         self.model = type(model)(model.theta, model.beta, {"A": p}, model.speed)
         super().__init__(model, size, self.model.inputs(), Judge([self.model]))
-        self.alpha, self.beta, self.speed = model.theta * p, model.beta, model._steady_speed
+        self.alpha = model.theta * p
+        self.beta = model.beta
+        self.speed = model._steady_speed
         self._operator = cox_ingersoll_ross(self.z, self.alpha, self.beta, self.speed)
         self._semigroup = Semigroup.of(self.exact, self._operator, [self.z])
 

@@ -99,7 +99,8 @@ class PartitionChecks(UnderTest[PartitionLaw]):
 
     def _duality(self) -> Iterator[Equation]:
         """With h(x, eta) the chance of eta over its prior mean, E h(X_t, eta) is the mean of h(x, .) under the dual."""
-        signal, zero = self._signal, self.exact.zero
+        signal = self._signal
+        zero = self.exact.zero
         for start in self._partitions:
             terms: list[tuple[Partition, Value]] = []
             for end in (end for end in self._partitions if sum(end) <= sum(start)):

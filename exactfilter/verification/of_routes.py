@@ -69,7 +69,8 @@ def _by_each_route(law: Law, extra: Sample) -> Iterator[tuple[str, sympy.Expr]]:
 
 def _in_two_cells(tested: ModelUnderTest, signal: CellSignal) -> Iterator[_Case]:
     """The probability of three samples, from the filter before the last and from the smoother at the second."""
-    model, point = tested.at_point(tested.projected), tested.point
+    model = tested.at_point(tested.projected)
+    point = tested.point
     second, third = (parameters.substituted(time, point) for time in (tested.s, tested.s + tested.t))
     mixed = [samples for samples in tested.cell_histories(3) if len({x for sample in samples for x, _ in sample}) > 1]
     stride = 1 + len(mixed) // _HISTORIES

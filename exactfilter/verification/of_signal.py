@@ -62,7 +62,8 @@ def signal_checks(tested: ModelUnderTest, own: OwnGenerator | None, reversible: 
 
 def _duality(tested: ModelUnderTest, signal: CellSignal) -> Iterator[Equation]:
     """With h(x, m) = x^m / M(m) from the prior's own update weights, one equation for each power of x."""
-    exact, image = tested.exact, signal.semigroup.image
+    exact = tested.exact
+    image = signal.semigroup.image
     h = {m: signal.times(signal.chance(in_cells(m)), {(0, 0): 1 / tested.moment(m)}).items() for m in tested.points}
     for m in tested.points[1:]:
         left = collected((n, c * value) for powers, c in h[m] for n, value in image(powers).items())

@@ -35,7 +35,8 @@ def depths(conjecture: Conjecture) -> list[int]:
 
 def holds_for_all_counts(conjecture: Conjecture) -> bool:
     """True is a proof. False proves nothing."""
-    generator, h = conjecture.generator, conjecture.h_as_series
+    generator = conjecture.generator
+    h = conjecture.h_as_series
     try:
         if conjecture.exceptions or not conjecture.formulas_suffice:
             return False
@@ -59,9 +60,11 @@ def _agree(left: Iterable[_Term], right: Iterable[_Term]) -> bool:
 
 
 def _signal_side(conjecture: Conjecture, face: Point) -> Iterator[_Term]:
-    generator, h = conjecture.generator, conjecture.at(conjecture.h_as_series, face)
+    generator = conjecture.generator
+    h = conjecture.at(conjecture.h_as_series, face)
     for term, formula in generator.terms.items():
-        coefficient, value = finite(formula, {}), generator.on(term, h, {})
+        coefficient = finite(formula, {})
+        value = generator.on(term, h, {})
         try:
             yield _Term(coefficient * finite(value, {}))
         except NoClosedForm:
@@ -71,22 +74,24 @@ def _signal_side(conjecture: Conjecture, face: Point) -> Iterator[_Term]:
 
 
 def _dual_side(conjecture: Conjecture, face: Point) -> Iterator[_Term]:
-    place, h_at = conjecture.place(face), functools.partial(finite, conjecture.h_as_series)
+    place = conjecture.place(face)
+    h_at = functools.partial(finite, conjecture.h_as_series)
     h = h_at(place)
     yield _Term(conjecture.without_jumps(h, face))
     for jump in conjecture.jumps:
-        ranges = [limits.xreplace(place) for limits in jump.ranges]
-        if len(ranges) == 1 and not (ranges[0][2] - ranges[0][1]).is_Integer:
-            anywhere, index = jump.anywhere()[1], ranges[0][0]
-            if not _happens(jump, {m: anywhere[m] if n.has(index) else n for m, n in jump.target(place).items()}):
-                continue
-            rate = finite(jump.rate, place)
-            for value in (h_at(jump.target(place)), -h):
-                yield from _family_sum(rate, value, *ranges[0])
-            continue
-        for start in ({**place, **indices} for indices in index_values(ranges)):
-            if _happens(jump, target := jump.target(start)):
-                yield _Term(finite(jump.rate, start) * (h_at(target) - h))
+        ranges = [tuple(limits.xreplace(place)) for limits in jump.ranges]
+        match ranges:
+            case [(index, first, last)] if not (last - first).is_Integer:
+                target = jump.target(place)
+                anywhere = jump.anywhere().target
+                if _happens(jump, {m: anywhere[m] if n.has(index) else n for m, n in target.items()}):
+                    rate = finite(jump.rate, place)
+                    for value in (h_at(target), -h):
+                        yield from _family_sum(rate, value, index, first, last)
+            case _:
+                for start in ({**place, **indices} for indices in index_values(ranges)):
+                    if _happens(jump, target := jump.target(start)):
+                        yield _Term(finite(jump.rate, start) * (h_at(target) - h))
 
 
 def _happens(jump: Jump, target: Place) -> bool:
@@ -133,7 +138,8 @@ def _binomial_sum(term: sympy.Expr, j: sympy.Symbol, first: int, n: sympy.Expr) 
     if above.degree() == 0:
         return _Term(scale / ratio**first * powers(ratio, S.One))
     z = -above.LC() / below.LC()
-    p, q = sympy.expand(reduced(above.TC() / above.LC())), sympy.expand(1 - reduced(below.TC() / below.LC()))
+    p = sympy.expand(reduced(above.TC() / above.LC()))
+    q = sympy.expand(1 - reduced(below.TC() / below.LC()))
     require_convergence(p + first, q - n)
     density = T ** (p - 1) * (1 - T) ** sympy.expand(q - n - 1) / sympy.beta(p + first, q - first)
     return _Term(integrand=scale / z**first * density * powers(z * T, 1 - T))

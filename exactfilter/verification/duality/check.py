@@ -127,7 +127,8 @@ def _proved_or_searched(conjecture: Conjecture, claim: Claim, judge: Judge, seco
         suspects = sorted(set(_at_exceptions(conjecture, small[: 1 + cells])) - set(small))
         return checker.check(evidence, [*small, *suspects], size)
 
-    check, obstacle = None, "the time ran out; give top to go further"
+    check = None
+    obstacle = "the time ran out; give top to go further"
     try:
         check = within(deadline - time.monotonic(), search)
     except TooLargeError as error:
@@ -139,11 +140,7 @@ def _proved_or_searched(conjecture: Conjecture, claim: Claim, judge: Judge, seco
         return dataclasses.replace(check, note="the proof for all counts ran out of time") if is_unfinished else check
     if checker.finished_size < 1:
         _out_of_time(seconds)
-    extent, note = (
-        f"up to size {checker.finished_size}",
-        checker.reservation or obstacle,
-    )
-    return Check(claim.statement, claim.text, claim.scope, Verdict.NO_COUNTEREXAMPLE, extent, note)
+    return claim.unrefuted(checker.finished_size, checker.reservation or obstacle)
 
 
 def _at_exceptions(conjecture: Conjecture, starts: Sequence[Counts]) -> Iterator[Counts]:

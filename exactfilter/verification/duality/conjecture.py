@@ -74,9 +74,11 @@ class Conjecture:
         self.parameters -= {*self.counts, *self.variables, *self.flow, *indices}
 
     def _check_roles(self) -> None:
-        generator, dual_side = self.generator.expression, sympy.Tuple(*self.rates)
+        generator = self.generator.expression
+        dual_side = sympy.Tuple(*self.rates)
         symbols = sympy.Tuple(generator, self.h, dual_side, *self.counts, *self.flow).free_symbols
-        if len({str(symbol) for symbol in symbols if not symbol.is_Dummy}) < sum(not s.is_Dummy for s in symbols):
+        names = [str(symbol) for symbol in symbols if not symbol.is_Dummy]
+        if len(set(names)) < len(names):
             raise ExactFilterError("two symbols share a name but not their assumptions; define each symbol once")
         if generator.has(*self.counts, *self.flow) or dual_side.has(*self.variables):
             raise ExactFilterError("keep the dual's state out of the generator, and the signal's out of the rates")
@@ -135,7 +137,8 @@ class Conjecture:
         """Formulas in the counts and parameters. Where one is zero, a rate or h after a jump may have a pole."""
         found = []
         still = (sympy.S.Zero,) * len(self.counts)
-        for jump in [*self.jumps, *(Jump(self.counts, still, rate) for rate in (*self.flow.values(), self.killing))]:
+        other_rates = [Jump(self.counts, still, rate) for rate in (*self.flow.values(), self.killing)]
+        for jump in [*self.jumps, *other_rates]:
             start, end, in_counts = jump.anywhere()
             of_rate = divisors(jump.rate, start)
             if jump.ranges:  # such as Gamma(k - alpha), whose poles only bound the range of the parameter

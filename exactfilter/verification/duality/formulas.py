@@ -43,32 +43,34 @@ def _with_own_variables(node: ExprWithLimits) -> sympy.Expr:
 
 def sums_as_series(formula: sympy.Expr, counts: Sequence[sympy.Symbol]) -> sympy.Expr:
     """`formula` with a series for each hypergeometric sum from 0 to a count, if its terms end there by themselves."""
+    return formula.replace(lambda node: isinstance(node, sympy.Sum), lambda total: _as_series(total, counts))
 
-    def as_series(total: sympy.Sum) -> sympy.Expr:
-        (k, first, last), term = total.limits[0], total.function
-        if len(total.limits) > 1 or first != 0 or last not in counts:
-            return total
-        z, upper, lower = sympy.S.One, list[sympy.Expr](), list[sympy.Expr]()
-        starts = {x.args[0]: sympy.Dummy() for x in term.atoms(sympy.rf)}  # rf(-5, k) is no quotient of gammas
-        general = term.xreplace({x: sympy.rf(starts[x.args[0]], x.args[1]) for x in term.atoms(sympy.rf)})
-        if any(start.has(k) for start in starts):
-            return total
-        ratio = reduced(general.xreplace({k: k + 1}) / general * (k + 1))
-        for factor in sympy.Mul.make_args(sympy.factor(ratio.xreplace({new: old for old, new in starts.items()}))):
-            base, power = factor.as_base_exp()
-            if not factor.has(k):
-                z *= factor
-            elif power.is_Integer and base.is_polynomial(k) and not (slope := base.diff(k)).has(k):
-                z *= slope**power
-                (upper if power > 0 else lower).extend([sympy.expand(base.subs(k, 0) / slope)] * abs(power))
-            else:
-                return total
-        ends_early = any(a.is_Integer and a <= 0 for a in upper) or any(b.has(*counts) for b in lower)
-        if ends_early or -last not in upper or any((a - b).is_Integer for a in upper for b in lower):
-            return total
-        return term.xreplace({k: sympy.S.Zero}) * Series.of(upper, lower, z)
 
-    return formula.replace(lambda node: isinstance(node, sympy.Sum), as_series)
+def _as_series(total: sympy.Sum, counts: Sequence[sympy.Symbol]) -> sympy.Expr:
+    """The parameters are read off the ratio of successive terms."""
+    k, first, last = total.limits[0]
+    term = total.function
+    starts = {x.args[0]: sympy.Dummy() for x in term.atoms(sympy.rf)}  # rf(-5, k) is no quotient of gammas
+    if len(total.limits) > 1 or first != 0 or last not in counts or any(start.has(k) for start in starts):
+        return total
+    general = term.xreplace({x: sympy.rf(starts[x.args[0]], x.args[1]) for x in term.atoms(sympy.rf)})
+    ratio = reduced(general.xreplace({k: k + 1}) / general * (k + 1))
+    z = sympy.S.One
+    upper: list[sympy.Expr] = []
+    lower: list[sympy.Expr] = []
+    for factor in sympy.Mul.make_args(sympy.factor(ratio.xreplace({new: old for old, new in starts.items()}))):
+        base, power = factor.as_base_exp()
+        if not factor.has(k):
+            z *= factor
+        elif power.is_Integer and base.is_polynomial(k) and not (slope := base.diff(k)).has(k):
+            z *= slope**power
+            (upper if power > 0 else lower).extend([sympy.expand(base.subs(k, 0) / slope)] * abs(power))
+        else:
+            return total
+    ends_early = any(a.is_Integer and a <= 0 for a in upper) or any(b.has(*counts) for b in lower)
+    if ends_early or -last not in upper or any((a - b).is_Integer for a in upper for b in lower):
+        return total
+    return term.xreplace({k: sympy.S.Zero}) * Series.of(upper, lower, z)
 
 
 def rounded_numbers(given: object) -> Iterator[sympy.Float]:

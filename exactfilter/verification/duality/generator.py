@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 import sympy
 from sympy.core.function import AppliedUndef
 
-from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError
 from exactfilter.verification.duality.formulas import Place, are_symbols, finite, read_formula
 from exactfilter.verification.duality.integrals import unrolled, worked_out
-from exactfilter.verification.duality.normal_form import cancels, reduced
+from exactfilter.verification.duality.normal_form import cancels
 
 _USAGE = (
     "the generator must be linear in one unknown function, its derivatives, its shifts and their integrals, as in "
@@ -18,34 +17,19 @@ _USAGE = (
 )
 
 
-def apply_generator(generator: sympy.Expr, function: Parameter) -> sympy.Expr:
-    """`generator`, as `check_duality` takes it, applied to a formula in its variables. Integrals are worked out.
+class Generator:
+    """`terms` maps each call of the unknown function, derivative, integral or sum to its coefficient.
 
     >>> x, u = sympy.symbols("x u")
     >>> f = sympy.Function("f")
-    >>> apply_generator(sympy.Integral(2 * u * (f(u) - f(x)), (u, 0, 1)), x**2).expand()
+    >>> Generator(sympy.Integral(2 * u * (f(u) - f(x)), (u, 0, 1))).applied(x**2, {}).expand()
     1/2 - x**2
     """
-    return reduced(Generator(generator).applied(read_formula(function, "the function"), {}))
-
-
-class Generator:
-    """`terms` maps each call of the unknown function, derivative, integral or sum to its coefficient."""
 
     def __init__(self, expression: sympy.Expr) -> None:
         expression = read_formula(expression, "the generator")
         self.expression = expression.replace(lambda node: node.is_Derivative, lambda node: node.doit(deep=False))
-        calls, free = self.expression.atoms(AppliedUndef), self.expression.free_symbols
-        plain = [call for call in calls if are_symbols(call.args) and {*call.args} <= free]
-        derivatives = self.expression.atoms(sympy.Derivative)
-        plain = list({term.expr for term in derivatives} or plain)
-        if len(plain) > 1:  # f(y, x) beside f(x, y), or f(p) for a parameter p: the function itself is subtracted
-            plain = [call for call in plain if not derivatives and _is_subtracted(call, self.expression)]
-        if len(plain) != 1 or plain[0] not in calls or not are_symbols(plain[0].args):
-            raise ExactFilterError(_USAGE)
-        if {(call.func, len(call.args)) for call in calls} != {(plain[0].func, len(plain[0].args))}:
-            raise ExactFilterError(_USAGE)
-        self.variables: tuple[sympy.Symbol, ...] = plain[0].args
+        self.variables = _variables(self.expression)
         self.terms = _linear_terms(self.expression)
 
     @property
@@ -85,14 +69,33 @@ class Generator:
     def check_states(self, states: Sequence[Place]) -> None:
         """Refuse states that the signal leaves."""
         discrete = tuple(states[0])
+        if not discrete:
+            return
         if any({*term.variables} & {*discrete} for term in self.expression.atoms(sympy.Derivative)):
             raise ExactFilterError("the generator has a derivative in a variable that states makes discrete")
         known = {tuple(state.values()) for state in states}
-        for state in states if discrete else ():
+        for state in states:
             for call in (call for term, _ in self._acting(self.terms, state) for call in term.atoms(AppliedUndef)):
                 target = self._target(call, state)
                 if tuple(target[x] for x in discrete) not in known:
                     raise ExactFilterError(f"the generator leads from {state} to {target}, which is not among states")
+
+
+def _variables(generator: sympy.Expr) -> tuple[sympy.Symbol, ...]:
+    """The arguments of the unknown function where it is not shifted."""
+    calls = generator.atoms(AppliedUndef)
+    candidates = list({term.expr for term in generator.atoms(sympy.Derivative)})
+    if not candidates:
+        candidates = [call for call in calls if are_symbols(call.args) and {*call.args} <= generator.free_symbols]
+        if len(candidates) > 1:  # f(y, x) beside f(x, y), or f(p) for a parameter p: the function itself is subtracted
+            candidates = [call for call in candidates if _is_subtracted(call, generator)]
+    if len(candidates) != 1:
+        raise ExactFilterError(_USAGE)
+    (unshifted,) = candidates
+    is_only_function = all(call.func == unshifted.func and len(call.args) == len(unshifted.args) for call in calls)
+    if unshifted not in calls or not are_symbols(unshifted.args) or not is_only_function:
+        raise ExactFilterError(_USAGE)
+    return tuple(unshifted.args)
 
 
 def _is_subtracted(call: sympy.Expr, generator: sympy.Expr) -> bool:

@@ -77,11 +77,14 @@ def _integral(integrand: sympy.Expr, limits: Sequence[sympy.Expr]) -> sympy.Expr
         return -_integral(integrand, (variable, high, low))
     integrand, total = _without_atoms(integrand, variable, low, high)
     if low.is_infinite and high.is_infinite:
-        rule, standard = _on_the_line, integrand.xreplace({variable: T})
+        rule = _on_the_line
+        standard = integrand.xreplace({variable: T})
     elif low.is_infinite or high.is_infinite:
-        rule, standard = _on_the_half_line, integrand.xreplace({variable: low + T if high.is_infinite else high - T})
+        rule = _on_the_half_line
+        standard = integrand.xreplace({variable: low + T if high.is_infinite else high - T})
     else:
-        rule, standard = _on_the_interval, (high - low) * integrand.xreplace({variable: low + (high - low) * T})
+        rule = _on_the_interval
+        standard = (high - low) * integrand.xreplace({variable: low + (high - low) * T})
     for kernel, factor in _by_kernel(standard).items():
         at_zero, at_one, coefficients = _polynomial(factor, split_at_one=rule is _on_the_interval)
         if coefficients:
@@ -95,9 +98,11 @@ def _without_atoms(
 ) -> tuple[sympy.Expr, sympy.Expr]:
     """The integrand without its Dirac deltas, and their part of the integral."""
     names = {delta: sympy.Dummy() for delta in integrand.atoms(sympy.DiracDelta) if delta.has(variable)}
-    form, total = integrand.xreplace(names), S.Zero
+    form = integrand.xreplace(names)
+    total = S.Zero
     for delta, name in names.items():
-        slope, weight = delta.args[0].diff(variable), form.diff(name)
+        slope = delta.args[0].diff(variable)
+        weight = form.diff(name)
         if len(delta.args) > 1 or not slope.is_number or weight.has(*names.values()):
             raise _unknown(delta)
         place = -delta.args[0].subs(variable, 0) / slope
@@ -105,9 +110,10 @@ def _without_atoms(
             raise ExactFilterError(
                 f"an atom at {shown(place)}, an end of its integral, is ambiguous; write it as a term"
             )
-        inside = sympy.sign(high - low) if (high - low).is_number else S.One
+        orientation = sympy.sign(high - low) if (high - low).is_number else S.One
         is_outside = ((place - low) * (high - place)).is_extended_negative
-        total += 0 if is_outside else inside * weight.xreplace({variable: place}) / abs(slope)
+        if not is_outside:
+            total += orientation * weight.xreplace({variable: place}) / abs(slope)
     return form.xreplace(dict.fromkeys(names.values(), S.Zero)), total
 
 
@@ -160,7 +166,8 @@ def _polynomial(quotient: sympy.Expr, split_at_one: bool) -> tuple[int, int, lis
     field, value = in_field(quotient, T)
     if not value:
         return 0, 0, []
-    t, axis = field.variables[T], field.axis(T)
+    t = field.variables[T]
+    axis = field.axis(T)
     orders = [0, 0]
     for root, factor in enumerate([t, field.constant(1) - t] if split_at_one else [t]):
         while value.numerator.subs({axis: root}).is_zero():
@@ -194,7 +201,8 @@ def require_convergence(*exponents: sympy.Expr) -> None:
 
 def _on_the_interval(kernel: _Kernel) -> Iterator[sympy.Expr]:
     """The kernel's moments: Euler's Beta integral, and Kummer's for 1F1."""
-    p, q, tilt = kernel.at_zero + 1, kernel.at_one + 1, kernel.exponent.diff(T)
+    p, q = kernel.at_zero + 1, kernel.at_one + 1
+    tilt = kernel.exponent.diff(T)
     if tilt.has(T):
         raise _unknown(sympy.exp(kernel.exponent))
     require_convergence(p, q)
@@ -206,7 +214,8 @@ def _on_the_interval(kernel: _Kernel) -> Iterator[sympy.Expr]:
 
 def _on_the_half_line(kernel: _Kernel) -> Iterator[sympy.Expr]:
     """The kernel's moments: the gamma integral."""
-    p, rate = kernel.at_zero + 1, sympy.factor(-kernel.exponent.diff(T))
+    p = kernel.at_zero + 1
+    rate = sympy.factor(-kernel.exponent.diff(T))
     if kernel.at_one != 0 or rate.has(T):
         raise _unknown((1 - T) ** kernel.at_one * sympy.exp(kernel.exponent))
     require_convergence(p, rate)
@@ -215,7 +224,8 @@ def _on_the_half_line(kernel: _Kernel) -> Iterator[sympy.Expr]:
 
 def _on_the_line(kernel: _Kernel) -> Iterator[sympy.Expr]:
     """The kernel's moments: those of a normal law."""
-    precision, power = sympy.factor(-kernel.exponent.diff(T, 2)), kernel.at_zero
+    precision = sympy.factor(-kernel.exponent.diff(T, 2))
+    power = kernel.at_zero
     if kernel.at_one != 0 or precision.has(T) or not (power.is_Integer and power >= 0):
         raise _unknown(T**power * (1 - T) ** kernel.at_one * sympy.exp(kernel.exponent))
     require_convergence(precision)
@@ -223,5 +233,6 @@ def _on_the_line(kernel: _Kernel) -> Iterator[sympy.Expr]:
     mass = sympy.sqrt(2 * sympy.pi / precision) * sympy.exp(precision * mean**2 / 2)
     before, moment = S.Zero, S.One
     for j in itertools.count():
-        yield from [mass * moment] if j >= power else ()
+        if j >= power:
+            yield mass * moment
         before, moment = moment, sympy.expand(mean * moment + j * before / precision)

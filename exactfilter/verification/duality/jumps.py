@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import sympy
 from sympy.core.relational import Relational
@@ -20,6 +20,14 @@ Jumps: TypeAlias = Mapping[int, Rate] | Mapping[sympy.Expr, Rate] | Mapping[tupl
 
 _LARGEST_THRESHOLD = 20  # of a condition such as m > 1, up to which each count is a case of its own
 _FAMILY = "a family of jumps is written {1 - k: (rate, (k, 2, m))}"
+
+
+class GeneralJump(NamedTuple):
+    """Every jump of a kind that happens, written in fresh whole symbols."""
+
+    start: Place
+    target: Place
+    in_counts: Place  # those symbols, as formulas in the counts; empty for a family
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +52,8 @@ class Jump:
         """The rate, as a formula in the counts, and the target. A jump that makes a count negative does not happen."""
         if self._fixed_step:
             target = tuple(count + change for count, change in zip(point, self._fixed_step, strict=True))
-            yield from [(self.rate, target)] if min(target) >= 0 else ()
+            if min(target) >= 0:
+                yield self.rate, target
             return
         place = dict(zip(self.counts, map(sympy.Integer, point), strict=True))
         for indices in index_values([limits.xreplace(place) for limits in self.ranges]):
@@ -63,8 +72,8 @@ class Jump:
         needs += [threshold + 1 for threshold in thresholds if threshold <= _LARGEST_THRESHOLD]
         return max([0, *(int(need) for need in sympy.Tuple(*needs).xreplace(zero) if need.is_Integer)])
 
-    def anywhere(self) -> tuple[Place, Place, Place]:
-        """Start and target of every jump that happens, in fresh whole symbols; and those symbols by the counts."""
+    def anywhere(self) -> GeneralJump:
+        """The jump from any counts at which it is possible."""
         lowest = [max(0, -int(change)) if change.is_Integer else 0 for change in self.step]
         start = {m: any_count() + low for m, low in zip(self.counts, lowest, strict=True)}
         in_counts = {start[m] - low: m - low for m, low in zip(self.counts, lowest, strict=True)}
@@ -74,7 +83,7 @@ class Jump:
             bounds = [m for m in self.counts if not (last - m).has(m) and start[m] in in_counts]
             if bounds and not any(limits[1].has(bounds[0]) for limits in self.ranges):
                 start[bounds[0]] += start[index] - (last - bounds[0]).xreplace(start)
-        return start, self.target(start), {} if self.ranges else in_counts
+        return GeneralJump(start, self.target(start), {} if self.ranges else in_counts)
 
 
 def read_jumps(jumps: Jumps, counts: tuple[sympy.Symbol, ...]) -> list[Jump]:
@@ -89,7 +98,7 @@ def read_jumps(jumps: Jumps, counts: tuple[sympy.Symbol, ...]) -> list[Jump]:
             for indices in index_values(jump.ranges):
                 fixed = tuple(change.xreplace(indices) for change in jump.step)
                 found.append(Jump(counts, fixed, jump.rate.xreplace(indices)))
-    return [dataclasses.replace(jump, rate=closed(jump.rate, jump.anywhere()[0])) for jump in found]
+    return [dataclasses.replace(jump, rate=closed(jump.rate, jump.anywhere().start)) for jump in found]
 
 
 def _read_jump(step: Step, rate: Parameter, ranges: Sequence[object], counts: tuple[sympy.Symbol, ...]) -> Jump:

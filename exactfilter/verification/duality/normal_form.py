@@ -78,7 +78,7 @@ class _Parts:
     def _power(self, base: sympy.Expr, term: sympy.Expr) -> sympy.Expr:
         times, rest = term.as_coeff_Mul(rational=True)
         if base is sympy.pi and rest == 1:  # in roots, as Gamma(1/2) gives them
-            base, times, rest = sympy.pi, 2 * times, sympy.S.Half
+            times, rest = 2 * times, sympy.S.Half
         whole, remainder = divmod(times.p, times.q)
         if base is sympy.E and abs(whole) > MAX_FACTORED_DEGREE // 4:  # exp(-1000) is no polynomial of that degree
             return self._named(sympy.exp(abs(times) * rest)) ** sympy.sign(times)

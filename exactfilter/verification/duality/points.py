@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import sympy
 
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.judge import Equation, Judge, Verdict
+from exactfilter.judge import ZERO_IS_ZERO, Equation, Judge, Verdict
 from exactfilter.lattices.lattice import Counts, Lattice
 from exactfilter.resources import Cost, magnitude
 from exactfilter.verification.duality.conjecture import Conjecture
@@ -41,13 +41,15 @@ class PointChecker:
 
     def cost(self, lattice: Lattice) -> Cost:
         """An estimate for all the points of `lattice`."""
-        conjecture, size = self.conjecture, sum(lattice.top)
+        conjecture = self.conjecture
+        size = sum(lattice.top)
         symbols = len(conjecture.h.free_symbols - {*conjecture.counts, *conjecture.variables})
         if self._engine:
             each = 2e-5 * (1 + (size / 500) ** 2) * (1 + size / 5) ** min(symbols, 20)
         else:
             each = 2e-3 * (1 + size / 20)
-        each += 1e-4 * len(conjecture.states) if conjecture.discrete else 0
+        if conjecture.discrete:
+            each += 1e-4 * len(conjecture.states)
         moves = sum(magnitude((1 + size // 2) ** len(jump.ranges)) for jump in conjecture.jumps)
         return Cost(magnitude(lattice.size) * (len(conjecture.generator.terms) + moves) * each)
 
@@ -70,9 +72,7 @@ class PointChecker:
         # The states of a signal that jumps may depend on the parameter, so a value of it refutes nothing.
         cases = () if open_ended else _at_whole_parameters(conjecture, exceptions, points)
         special = claim.judged(self.judge, cases, size)
-        extent, note = f"up to size {size}", self.reservation
-        undecided = dataclasses.replace(check, verdict=Verdict.NO_COUNTEREXAMPLE, extent=extent, note=note)
-        return undecided if special.passed else special
+        return claim.unrefuted(size, self.reservation) if special.passed else special
 
     def _equations(self, points: Iterable[Counts], size: int) -> Iterator[Equation]:
         """The cases that do not cancel. One equation 0 = 0 stands for all those that do."""
@@ -87,7 +87,7 @@ class PointChecker:
                 any_finite = True
                 yield from _at_states(self.conjecture, point)
         if any_finite:
-            yield Equation("", sympy.S.Zero, sympy.S.Zero)
+            yield ZERO_IS_ZERO
 
 
 def _has_fixed_shifts(conjecture: Conjecture) -> bool:
@@ -97,9 +97,11 @@ def _has_fixed_shifts(conjecture: Conjecture) -> bool:
 
 def _at_states(conjecture: Conjecture, point: Counts) -> Iterator[Equation]:
     """The equations at these counts that do not cancel."""
-    h, dual_side = conjecture.at(conjecture.h, point), conjecture.dual_side(point)
+    h = conjecture.at(conjecture.h, point)
+    dual_side = conjecture.dual_side(point)
     for state in conjecture.states:
-        left, right = conjecture.generator.applied(h, state), finite(dual_side, state)
+        left = conjecture.generator.applied(h, state)
+        right = finite(dual_side, state)
         if not cancels(left - right):
             case = "".join([f"at the counts {point}", *(f", {x} = {value}" for x, value in state.items())])
             yield Equation(case, reduced(left), reduced(right))
@@ -117,10 +119,10 @@ def _at_whole_parameters(
 ) -> Iterator[Equation]:
     """The cases in which a parameter that is declared an integer makes one of `exceptions` zero."""
     whole = sorted((symbol for symbol in conjecture.parameters if symbol.is_integer), key=str)
-    for point, exception, symbol in itertools.product(
-        itertools.islice(points, _POINTS_WITH_WHOLE_PARAMETERS), exceptions, whole
-    ):
+    first_points = itertools.islice(points, _POINTS_WITH_WHOLE_PARAMETERS)
+    for point, exception, symbol in itertools.product(first_points, exceptions, whole):
         for root in filter(None, roots(conjecture.at(exception, point), symbol)):
             special = conjecture.with_value(symbol, root)
-            for case, left, right in _at_states(special, point) if special.is_finite_at(point) else ():
-                yield Equation(f"{case}, {symbol} = {root}", left, right)
+            if special.is_finite_at(point):
+                for case, left, right in _at_states(special, point):
+                    yield Equation(f"{case}, {symbol} = {root}", left, right)

@@ -10,6 +10,7 @@ from exactfilter.verification.duality.formulas import Place
 from exactfilter.verification.duality.hypergeometric import Series
 
 _POLYNOMIALS = (sympy.RisingFactorial, sympy.FallingFactorial, sympy.binomial)  # if the length is a count
+_NO_OTHER_POLES = (sympy.exp, OrthogonalPolynomial, sympy.Piecewise, Series)  # than those found in their parts
 
 
 def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) -> list[sympy.Expr]:
@@ -23,34 +24,29 @@ def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) 
             return
         if node.is_Pow:
             exponent = with_signs(node.exp.xreplace(place))
-            yield from of(node.exp, False)
-            yield from () if exponent.is_nonpositive else of(node.base, inverted)
-            yield from () if exponent.is_nonnegative else of(node.base, not inverted)
-        elif node.is_Mul:
+            yield from of(node.exp, inverted=False)
+            if not exponent.is_nonpositive:
+                yield from of(node.base, inverted)
+            if not exponent.is_nonnegative:
+                yield from of(node.base, not inverted)
+            return
+        if node.is_Mul:
             for factor in node.args:
                 yield from of(factor, inverted)
-        elif isinstance(node, sympy.Integral | sympy.Sum):
-            yield from of(node.function, False)
-            yield from [node.xreplace(place)] if inverted else ()
-        elif isinstance(node, sympy.Piecewise):
-            for piece, _ in node.args:
-                yield from of(piece, False)
-            yield from [node.xreplace(place)] if inverted else ()
-        elif isinstance(node, Series):
-            for argument in node.args:
-                yield from of(argument, False)
+            return
+        for operand in _operands(node):
+            yield from of(operand, inverted=False)
+        if isinstance(node, Series):
             for lower in node.parts[1]:
                 yield from gamma_poles(lower.xreplace(place))
-            yield from [node.xreplace(place)] if inverted else ()
-        else:
-            for argument in node.args:
-                yield from of(argument, False)
-            if node.func in AS_GAMMAS:
-                yield from of_gammas(node, inverted)
-            elif inverted:
-                yield node.xreplace(place)
-            elif node.is_Function and not isinstance(node, sympy.exp | OrthogonalPolynomial):
-                yield from () if with_signs(node.xreplace(place)).is_finite else [1 / node.xreplace(place)]
+        if node.func in AS_GAMMAS:
+            yield from of_gammas(node, inverted)
+        elif inverted:
+            yield node.xreplace(place)
+        elif node.is_Function and not isinstance(node, _NO_OTHER_POLES):
+            value = node.xreplace(place)
+            if not with_signs(value).is_finite:
+                yield 1 / value
 
     def of_gammas(node: sympy.Expr, inverted: bool) -> Iterator[sympy.Expr]:
         if inverted and node.func in (sympy.gamma, sympy.factorial):
@@ -70,8 +66,17 @@ def divisors(formula: sympy.Expr, place: Place, finite_at: Place | None = None) 
         if not (with_signs(z).is_positive or z.is_integer is False):
             yield 1 / sympy.gamma(z, evaluate=False)
 
-    found = dict.fromkeys(of(formula, False))
+    found = dict.fromkeys(of(formula, inverted=False))
     return [divisor for divisor in found if divisor.has(sympy.Integral, sympy.Sum) or _may_vanish(divisor)]
+
+
+def _operands(node: sympy.Expr) -> list[sympy.Expr]:
+    """Its arguments, without limits and conditions."""
+    if isinstance(node, sympy.Integral | sympy.Sum):
+        return [node.function]
+    if isinstance(node, sympy.Piecewise):
+        return [piece for piece, _ in node.args]
+    return list(node.args)
 
 
 def _may_vanish(divisor: sympy.Expr) -> bool:

@@ -10,11 +10,12 @@ import sympy
 from sympy import Integral, Rational, S, Sum, beta, binomial, exp, gamma, hyper, oo, pi, rf, sqrt
 
 import exactfilter as ef
-from exactfilter.verification.duality import Conjecture, apply_generator
 from exactfilter.verification.duality.all_counts import holds_for_all_counts
+from exactfilter.verification.duality.conjecture import Conjecture
+from exactfilter.verification.duality.generator import Generator
 from exactfilter.verification.duality.hypergeometric import Series, polynomials_as_series
 from exactfilter.verification.duality.interrupting import within
-from exactfilter.verification.duality.normal_form import cancels
+from exactfilter.verification.duality.normal_form import cancels, reduced
 
 x, y, u, v, r, m, n, k, a, b, c, s = sympy.symbols("x y u v r m n k a b c s")
 f = sympy.Function("f")
@@ -171,6 +172,10 @@ def redraw_from_a_tilted_law_with_x_as_the_variable(e):
         x**m * moment(0) / moment(m),
         {-m: e},
     )
+
+
+def apply_generator(generator, function):
+    return reduced(Generator(generator).applied(function, {}))
 
 
 IN_PRINT = [
