@@ -38,10 +38,10 @@ _WAY_OUT = "Use smaller counts, or ask for digits and fewer of them"
 class Tail(Hashable, Protocol):
     """A bound on the chance that many survive a gap. With it the filter can cap the levels."""
 
-    def ceilings(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Array:
+    def bounds(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Array:
         """For each end from `lowest` >= 1 to `start`, a proven bound on the chance of so many survivors or more."""
 
-    def log_ceiling(self, start: int, gap: float, end: int) -> float:
+    def log_bound(self, start: int, gap: float, end: int) -> float:
         """An estimate of the logarithm of one of them, which falls with `end` once it is negative."""
 
     def likely(self, start: int, gap: float, bits: float) -> range:

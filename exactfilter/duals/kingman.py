@@ -107,7 +107,7 @@ class Kingman(DeathProcess):
         if start > 1 and self.likely_row_cost(arithmetic, start, gap, cap, bits).seconds < by_row.seconds:
             rates, time = self.scaled_rates(arithmetic, start), self._time(arithmetic, gap) / 2
             return uniformization.row(arithmetic, rates, time, bits, relative=False)
-        bounded = [self.tail.ceilings(arithmetic, start, gap, cap + 1) * arb(0, 1)] if cap < start else []
+        bounded = [self.tail.bounds(arithmetic, start, gap, cap + 1) * arb(0, 1)] if cap < start else []
         return arithmetic.concatenate([self.row(arithmetic, start, gap, ends), *bounded])
 
     def likely_row_cost(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, cap: int, bits: int) -> Cost:

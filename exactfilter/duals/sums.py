@@ -83,11 +83,11 @@ class _FasterTail:
 
     slower: Tail
 
-    def ceilings(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Array:
-        return self.slower.ceilings(arithmetic, start, gap, lowest)
+    def bounds(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Array:
+        return self.slower.bounds(arithmetic, start, gap, lowest)
 
-    def log_ceiling(self, start: int, gap: float, end: int) -> float:
-        return self.slower.log_ceiling(start, gap, end)
+    def log_bound(self, start: int, gap: float, end: int) -> float:
+        return self.slower.log_bound(start, gap, end)
 
     def likely(self, start: int, gap: float, bits: float) -> range:
         return range(self.slower.likely(start, gap, bits).stop)

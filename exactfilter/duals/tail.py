@@ -31,7 +31,7 @@ class KingmanTail:
         term = rising(theta + end) / rising(arithmetic.one) * arithmetic.exp(-time * (theta + (end - 1)) * end / 2)
         return term if start == INFINITY else term * rising(arithmetic.number(start - end + 1)) / rising(theta + start)
 
-    def ceilings(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Array:
+    def bounds(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, lowest: int) -> Array:
         """T(l, l) for each l from `lowest` to `start`, by the ratios of neighbours."""
         theta, time = arithmetic.number(self.theta), arithmetic.number(self.speed) * arithmetic.number(gap)
         k = arithmetic.integers(np.arange(lowest, start))
@@ -44,7 +44,7 @@ class KingmanTail:
     def _doubles(self) -> tuple[float, float]:
         return estimate(self.theta), estimate(self.speed)
 
-    def log_ceiling(self, start: int, gap: float, end: int) -> float:
+    def log_bound(self, start: int, gap: float, end: int) -> float:
         """An estimate of log T(end, end)."""
         theta, speed = self._doubles
         finite = 0 if start == INFINITY else log_rising(start - end + 1, end) - log_rising(theta + start, end)

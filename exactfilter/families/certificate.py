@@ -85,10 +85,10 @@ class Certificate:
         A poor choice costs time, never a digit: the ball is then too wide, and more precision raises the cap.
         """
         needed = self.values
-        negligible = min(0.0, tail.log_ceiling(top, gap, min(needed, top))) - needed - bits * math.log(2)
+        negligible = min(0.0, tail.log_bound(top, gap, min(needed, top))) - needed - bits * math.log(2)
         levels = range(self.slots + 1, top + 1)  # every pattern has to stay
         first = bisect.bisect(
-            levels, False, key=lambda n: tail.log_ceiling(top, gap, n) + self.log_factor(n) < negligible
+            levels, False, key=lambda n: tail.log_bound(top, gap, n) + self.log_factor(n) < negligible
         )
         return min(top, self.slots + first)
 
@@ -98,7 +98,7 @@ class Certificate:
         if top <= cap:
             return arithmetic.zero
         factors = self.factors(arithmetic, top)[cap + 1 - self.alive :]
-        return (factors * tail.ceilings(arithmetic, top, gap, cap + 1)).total()
+        return (factors * tail.bounds(arithmetic, top, gap, cap + 1)).total()
 
     def trimmed(self, arithmetic: Arithmetic, before: Mixture, after: Mixture, overflow: Value) -> Mixture:
         """`after`, which was predicted from `before` up to a cap, without its negligible components and widened.

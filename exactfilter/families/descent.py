@@ -63,12 +63,12 @@ class Descent:
         """A poor choice costs time, never a digit. The bits for the values that must survive are added."""
         certificate = Certificate.of(self.prior, tuple(labels), alive=0)
         gap = estimate(self.step.gap)
-        log_ceiling = functools.partial(self.dual.tail.log_ceiling, INFINITY, gap)
-        negligible = min(0.0, log_ceiling(certificate.slots)) - cut_bits(self.arithmetic) * math.log(2)
+        log_tail = functools.partial(self.dual.tail.log_bound, INFINITY, gap)
+        negligible = min(0.0, log_tail(certificate.slots)) - cut_bits(self.arithmetic) * math.log(2)
 
         def log_bound(level: int) -> float:
             spare = (1 + len(certificate.is_slot)) / 2 * math.log(level)  # `lineages_above` has a looser constant
-            return log_ceiling(level) + max(0.0, certificate.log_factor(level)) + spare
+            return log_tail(level) + max(0.0, certificate.log_factor(level)) + spare
 
         cap = certificate.slots + 2
         while cap < _MOST_LINEAGES and log_bound(cap + 1) > negligible:

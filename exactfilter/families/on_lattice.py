@@ -252,8 +252,6 @@ def _column(counts: Sides) -> Integers:
 def _lasting(tail: Tail, count: int, age: float, others: int, bits: int) -> int:
     """About how many of `count` lineages still matter after `age`, beside `others` that must survive."""
     start = count + others
-    negligible = min(0.0, tail.log_ceiling(start, age, others)) - bits * math.log(2)
-    more = bisect.bisect(
-        range(others + 1, start + 1), False, key=lambda n: tail.log_ceiling(start, age, n) < negligible
-    )
+    negligible = min(0.0, tail.log_bound(start, age, others)) - bits * math.log(2)
+    more = bisect.bisect(range(others + 1, start + 1), False, key=lambda n: tail.log_bound(start, age, n) < negligible)
     return min(count, 1 + more)

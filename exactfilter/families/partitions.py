@@ -149,7 +149,7 @@ class Partitions(Family[Mixture, PartitionBounds]):
     def _likely_cap(self, top: int, gap: sympy.Expr) -> int:
         negligible = -cut_bits(self.arithmetic) * math.log(2)
         return 1 + bisect.bisect(
-            range(2, top + 1), False, key=lambda end: self.dual.tail.log_ceiling(top, estimate(gap), end) < negligible
+            range(2, top + 1), False, key=lambda end: self.dual.tail.log_bound(top, estimate(gap), end) < negligible
         )
 
 

@@ -33,7 +33,7 @@ from exactfilter.priors.densities import Density
 from exactfilter.priors.gamma_mixture import GammaMixture
 from exactfilter.resources import magnitude, roughly
 from exactfilter.sampling.measures import Measure, measures
-from exactfilter.sampling.randomness import Seed, generator, number_of, require_room
+from exactfilter.sampling.randomness import Seed, number_of, random_source, require_room
 from exactfilter.sampling.signals import poisson_counts
 from exactfilter.sampling.values import Seen, components
 
@@ -277,7 +277,7 @@ class GammaLaw(Posterior):
         self, *, draws: int | None = None, seed: Seed = None, exposure: Parameter = 1
     ) -> dict[Label, int] | list[dict[Label, int]]:
         """Poisson counts at this time, by label; with `draws`, a list of so many independent sets of counts."""
-        rng, own = generator(seed), as_exposure(exposure)
+        rng, own = random_source(seed), as_exposure(exposure)
         Calculator([own], None).require_numbers("sampling")
         seen, rate = self._drawn(rng, number_of(draws))
         drawn = poisson_counts(rng, self._process.shape, seen, rate / float(own))

@@ -29,7 +29,7 @@ from exactfilter.priors.prior import Prior
 from exactfilter.routes.inference import Inference
 from exactfilter.sampling import ancestry
 from exactfilter.sampling.measures import Measure, measures
-from exactfilter.sampling.randomness import Seed, generator, number_of
+from exactfilter.sampling.randomness import Seed, number_of, random_source
 from exactfilter.sampling.urn import observations
 from exactfilter.sampling.values import Seen, components
 
@@ -175,7 +175,7 @@ class Law(Posterior):
     def sample(self, size: int, draws: int, seed: Seed = None) -> list[list[Label]]: ...
     def sample(self, size: int, draws: int | None = None, seed: Seed = None) -> list[Label] | list[list[Label]]:
         """A list of `size` further observations at this time, by the urn; with `draws`, so many independent lists."""
-        rng, length = generator(seed), parameters.count(size, "the sample size")
+        rng, length = random_source(seed), parameters.count(size, "the sample size")
         drawn = self._observations(rng, number_of(draws), length)
         return drawn[0] if draws is None else drawn
 

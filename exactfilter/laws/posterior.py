@@ -29,7 +29,7 @@ from exactfilter.priors.base_measure import BaseMeasure, Pool, Share
 from exactfilter.priors.marginals import Marginal
 from exactfilter.resources import Cost
 from exactfilter.sampling.measures import Measure
-from exactfilter.sampling.randomness import Seed, generator, number_of
+from exactfilter.sampling.randomness import Seed, number_of, random_source
 
 Cell: TypeAlias = Label | Iterable[Label]  # a label, or any collection of labels
 
@@ -281,7 +281,7 @@ class Posterior(Conditional[dict[Label, int]]):
         It lists `new_values` values of the base's non-atomic part, and reports the mass of the rest as `unassigned`.
         """
         new = parameters.count(new_values, "the number of new values")
-        drawn = self._measures(generator(seed), number_of(draws), new)
+        drawn = self._measures(random_source(seed), number_of(draws), new)
         return drawn[0] if draws is None else drawn
 
     def distance(self, other: "Posterior", cell: Cell | None = None, share: Parameter = 0) -> sympy.Expr:

@@ -11,7 +11,7 @@ from exactfilter.mixture import Slot
 from exactfilter.priors import species
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.gibbs import GibbsPrior
-from exactfilter.priors.prior import _count_shapes, _shapes, arrangements
+from exactfilter.priors.prior import arrangements, count_shapes, shapes_of
 from exactfilter.resources import Cost, track
 from exactfilter.routes.inference import Inference
 
@@ -86,10 +86,10 @@ def _from_patterns(arithmetic: Arithmetic, inference: Inference, further: int) -
 
     E[C(J, k)] is the sum over s of (-1)^(s - k) C(n, s) P(s draws are all new, and show k values).
     """
-    _require_moments(arithmetic, inference, _count_shapes(further) * math.sqrt(further), further)
+    _require_moments(arithmetic, inference, count_shapes(further) * math.sqrt(further), further)
     binomial_moments = [arithmetic.one] + [arithmetic.zero] * further
     for size in track(range(further, 0, -1), "Finding moments"):
-        for blocks in _shapes(size):
+        for blocks in shapes_of(size):
             sample = tuple(((Slot.NEW, index), count) for index, count in enumerate(blocks))
             chance = _moment(arithmetic, inference, sample) * arrangements(arithmetic, blocks, blocks)
             binomial_moments[len(blocks)] += chance * ((-1) ** (size - len(blocks)) * math.comb(further, size))

@@ -249,7 +249,6 @@ class PointMass(Marginal):
         """Its power."""
         return self.arithmetic.number(self._mass) ** power
 
-    def _nothing(self, x: object) -> Value:
+    def density(self, x: sympy.Expr) -> Value:
+        """Zero, since the law is one atom."""
         return self.arithmetic.zero
-
-    _cdf = _density = _density_at_end = _nothing  # type: ignore[assignment]

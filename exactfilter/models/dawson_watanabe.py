@@ -23,7 +23,7 @@ from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.sampling import bridges, signals
 from exactfilter.sampling.paths import Request, Snapshot
-from exactfilter.sampling.randomness import Seed, generator
+from exactfilter.sampling.randomness import Seed, random_source
 
 
 class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
@@ -91,4 +91,4 @@ class DawsonWatanabe(HiddenMarkovModel[GammaLaw]):
         gaps = signals.schedule(times, self.inputs(), self._speeds)
         each = list(map(as_exposure, exposures_at(exposures, list(gaps))))
         Calculator(each, None).require_numbers("a simulation")
-        return signals.simulate_counts(generator(seed), self._shape, self.beta, self._steady_speed, gaps, each)
+        return signals.simulate_counts(random_source(seed), self._shape, self.beta, self._steady_speed, gaps, each)

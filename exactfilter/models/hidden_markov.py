@@ -31,7 +31,7 @@ from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, timed
 from exactfilter.sampling.panels import simulated
 from exactfilter.sampling.paths import Paths, Request, Snapshot
-from exactfilter.sampling.randomness import Seed, generator, number_of
+from exactfilter.sampling.randomness import Seed, number_of, random_source
 
 if TYPE_CHECKING:
     from exactfilter.models.started import Started
@@ -191,7 +191,8 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
         if not isinstance(law, Posterior):
             raise ExactFilterError(f"{type(self).__name__} has no sampler of whole paths: its types have no labels")
         labels = tuple(dict.fromkeys([*series.history.labels, *law._base.atoms]))
-        request = Request(generator(seed), series.history, [positions[time] for time in moments], labels, count, new)
+        rng = random_source(seed)
+        request = Request(rng, series.history, [positions[time] for time in moments], labels, count, new)
         masses = len(labels) + 1 + (new if law._base.diffuse != 0 else 0)
         request.require_room(len(moments) * masses + len(positions))
         return Paths(moments, samples.calendar, labels, timed(lambda: self._snapshots(request, law)))

@@ -37,7 +37,7 @@ from exactfilter.resources import Cost
 from exactfilter.routes.inference import Inference
 from exactfilter.sampling import bridges, signals
 from exactfilter.sampling.paths import Request, Snapshot
-from exactfilter.sampling.randomness import Seed, generator
+from exactfilter.sampling.randomness import Seed, random_source
 
 
 class Model(PriorAndDual[Law]):
@@ -103,7 +103,7 @@ class Model(PriorAndDual[Law]):
         gaps = signals.schedule(times, self.inputs(), self._speeds)
         sizes = signals.sizes_at(size, len(gaps))
         check_steps(self.prior.with_base(None), self.dual.steady, [], sum(sizes))
-        return signals.simulate(generator(seed), self.prior, self.dual.steady, gaps, sizes)
+        return signals.simulate(random_source(seed), self.prior, self.dual.steady, gaps, sizes)
 
 
 class FlemingViot(Model):

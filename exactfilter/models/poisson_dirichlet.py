@@ -24,7 +24,7 @@ from exactfilter.laws.validation import check_labels
 from exactfilter.models.prior_and_dual import PriorAndDual
 from exactfilter.priors.gibbs import PitmanYor
 from exactfilter.sampling import signals
-from exactfilter.sampling.randomness import Seed, generator
+from exactfilter.sampling.randomness import Seed, random_source
 
 
 class PoissonDirichlet(PriorAndDual[PartitionLaw]):
@@ -98,7 +98,7 @@ class PoissonDirichlet(PriorAndDual[PartitionLaw]):
     def simulate(self, times: Iterable[Parameter], size: Parameter, seed: Seed = None) -> Data:
         """Samples at increasing `times`, of one `size` or one for each time. g1 is each sample's largest group."""
         gaps = signals.schedule(times, self.inputs(), self._speeds)
-        drawn = signals.simulate(generator(seed), self.prior, self._steady, gaps, signals.sizes_at(size, len(gaps)))
+        drawn = signals.simulate(random_source(seed), self.prior, self._steady, gaps, signals.sizes_at(size, len(gaps)))
         ranked = (enumerate(partition_of(counts.values()), 1) for counts in drawn.values())
         samples = ({f"g{rank}": count for rank, count in groups} for groups in ranked)
         return Data(zip(gaps, samples, strict=True))

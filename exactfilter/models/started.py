@@ -26,7 +26,7 @@ from exactfilter.priors.initial_law import InitialLaw
 from exactfilter.priors.prior import Prior
 from exactfilter.sampling import bridges, signals, starts
 from exactfilter.sampling.paths import Request, Snapshot
-from exactfilter.sampling.randomness import Seed, generator
+from exactfilter.sampling.randomness import Seed, random_source
 
 if TYPE_CHECKING:
     from exactfilter.models.model import FlemingViot
@@ -136,4 +136,5 @@ class Started(HiddenMarkovModel[StartedLaw]):
         self._require_no_earlier(empty)
         signal = self._signal
         elapsed = [sympy.S.Zero if signal.dual.frozen else self._elapsed(self._time, time) for time in empty.times]
-        return starts.simulate(generator(seed), signal.prior, self.model._kingman, self.initial, elapsed, gaps, sizes)
+        rng = random_source(seed)
+        return starts.simulate(rng, signal.prior, self.model._kingman, self.initial, elapsed, gaps, sizes)

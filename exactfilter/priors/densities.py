@@ -93,13 +93,13 @@ def inner_product(arithmetic: Arithmetic, left: Density, right: Density, power: 
 
 
 def _split(arithmetic: Arithmetic, shape: sympy.Expr, counts: Integers) -> tuple[sympy.Expr, Integers]:
-    """A positive base and whole offsets with the same sums. Exactly, the least base, so that equal values cancel."""
+    """A positive base and integer offsets with the same sums. Exactly, the least base, so that equal values cancel."""
     least = shape + int(counts.min())
     number, rest = least.as_coeff_Add()
-    whole = int(sympy.ceiling(number) - 1 if rest == 0 else sympy.floor(number))
-    if arithmetic.balls or not 0 <= whole <= _LONGEST_PRODUCT or not (rest == 0 or is_surely_positive(rest)):
-        whole = 0
-    return least - whole, counts - counts.min() + whole
+    shift = int(sympy.ceiling(number) - 1 if rest == 0 else sympy.floor(number))
+    if arithmetic.balls or not 0 <= shift <= _LONGEST_PRODUCT or not (rest == 0 or is_surely_positive(rest)):
+        shift = 0
+    return least - shift, counts - counts.min() + shift
 
 
 def _gammas(arithmetic: Arithmetic, shape: sympy.Expr, counts: Integers) -> Array:

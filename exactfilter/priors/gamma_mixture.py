@@ -9,11 +9,11 @@ from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.precision import up_to
-from exactfilter.priors.marginals import Marginal, limit_at_end
+from exactfilter.priors.marginals import MarginalWithDensity, limit_at_end
 from exactfilter.resources import Cost
 
 
-class GammaMixture(Marginal):
+class GammaMixture(MarginalWithDensity):
     """Weights on the laws Gamma(shape + m, rate) for m = 0, 1, ... A first parameter of zero is an atom at 0.
 
     Neighbours differ by a Poisson term, so the distribution function is one incomplete gamma function and one

@@ -122,7 +122,7 @@ class _Quadrature:
         self.sigma, self.beta = enclose(sigma), enclose(beta)
         self._sigma, self._log_beta = estimate(sigma), float(self.beta.log())
         self.rule, mode = trapezoid(size, precision), self._mode(groups[0])
-        self._ceiling: arb | None = None  # on V(n, k), if the rule's error is absolute
+        self._upper_bound: arb | None = None  # on V(n, k), if the rule's error is absolute
         if len(groups) == 1 and 8 * groups[0] < size:
             self._try_longer_step(groups[0], arb(mode))
         self._centre = round(mode / self.rule.step)
@@ -130,14 +130,14 @@ class _Quadrature:
         self.nodes = 100 + (max(far, self._mode(groups[-1])) - min(mode, 0) + precision / size) / self.rule.step
 
     def _try_longer_step(self, k: int, mode: arb) -> None:
-        softplus, ceiling = mode.exp().log1p(), 1 / (1 - self.sigma).rising(self.size - k)
+        softplus, upper_bound = mode.exp().log1p(), 1 / (1 - self.sigma).rising(self.size - k)
         peak = self.size * (mode - softplus) + k * self.sigma * softplus - self.beta * (self.sigma * softplus).expm1()
         likely = peak + k * (self.sigma * self.beta).log() - arb(self.size + 1).lgamma()
-        shortfall = float(ceiling.log() - likely) / math.log(2)
+        shortfall = float(upper_bound.log() - likely) / math.log(2)
         if shortfall < self.size:
             rule = trapezoid(2 * k, self.precision + max(0, round(shortfall)))
             if rule.step > self.rule.step:
-                self.rule, self._ceiling = rule, ceiling
+                self.rule, self._upper_bound = rule, upper_bound
 
     def _mode(self, k: int) -> float:
         def falling(index: int) -> bool:  # the slope of the logarithm, divided by e^x / (1 + e^x)
@@ -176,10 +176,10 @@ class _Quadrature:
         for k, total in zip(self.groups, self._sums(nodes), strict=False):
             with_tails = total + _tail(nodes[0], nodes[1], k) + _tail(nodes[-1], nodes[-2], k)
             weights.append(with_tails * (self.sigma * self.beta) ** k * scale)
-        if self._ceiling is None:
+        if self._upper_bound is None:
             uncertainty = self.rule.uncertainty
             return [weight * uncertainty for weight in weights]
-        return [weight + self.rule.error * self._ceiling for weight in weights]
+        return [weight + self.rule.error * self._upper_bound for weight in weights]
 
     def _sums(self, nodes: list[_Node]) -> list[arb]:
         """The sum of the heights for each k. With k = first + a * width + b, all of them are one matrix product."""

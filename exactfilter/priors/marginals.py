@@ -21,14 +21,34 @@ _LARGEST_SHAPES = 10**16  # if both are larger, Arb's incomplete beta function g
 
 
 class Marginal(abc.ABC):
-    """A law on [0, 1], or on [0, infinity) if not `bounded`, with a density and perhaps atoms at the ends."""
-
-    bounded = True
+    """The law of a mass, on [0, 1] or on [0, infinity), with the atoms that it has at 0 and 1."""
 
     def __init__(self, arithmetic: Arithmetic) -> None:
         self.arithmetic = arithmetic
         self.at_zero: Value = arithmetic.zero
         self.at_one: Value = arithmetic.zero
+
+    @abc.abstractmethod
+    def cdf(self, x: sympy.Expr) -> Value:
+        """The probability of a mass of at most x."""
+
+    @abc.abstractmethod
+    def density(self, x: sympy.Expr) -> Value:
+        """The density at x of the part without atoms, or its limit at an end."""
+
+    @abc.abstractmethod
+    def quantile(self, p: sympy.Expr) -> Value:
+        """The least mass at which the distribution function is p or more."""
+
+    def moment(self, power: int) -> Value:
+        """The expected power of the mass, if this form of the law gives it."""
+        raise NotExplicitError("this form of the law does not give its moments")
+
+
+class MarginalWithDensity(Marginal):
+    """A law whose only atoms are at the ends. It lies on [0, 1] if `bounded`."""
+
+    bounded = True
 
     @abc.abstractmethod
     def _cdf(self, x: Value) -> Value:
@@ -42,21 +62,19 @@ class Marginal(abc.ABC):
     def _density_at_end(self, end: int) -> Value:
         """The limit at 0 or 1."""
 
-    def moment(self, power: int) -> Value:
-        """The expected power of the mass, if this form of the law gives it."""
-        raise NotExplicitError("this form of the law does not give its moments")
-
     def cdf(self, x: sympy.Expr) -> Value:
-        """The probability of a mass of at most x."""
         if self.bounded and sign(1 - x) in (0, -1):
             return self.arithmetic.one
         return self.at_zero if x == 0 else self._cdf(self.arithmetic.number(x))
 
     def density(self, x: sympy.Expr) -> Value:
-        """The density at x, or its limit at an end."""
-        if sign(x) == 0 or (self.bounded and sign(1 - x) == 0):
-            return self._density_at_end(int(sign(x) != 0))
-        return self.arithmetic.zero if self.bounded and sign(1 - x) == -1 else self._density(self.arithmetic.number(x))
+        if sign(x) == 0:
+            return self._density_at_end(0)
+        if self.bounded and sign(1 - x) == 0:
+            return self._density_at_end(1)
+        if self.bounded and sign(1 - x) == -1:
+            return self.arithmetic.zero
+        return self._density(self.arithmetic.number(x))
 
     def quantile(self, p: sympy.Expr) -> Value:
         """A ball at whose ends the distribution function is proven to lie below and above p."""
@@ -93,7 +111,7 @@ class Marginal(abc.ABC):
 
     def _solve(self, level: arb, precision: int) -> arb:
         """Newton's method on the logit of the distribution function, kept inside a bracket. Nothing is proven here."""
-        position, low, high, reach = self._first_position(), None, None, arb(2)
+        position, low, high, longest_step = self._first_position(), None, None, arb(2)
         tolerance = arb(2) ** (18 - precision) / 64
         for _ in range(_MAX_ITERATIONS):
             check_deadline()
@@ -106,8 +124,8 @@ class Marginal(abc.ABC):
             step = ((level / (1 - level) * (1 - below) / below).log() / slope).mid()
             if abs(step) < tolerance:
                 return (position + step).mid()
-            if not abs(step) < reach:
-                step, reach = reach if below < level else -reach, 4 * reach
+            if not abs(step) < longest_step:
+                step, longest_step = longest_step if below < level else -longest_step, 4 * longest_step
             position = (position + step).mid()
             if low is not None and high is not None and not low < position < high:
                 position = ((low + high) / 2).mid()
@@ -234,7 +252,7 @@ class BetaFamily:
         return arithmetic.dot(self._row, raised) / rising(self.alpha + self.beta + self.top)
 
 
-class BetaMixture(Marginal):
+class BetaMixture(MarginalWithDensity):
     """Several families, whose weights add up to 1."""
 
     def __init__(self, arithmetic: Arithmetic, families: Sequence[BetaFamily]) -> None:

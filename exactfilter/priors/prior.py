@@ -132,7 +132,7 @@ class Prior(Parametric):
             "Summing this EPPF over the jumps on each atom", "Use smaller counts, or a GibbsPrior"
         )
         (mass, count), others, terms = atoms[0], atoms[1:], []
-        for shape in _shapes(count):
+        for shape in shapes_of(count):
             check_deadline()
             ways = arrangements(arithmetic, shape, shape) * arithmetic.number(mass) ** len(shape)
             terms.append(ways * self._pattern(arithmetic, tuple(sorted(blocks + shape)), others))
@@ -211,7 +211,7 @@ class Prior(Parametric):
 
     def atoms_cost(self, arithmetic: Arithmetic, counts: Sequence[int]) -> Cost:
         """What atoms with up to these counts cost once, beyond `cost`."""
-        log_shapes = sum(math.log(_count_shapes(count)) for count in counts if count)
+        log_shapes = sum(math.log(count_shapes(count)) for count in counts if count)
         return Cost(_FORMULA_SECONDS * math.exp(min(log_shapes, 200)))
 
     def with_base(self, base: BaseLike) -> Self:
@@ -302,9 +302,9 @@ class Prior(Parametric):
 
     def _distinct_values(self, arithmetic: Arithmetic, size: int) -> Array:
         each = Cost(_FORMULA_SECONDS) + self.evaluation_cost(arithmetic, 1, size)
-        Cost(each.seconds * _count_shapes(size)).require("This law", "Use a smaller sample, or a named prior")
+        Cost(each.seconds * count_shapes(size)).require("This law", "Use a smaller sample, or a named prior")
         law = [arithmetic.zero] * (size + 1)
-        for blocks in _shapes(size):
+        for blocks in shapes_of(size):
             law[len(blocks)] += arrangements(arithmetic, blocks, blocks) * self.partition(arithmetic, blocks)
         return arithmetic.array(law)
 
@@ -328,7 +328,7 @@ def require_addition_rule(prior: Prior) -> None:
     equations = (
         Equation(str(list(blocks)), _by_formula(prior, blocks), sum(_by_formula(prior, b) for b in _grown(blocks)))
         for size in range(_CHECKED_SIZE)
-        for blocks in _shapes(size)
+        for blocks in shapes_of(size)
     )
     if fault := Judge([prior]).settle(equations)[1]:
         raise ExactFilterError(
@@ -342,12 +342,12 @@ def _grown(blocks: Blocks) -> list[Blocks]:
     return [(*blocks[:j], blocks[j] + 1, *blocks[j + 1 :]) for j in range(len(blocks))] + [(*blocks, 1)]
 
 
-def _shapes(size: int) -> list[Blocks]:
+def shapes_of(size: int) -> list[Blocks]:
     """The ways to write `size` as a sum."""
     return [tuple(sorted(collections.Counter(shape).elements())) for shape in partitions(size)]
 
 
-def _count_shapes(size: int) -> float:
+def count_shapes(size: int) -> float:
     """About how many those are, by the formula of Hardy and Ramanujan."""
     return math.exp(min(math.pi * math.sqrt(2 * size / 3), 200)) / (7 * size)
 

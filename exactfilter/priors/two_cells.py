@@ -17,7 +17,7 @@ from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, TooLargeError
 from exactfilter.mixture import Mixture
 from exactfilter.priors.base_measure import BaseMeasure
-from exactfilter.priors.marginals import Marginal, limit_at_end
+from exactfilter.priors.marginals import MarginalWithDensity, limit_at_end
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import check_deadline
 
@@ -33,7 +33,7 @@ def applies(base: BaseMeasure, mixture: Mixture, labels: Collection[Label]) -> b
     return inside and (seen <= set(labels) or (len(others) == 1 and base.diffuse == 0))
 
 
-class TwoCells(Marginal):
+class TwoCells(MarginalWithDensity):
     """The prior's density times the mixture's polynomial. `beta` is zero for the stable prior."""
 
     def __init__(
@@ -82,20 +82,20 @@ class TwoCells(Marginal):
         end, negligible = ball(x / (1 - x)).log(), arb(2) ** (8 - precision)
         if not end.rad() < 0.01:
             return arb(0, 1)
-        whole = floor_of(end.lower())
-        total = self._between(arb(whole), end, self._at(end) * negligible) if whole < 0 else arb(0)
-        for left in range(min(whole, 0) - 1, min(whole, 0) - _MAX_PANELS, -1):
+        last_unit = floor_of(end.lower())
+        total = self._between(arb(last_unit), end, self._at(end) * negligible) if last_unit < 0 else arb(0)
+        for left in range(min(last_unit, 0) - 1, min(last_unit, 0) - _MAX_PANELS, -1):
             total += self._unit(left, total * negligible)
             if (tail := self._tail(arb(left))) < negligible * total:
                 break
         else:
             raise TooLargeError("this distribution function needs too many nodes so far out in its tail")
-        for left in range(whole):
+        for left in range(last_unit):
             total += self._unit(left, total * negligible)
-        return total + up_to(tail) + (self._between(arb(whole), end, total * negligible) if whole >= 0 else 0)
+        return total + up_to(tail) + (self._between(arb(last_unit), end, total * negligible) if last_unit >= 0 else 0)
 
     def _unit(self, left: int, tolerance: arb) -> arb:
-        """The integral from one whole logit to the next, kept for the other points of a search."""
+        """The integral from one integer logit to the next, kept for the other points of a search."""
         if left not in self._units or self._units[left][1] > 64 * tolerance:
             self._units[left] = self._between(arb(left), arb(left + 1), tolerance), tolerance
         return self._units[left][0]

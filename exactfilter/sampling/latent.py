@@ -53,8 +53,8 @@ def hidden_jumps(rng: np.random.Generator, prior: GibbsPrior, seen: Seen) -> Int
 
     for (size, fewest, *counts), rows in patterns:
         factors = list(itertools.starmap(ways, enumerate(counts)))
-        *partial, whole = itertools.accumulate(factors, _log_convolve, initial=np.zeros(1))
-        extra = pick_logs(rng, whole + weights(size, fewest, len(whole)), len(rows))  # beyond one jump a value
+        *partial, all_atoms = itertools.accumulate(factors, _log_convolve, initial=np.zeros(1))
+        extra = pick_logs(rng, all_atoms + weights(size, fewest, len(all_atoms)), len(rows))  # beyond one jump a value
         for column, own, others in zip(columns[::-1], factors[::-1], partial[::-1], strict=True):
             for (total,), some in equal_rows(extra[:, None].copy()):
                 options = np.arange(max(0, total - len(others) + 1), min(total + 1, len(own)))
@@ -94,13 +94,13 @@ def _log_density(sigma: float, beta: float, size: int, groups: int, x: Doubles) 
 
 def _log_concave(rng: np.random.Generator, height: Callable[[Doubles], Doubles], draws: int) -> Doubles:
     """Rejection from an envelope that is flat near the mode, and follows a chord on either side."""
-    reach = 2.0 ** np.arange(-40, 220, 0.5)
-    grid = np.concatenate([-reach[::-1], reach])
+    distances = 2.0 ** np.arange(-40, 220, 0.5)
+    grid = np.concatenate([-distances[::-1], distances])
     for _ in range(8):  # zoom in on the mode
         best = int(height(grid).argmax())
         grid = np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 65)
     mode, peak = grid[32], height(grid[32])
-    widths = np.array([side * reach[(height(mode + side * reach) < peak - 1).argmax()] for side in (-1, 1)])
+    widths = np.array([side * distances[(height(mode + side * distances) < peak - 1).argmax()] for side in (-1, 1)])
     falls = peak - height(mode + widths)
     areas = np.array([*abs(widths), *abs(widths) * np.exp(-falls) / falls])  # two flat parts, and two tails
     drawn, pending = np.empty(draws), np.arange(draws)

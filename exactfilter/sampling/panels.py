@@ -9,7 +9,7 @@ from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Exposures
 from exactfilter.errors import ExactFilterError
 from exactfilter.resources import track
-from exactfilter.sampling.randomness import Seed, generator, require_room
+from exactfilter.sampling.randomness import Seed, random_source, require_room
 
 _NUMBERS_A_SAMPLE = 10  # as much memory as a sample takes while the panel is put together
 
@@ -23,7 +23,7 @@ def simulated(
     exposures: Exposures = None,
 ) -> Panel:
     """Call a model's `simulate` for each series. It takes a size unless the model draws its own."""
-    rng, takes_size = generator(seed), "size" in inspect.signature(simulate).parameters
+    rng, takes_size = random_source(seed), "size" in inspect.signature(simulate).parameters
 
     def like(data: Data) -> Data:
         sizes: dict[str, object] = {"size": [sum(counts.values()) for counts in data.values()]}

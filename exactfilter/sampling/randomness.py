@@ -16,10 +16,10 @@ Seed: TypeAlias = int | np.random.Generator | None
 _AT_ONCE = 200_000  # weights
 
 
-def generator(seed: Seed) -> np.random.Generator:
-    """NumPy's generator for a user's seed."""
-    whole = isinstance(seed, numbers.Integral) and not isinstance(seed, bool) and int(seed) >= 0
-    if not (whole or seed is None or isinstance(seed, np.random.Generator)):
+def random_source(seed: Seed) -> np.random.Generator:
+    """NumPy's source of random numbers for a user's seed."""
+    is_natural = isinstance(seed, numbers.Integral) and not isinstance(seed, bool) and int(seed) >= 0
+    if not (is_natural or seed is None or isinstance(seed, np.random.Generator)):
         raise ExactFilterError(f"the seed must be a whole number from 0 up or a NumPy Generator, not {shown(seed)}")
     return np.random.default_rng(seed)
 

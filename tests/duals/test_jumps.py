@@ -242,10 +242,8 @@ def test_only_a_sum_with_one_clock_has_a_tail(kind):
 
     def bounded():
         arithmetic, gap = kind(100), Rational(1, 2)
-        pairs = zip(
-            dual.row(arithmetic, 30, gap, range(1, 30)), dual.tail.ceilings(arithmetic, 30, gap, 1), strict=False
-        )
-        return all(probability < ceiling for probability, ceiling in pairs)
+        pairs = zip(dual.row(arithmetic, 30, gap, range(1, 30)), dual.tail.bounds(arithmetic, 30, gap, 1), strict=False)
+        return all(probability < bound for probability, bound in pairs)
 
     assert at_precision(100, bounded)
     data, prior = {time: {"a": 30, "b": 20} for time in range(3)}, ef.Dirichlet(2, ef.uniform(["a", "b"]))

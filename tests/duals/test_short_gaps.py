@@ -54,10 +54,10 @@ def test_a_cut_series_misses_without_its_remainder(monkeypatch):
 
 
 @pytest.mark.parametrize("gap", ["1/50", "1/2", "7"])
-def test_the_ceilings_bound_the_chance_of_so_many_or_more(gap):
+def test_the_bounds_bound_the_chance_of_so_many_or_more(gap):
     dual, gap = ef.Kingman("1/3"), sympy.Rational(gap)
     row = by_series(dual, 30, gap, 20_000)
-    ceilings = at_precision(BITS, lambda: list(dual.tail.ceilings(Balls(BITS), 30, gap, 1)))
-    assert not any(ceiling < sum(row[end:]) for end, ceiling in enumerate(ceilings, 1))
-    assert ceilings[-1].overlaps(row[-1])
-    assert at_precision(BITS, lambda: dual.tail.first_term(Balls(BITS), INFINITY, gap, 5) > ceilings[4])
+    bounds = at_precision(BITS, lambda: list(dual.tail.bounds(Balls(BITS), 30, gap, 1)))
+    assert not any(bound < sum(row[end:]) for end, bound in enumerate(bounds, 1))
+    assert bounds[-1].overlaps(row[-1])
+    assert at_precision(BITS, lambda: dual.tail.first_term(Balls(BITS), INFINITY, gap, 5) > bounds[4])

@@ -73,7 +73,7 @@ def true_weight(size, k):
 
 @pytest.mark.parametrize(("size", "k", "longer"), [(4, 2, False), (200, 1, True)])
 def test_the_step_of_the_trapezoid_rule(check, size, k, longer):
-    assert (gamma_weights._Quadrature(HALF, sympy.S.One, size, range(k, k + 1), 10)._ceiling is not None) == longer
+    assert (gamma_weights._Quadrature(HALF, sympy.S.One, size, range(k, k + 1), 10)._upper_bound is not None) == longer
     check(lambda: weight(size, k, 10), true_weight(size, k), quadrature)
 
 

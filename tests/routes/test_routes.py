@@ -166,11 +166,11 @@ def test_a_band_misses_without_the_levels_below_it(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["by types", "one level"])
-def test_the_far_end_of_a_row_misses_without_its_ceilings(monkeypatch, name):
+def test_the_far_end_of_a_row_misses_without_its_bounds(monkeypatch, name):
     model, history = ef.FlemingViot(1, BASES[2]), [("1", {"a": 20, "b": 10}), ("1/2", {"a": 5, "c": 1})]
     monkeypatch.setattr(certificate.Certificate, "cap", lambda *arguments: 8)
     assert not misses(model, history, name)
-    monkeypatch.setattr(KingmanTail, "ceilings", lambda self, a, top, gap, lowest: a.full(top + 1 - lowest, a.zero))
+    monkeypatch.setattr(KingmanTail, "bounds", lambda self, a, top, gap, lowest: a.full(top + 1 - lowest, a.zero))
     assert misses(model, history, name)
 
 
