@@ -38,6 +38,8 @@ FORMS = {  # with points at which the code must be right, and others at which it
     "extremes": (exp(x) * exp(y) / (1 + exp(x)), [(1, 2), (-300, -300)], [(800, 1), (-740, 700), (-400, -400)]),
     "powers": (x**y + sympy.sqrt(abs(x)) / x**20, [(2, 0.5), (-2, 3)], [(-2, 0.5), (0, 1), (1e300, 2)]),
     "steps": (sympy.Max(x, 1) + sympy.Min(x, 1) * sympy.ceiling(x / 2) + sympy.sin(x), [(3,), (-4,), (0.5,)], []),
+    "rounded constant": (x - sympy.Rational(1, 10), [(0.3,)], [(0.1000000001,)]),
+    "subnormal constant": (x / 10**320 + y, [(1, 1)], [(1e300, 0)]),
     "number": (ef.FlemingViot(1).transition(30, 0, "1e-6"), [()], []),
     "names": (sum(i * sympy.Symbol(name) for i, name in enumerate(HOSTILE, 1)), [tuple(range(len(HOSTILE)))], []),
 }

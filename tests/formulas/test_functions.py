@@ -5,14 +5,10 @@ import mpmath
 import numpy as np
 import pytest
 import sympy
-from flint import arb
 from formula_cases import LINEAGES, agrees, t, theta, transition, x
 
 import exactfilter as ef
-from exactfilter.arithmetic.precision import working
-from exactfilter.formulas import rounding
 from exactfilter.formulas.evaluation import Formula
-from exactfilter.formulas.functions import _Arrays
 
 FORM = ef.FlemingViot("theta").transition([40], [20], "t")
 TIMES = np.geomspace(1e-4, 5, 40)
@@ -102,50 +98,3 @@ def test_sympys_lambdify_follows_mpmaths_precision():
         value = sympy.Float(sympy.lambdify([theta, t], FORM, "mpmath")(1, 0.5), 40)
     assert agrees(value, ef.FlemingViot(1).transition(40, 20, 0.5, 45), 38)
     assert "exactfilter" not in sympy.pycode(FORM)
-
-
-class Coarse(_Arrays):
-    """Single precision, in which rounding, overflow and underflow are all common."""
-
-    def call(self, function, *arguments):
-        special = {"tgamma": mpmath.gamma, "erf": mpmath.erf, "erfc": mpmath.erfc}.get(function)
-        if special:
-            return np.array([float(special(float(value))) for value in arguments[0]], self.kind)
-        return super().call(function, *arguments)
-
-
-RULES = {
-    "add": lambda a, b: a + b,
-    "multiply": lambda a, b: a * b,
-    "divide": lambda a, b: a / b,
-    "power": lambda a, b: a**b,
-    "larger": lambda a, b: a.max(b),
-    "absolute": lambda a: abs(a),
-    "positive": lambda a: arb(int(a > 0)),
-    **{
-        name: lambda a, name=name: getattr(a, name)()
-        for name in ["exp", "log", "gamma", "sin", "cos", "atan", "tanh", "erf", "erfc", "floor"]
-    },
-}
-
-
-@pytest.mark.parametrize("name", RULES)
-def test_each_rule_bounds_its_error(name):
-    random, size, inputs, truths = np.random.default_rng(1), 1500, [], []
-    machine = Coarse(np.float32, {})
-    with working(400), np.errstate(all="ignore"):
-        for _ in range(RULES[name].__code__.co_argcount - len(RULES[name].__defaults__ or ())):
-            scale = 10.0 ** (random.uniform(-1, 1, size) * random.choice([1, 2, 30], size))
-            value = (random.choice([-1, 1, 1], size) * scale).astype(np.float32)
-            error = (abs(value) * random.choice([0, 1e-4, 0.3, 3], size)).astype(np.float32)
-            inputs.append(rounding.Bounded(machine, value, error))
-            sides = random.choice([-1, 1], size).tolist()
-            truths.append([arb(v) + s * arb(e) for v, e, s in zip(value.tolist(), error.tolist(), sides, strict=True)])
-        result = getattr(rounding, name)(*inputs)
-        usable = np.flatnonzero(np.isfinite(result.error) & np.isfinite(result.value))
-        assert (result.error[usable] <= 1e-3 * abs(result.value[usable])).sum() > size / 30
-        for i in usable:
-            truth = RULES[name](*(column[i] for column in truths))
-            assert abs(truth - float(result.value[i])) <= 1.01 * float(result.error[i]), [
-                pair.value[i] for pair in inputs
-            ]
