@@ -1,7 +1,7 @@
 """A dual whose speed changes with time."""
 
 from collections.abc import Callable
-from typing import NoReturn, cast
+from typing import NoReturn
 
 import sympy
 
@@ -16,6 +16,7 @@ class Changing(Dual):
     """It has no rates of its own, so nothing can take it for one speed. Its `steady` form runs on stretched gaps."""
 
     given_by_formulas = True
+    speeds: Speeds
 
     def __init__(self, at_speed_one: Dual, speeds: Speeds) -> None:
         self.at_speed_one, self.speeds = at_speed_one, speeds
@@ -25,11 +26,11 @@ class Changing(Dual):
         return self.at_speed_one
 
     def paces(self) -> list[sympy.Expr]:
-        return list(cast(Speeds, self.speeds).speeds)
+        return list(self.speeds.speeds)
 
     def sensitivity(self, extent: Extent) -> Sensitivity | None:
         """In each gap all rates gain one more factor, the mean speed. That at most doubles the count."""
-        if parameters.symbols_of(cast(Speeds, self.speeds).times):
+        if parameters.symbols_of(self.speeds.times):
             return None
         longest = (extent.last - extent.first) * sympy.Add(*self.paces())
         steady = self.at_speed_one.sensitivity(extent._replace(first=sympy.S.Zero, last=longest))

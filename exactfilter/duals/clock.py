@@ -36,17 +36,16 @@ class Clocked(Dual):
             return None
         if self.forgets_at_once:
             return formulas.redraw(passage, rate)
-        return (
-            None if self.clock is None else formulas.kingman(passage, self.clock, lambda k: rate.xreplace({total: k}))
-        )
+        if self.clock is None:
+            return None
+        return formulas.kingman(passage, self.clock, lambda k: rate.xreplace({total: k}))
 
     def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
         if not self._kingman:
             return super().series(arithmetic, start, gap, ends)
         time = arithmetic.number(gap)
-        decays = [
-            arithmetic.exp(-time * rate) for rate in self.leaving_values(arithmetic, range(ends.start, start + 1))
-        ]
+        rates = self.leaving_values(arithmetic, range(ends.start, start + 1))
+        decays = [arithmetic.exp(-time * rate) for rate in rates]
         return self._spectral_row(self._kingman, arithmetic, start, ends, decays)
 
     def _spectral_row(

@@ -154,8 +154,8 @@ class Dual(Parametric, abc.ABC):
     def _checked_rates(self, total: int) -> Rates:
         known = _known_rates.setdefault(self, {})
         if total not in known:
-            given = self.jump_rates(total if self.given_by_formulas else Total(total)) if total else {}
-            known[total] = Rates.checked(total, given)
+            argument = total if self.given_by_formulas else Total(total)
+            known[total] = Rates.checked(total, self.jump_rates(argument) if total else {})
         return known[total]
 
     def jumps(self, counts: Sequence[int]) -> dict[Counts, sympy.Expr]:
@@ -264,10 +264,12 @@ class Dual(Parametric, abc.ABC):
         """The totals in which it may end after infinite time, with their probabilities."""
         if self.frozen or self.reaches_every_total:
             return {start if self.frozen else 0: arithmetic.one}
-        Cost(1e-4 * start * (not self.forgets_at_once)).require("Following every jump", "Use smaller counts")
+        if not self.forgets_at_once:
+            Cost(1e-4 * start).require("Following every jump", "Use smaller counts")
         moving, resting = {start: arithmetic.one}, {}
         while moving:
-            chance = moving.pop(total := max(moving))
+            total = max(moving)
+            chance = moving.pop(total)
             rates = {end: arithmetic.number(rate) for end, rate in self.rates_from(total).items()}
             if not rates:
                 resting[total] = chance
@@ -320,7 +322,8 @@ class Dual(Parametric, abc.ABC):
             reading = arithmetic.prices.of(entries=size**2 / 2, stored=size**2, terms=size / 3)
             if gap == 0 or self.frozen:
                 reading.require("This table", _WAY_OUT)
-                return arithmetic.integers(np.concatenate([np.arange(start + 1) == start for start in totals]) * 1)
+                on_diagonal = np.concatenate([np.arange(start + 1) == start for start in totals])
+                return arithmetic.integers(on_diagonal.astype(int))
             if gap is sympy.oo:
                 reading.require("This table", _WAY_OUT)
                 pairs = ((start, end) for start in totals for end in range(start + 1))

@@ -54,7 +54,9 @@ def expansions(arithmetic: Arithmetic, process: Falling, start: int, lowest: int
         terms = _integrated(arithmetic, number, inflows.pop(total), own) if total < start else {own: [arithmetic.one]}
         yield total, terms
         for end, jump_rate in process.rates_from(total).items():
-            for rate, coefficients in terms.items() if end >= lowest else ():
+            if end < lowest:
+                continue
+            for rate, coefficients in terms.items():
                 pairs = itertools.zip_longest(inflows[end].get(rate, []), coefficients, fillvalue=arithmetic.zero)
                 inflows[end][rate] = [known + more * number(jump_rate) for known, more in pairs]
 

@@ -60,7 +60,9 @@ def _name(total: int, end: int) -> str:
 
 def exact_rate(value: Parameter, name: str) -> sympy.Expr:
     """A float means its shortest decimal, unless it shows that it was rounded."""
-    floats = value.atoms(sympy.Float) if isinstance(value, sympy.Expr) else [value] if isinstance(value, float) else []
+    floats = [value] if isinstance(value, float) else []
+    if isinstance(value, sympy.Expr):
+        floats += value.atoms(sympy.Float)
     if any(float(f"{float(number):.{_TYPED_DIGITS}g}") != float(number) for number in floats):
         raise ExactFilterError(
             f"{name} is {shown(value)}, which has been rounded. Calculate it exactly, with fractions.Fraction or SymPy."
@@ -96,7 +98,9 @@ def _exactly(operation: Callable[[int, int], int | Fraction], reflected: bool = 
         if not isinstance(other, int):
             return NotImplemented
         result = operation(int(other), int(own)) if reflected else operation(int(own), int(other))
-        return int(result) if type(result) is bool else Total(result) if type(result) is int else result
+        if type(result) is bool:
+            return int(result)
+        return Total(result) if type(result) is int else result
 
     return method
 

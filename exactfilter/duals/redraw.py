@@ -58,7 +58,8 @@ class Redraw(Dual):
 
     def series(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> list[Value]:
         stay = arithmetic.exp(-arithmetic.number(self.rate) * arithmetic.number(gap))
-        return [stay if end == start else arithmetic.zero if end else 1 - stay for end in ends]
+        chances = {0: 1 - stay, start: stay}
+        return [chances.get(end, arithmetic.zero) for end in ends]
 
     def series_cost(self, arithmetic: Arithmetic, start: int, gap: sympy.Expr, ends: range) -> Cost:
         return arithmetic.cost(len(ends), len(ends))

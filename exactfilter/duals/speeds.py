@@ -34,6 +34,8 @@ class Speeds(Parametric):
     s/4 + 7/8
     """
 
+    _arguments = ("by_time",)
+
     def __init__(self, by_time: Mapping[object, Parameter], name: str = "the speed") -> None:
         self.by_time = {written: parameters.nonnegative(speed, name) for written, speed in by_time.items()}
         self._scale = Data(dict.fromkeys(by_time, ()))
@@ -43,8 +45,6 @@ class Speeds(Parametric):
         speeds = {read_time(written, among_fractions).value: speed for written, speed in self.by_time.items()}
         self.times, self.calendar = self._scale.times, self._scale.calendar
         self.speeds = tuple(speeds[time] for time in self.times)
-
-    _arguments = ("by_time",)
 
     def elapsed(self, start: sympy.Expr, end: sympy.Expr) -> sympy.Expr:
         """The integral of the speed from `start` to `end`, which is no earlier and may be infinite."""

@@ -51,7 +51,7 @@ class StoppedKingman(Kingman):
         return self.frozen
 
     def scaled_rates(self, arithmetic: Arithmetic, top: int) -> Array:
-        return super().scaled_rates(arithmetic, top) * arithmetic.integers((np.arange(top + 1) > 1) * 1)
+        return super().scaled_rates(arithmetic, top) * arithmetic.integers((np.arange(top + 1) > 1).astype(int))
 
     def draw_total(self, rng: np.random.Generator, total: int, gap: float) -> int:
         totals = np.arange(total, 1, -1)

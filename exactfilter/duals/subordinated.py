@@ -188,7 +188,7 @@ def _at(formula: sympy.Expr, point: sympy.Expr) -> sympy.Expr:
 
 
 def _require_zero_at_zero(exponent: sympy.Expr) -> None:
-    positive = exponent.xreplace({x: sympy.Symbol(x.name, positive=True) for x in exponent.free_symbols - {U}})
+    positive = bernstein.with_positive_parameters(exponent)
     at_zero = positive.subs(U, 0).replace(lambda node: node.is_Pow and node.base == 0, lambda _: sympy.S.Zero)
     if at_zero.has(sympy.nan):  # as in u*log(1 + 1/u)
         at_zero = sympy.limit(positive, U, 0)

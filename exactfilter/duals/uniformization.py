@@ -28,7 +28,7 @@ def row(arithmetic: Arithmetic, rates: Array, time: Value, bits: int, relative: 
     own = np.arange(size)
     chances = arithmetic.concatenate([clock - rates, rates]) * (1 / clock)  # of staying, and of falling
     ring = Links(np.array([own, own + 1]), chances, np.array([own, np.minimum(size + own + 1, 2 * size - 1)]))
-    state, mean = arithmetic.integers((own == size - 1) * 1), ball(clock * time)
+    state, mean = arithmetic.integers((own == size - 1).astype(int)), ball(clock * time)
     poisson = (-mean).exp()
     mixture = state * poisson
     for rings in itertools.count(1):

@@ -73,9 +73,10 @@ class Redraws(Coefficients):
         positions, counts = {label: j for j, label in enumerate(labels)}, np.zeros(len(labels), np.int32)
         columns, level = np.zeros((len(labels), len(lumped)), np.int32), 0
         for point in history.backwards():
-            for label, count in point.step.sample if isinstance(point.step, Observe) else ():
-                counts[positions[label]] += count
-                level += count
+            if isinstance(point.step, Observe):
+                for label, count in point.step.sample:
+                    counts[positions[label]] += count
+                    level += count
             if level in rows:
                 columns[:, rows[level]] = counts
         return Mixture(labels, columns, lumped.values)

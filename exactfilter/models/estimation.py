@@ -104,7 +104,9 @@ class Estimation(Parametric, abc.ABC):
     ) -> LogLikelihood:
         """The log-likelihood as a function from a vector to a float. `names` orders it; by default, the alphabet."""
         likelihood, _ = self._as_function(data, ordered)
-        order = likelihood.names if names is None else (names,) if isinstance(names, str) else tuple(map(str, names))
+        if isinstance(names, str):
+            names = [names]
+        order = likelihood.names if names is None else tuple(map(str, names))
         if sorted(order) != sorted(likelihood.names):
             raise ExactFilterError(f"names must list each of {shown(list(likelihood.names))} once, not {shown(names)}")
         return LogLikelihood(order, likelihood, self.subs)

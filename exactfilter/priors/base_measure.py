@@ -20,7 +20,8 @@ from exactfilter.parametric import Parametric
 class Masses(Protocol):
     """A mapping from labels of any one type to masses."""
 
-    def items(self) -> Iterable[tuple[Label, parameters.Parameter]]: ...
+    def items(self) -> Iterable[tuple[Label, parameters.Parameter]]:
+        """Each label with its mass."""
 
 
 BaseLike: TypeAlias = "BaseMeasure | Masses | None"
@@ -45,7 +46,9 @@ class BaseMeasure(Parametric):
     """`atoms` maps labels to masses. What they leave of 1 is `diffuse`, the non-atomic mass."""
 
     def __init__(self, atoms: BaseLike = None) -> None:
-        given = atoms.atoms if isinstance(atoms, BaseMeasure) else {} if atoms is None else atoms
+        if isinstance(atoms, BaseMeasure):
+            atoms = atoms.atoms
+        given = {} if atoms is None else atoms
         if not isinstance(given, Mapping):
             raise ExactFilterError(
                 f"base must map labels to masses, as in {{'a': '1/2', 'b': '1/2'}}, not {shown(atoms)}. "
@@ -54,8 +57,7 @@ class BaseMeasure(Parametric):
         masses = [parameters.positive(mass, f"the base mass of {shown(label)}") for label, mass in given.items()]
         masses = without_rounding(masses, given.values())
         self.atoms: dict[Label, sympy.Expr] = dict(zip(map(as_label, given), masses, strict=True))
-        is_rational = all(mass.is_Rational for mass in masses)  # SymPy's first `Add` imports its tensors
-        remainder = 1 - (sum(masses, sympy.S.Zero) if is_rational else sympy.Add(*masses))
+        remainder = 1 - sum(masses, sympy.S.Zero)
         remainder = sympy.cancel(remainder) if remainder.free_symbols else remainder
         if sign(remainder) == -1:
             raise ExactFilterError(f"the base masses add up to {shown(1 - remainder)}; scale them to at most 1")

@@ -18,6 +18,8 @@ from exactfilter.priors.taylor import Expansion
 
 
 class Growth(enum.IntEnum):
+    """How a Bernstein function behaves for large u."""
+
     BOUNDED = 0
     UNBOUNDED = 1
     LINEAR = 2
@@ -32,7 +34,7 @@ def check(exponent: sympy.Expr, assumed: bool) -> None:
             "compositions of log(1 + c*u), u**a and (u + c)**a - c**a with 0 < a < 1, and u/(u + c); or, if you have "
             "proved it, pass assume_bernstein=True (--assume-bernstein)."
         )
-    at_zero = _as_positive(exponent).subs(U, 0)
+    at_zero = with_positive_parameters(exponent).subs(U, 0)
     if at_zero.has(sympy.nan, sympy.zoo) or sign(sympy.expand(at_zero)) != 0:
         raise ExactFilterError(f"a Laplace exponent is zero at u = 0, and this one is {shown(at_zero)} there")
     if growth is None and exponent.free_symbols == {U}:
@@ -54,10 +56,11 @@ def _positive(constant: sympy.Expr) -> bool:
     """Symbols are taken to be in their valid range, so a symbolic constant passes unless it cannot be positive."""
     if not constant.free_symbols:
         return not constant.has(sympy.nan, sympy.zoo, sympy.I) and sign(constant) == 1
-    return _as_positive(constant).is_positive is not False
+    return with_positive_parameters(constant).is_positive is not False
 
 
-def _as_positive(formula: sympy.Expr) -> sympy.Expr:
+def with_positive_parameters(formula: sympy.Expr) -> sympy.Expr:
+    """The formula with every symbol but u known to be positive."""
     return formula.xreplace({x: sympy.Symbol(x.name, positive=True) for x in formula.free_symbols - {U}})
 
 
@@ -82,8 +85,9 @@ def _growth(function: sympy.Expr) -> Growth | None:
     numerator, denominator = sympy.fraction(rest)  # g / (g + c)
     offset, varying = denominator.as_independent(U, as_Add=True)
     scale = sympy.cancel(varying / numerator)
-    saturating = not scale.has(U) and _positive(scale) and _positive(offset) and _damped(numerator, from_zero=True)
-    return None if saturating is None or saturating is False else Growth.BOUNDED
+    if scale.has(U) or not _positive(scale) or not _positive(offset):
+        return None
+    return None if _damped(numerator, from_zero=True) is None else Growth.BOUNDED
 
 
 def _damped(inner: sympy.Expr, from_zero: bool) -> Growth | None:
@@ -91,7 +95,7 @@ def _damped(inner: sympy.Expr, from_zero: bool) -> Growth | None:
     growth = _growth(inner)
     if growth is None:
         return None
-    start = _as_positive(inner).subs(U, 0)
+    start = with_positive_parameters(inner).subs(U, 0)
     return min(growth, Growth.UNBOUNDED) if _positive(start) or (from_zero and start == 0) else None
 
 
@@ -143,7 +147,6 @@ def exponent_of(density: sympy.Expr) -> sympy.Expr:
         if sigma == 0:
             parts.append(scale * sympy.log(1 + U / tau))
         else:
-            parts.append(
-                scale * sympy.gamma(1 - sigma) / sigma * ((U + tau) ** sigma - (tau**sigma if tau != 0 else 0))
-            )
+            at_zero = tau**sigma if tau != 0 else 0
+            parts.append(scale * sympy.gamma(1 - sigma) / sigma * ((U + tau) ** sigma - at_zero))
     return sympy.Add(*(sympy.expand_mul(part) for part in parts))

@@ -67,7 +67,8 @@ class Density(NamedTuple):
         for (cell, own), counts in zip(self.shapes.items(), terms.columns, strict=True):
             if cell not in point:
                 offset = shape - own
-                values *= arithmetic.integers((counts == (int(offset) if offset.is_Integer else -1)) * 1)
+                matching = counts == (int(offset) if offset.is_Integer else -1)
+                values *= arithmetic.integers(matching.astype(int))
                 continue
             x = arithmetic.number(point[cell])
             values *= _powers(arithmetic, x, own, counts) / x
@@ -81,7 +82,8 @@ def inner_product(arithmetic: Arithmetic, left: Density, right: Density, power: 
     pairs = magnitude(len(left.mixture) * len(right.mixture))
     sides = np.ptp(left.mixture.columns, axis=1) + np.ptp(right.mixture.columns, axis=1) + 1
     on_one_level = len(sides) > 1 and np.ptp(left.mixture.levels) == np.ptp(right.mixture.levels) == 0
-    box = magnitude(math.prod(sides.tolist()[: len(sides) - on_one_level]))
+    free_sides = sides[:-1] if on_one_level else sides  # the last count then follows from the others
+    box = magnitude(math.prod(free_sides.tolist()))
     operations = min(pairs, 100 * box) if arithmetic.balls and 10 * box <= pairs else 5 * pairs
     cost = arithmetic.cost(operations + 4 * len(sides) * min(box, pairs), 6 * min(10 * box, pairs), math.sqrt(pairs))
     cost.require("This distance", "Ask for that of one cell, prune the laws, or ask for digits")
@@ -129,12 +131,12 @@ def of_cells(
     theta, sigma, weights = tilt.theta, tilt.prior.sigma, arithmetic.normalized(mixture.values)
     columns = [mixture.columns_of(cell) for cell in cells]
     inside = np.array([column.sum(axis=0) for column in columns])
-    groups = np.array([(column > 0).sum(axis=0) * (sigma != 0) for column in columns])
+    groups = np.zeros_like(inside) if sigma == 0 else np.array([(column > 0).sum(axis=0) for column in columns])
     counts = np.vstack([inside - groups, mixture.levels - inside.sum(axis=0)])
     rows = collections.defaultdict(list)
     for row, pattern in enumerate(map(tuple, groups.T.tolist())):
         rows[pattern].append(row)
-    parts, size = [], len(cells) + with_rest
+    parts, size = [], len(cells) + 1 if with_rest else len(cells)
     for pattern, chosen in rows.items():
         shapes = [theta * mass + k * (1 - sigma) for mass, k in zip(masses, pattern, strict=True)]
         shapes.append(theta * sympy.cancel(1 - sympy.Add(*masses)) + sum(pattern) * sigma)

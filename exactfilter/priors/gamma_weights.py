@@ -62,9 +62,8 @@ class Weights:
         By beta F(p) = 1 - p F(p + 1) it is written in the F(1 + i / sigma) alone, so that identities cancel exactly.
         """
         sigma, beta = arithmetic.number(self.sigma), arithmetic.number(self.beta)
-        orders = arithmetic.array(
-            arithmetic.number(i / self.sigma + 1) for i in range(size)
-        )  # a whole order stays exact
+        # Summed in SymPy, so that an integer order stays exact.
+        orders = arithmetic.array(arithmetic.number(i / self.sigma + 1) for i in range(size))
         integrals = (arithmetic.apply(sympy.expint, order, beta) * arithmetic.exp(beta) for order in orders[1:])
         terms = arithmetic.array([arithmetic.zero, *integrals])  # F(1) is multiplied by zero
         signed, row = [(-1) ** i * math.comb(size - 1, i) for i in range(size)], []
@@ -81,9 +80,8 @@ class Weights:
         def by_quadrature() -> Array | None:
             rule = _Quadrature(self.sigma, self.beta, size, groups, precision)
             if rule.nodes < size * (_NODES_AN_INTEGRAL + groups.stop / 5) * (1 + size / precision):
-                cost = self.arithmetic.cost(
-                    rule.nodes * (60 + precision / 20 + len(groups) / 8), rule.nodes * (4 + len(groups) ** 0.5)
-                )
+                operations = rule.nodes * (60 + precision / 20 + len(groups) / 8)
+                cost = self.arithmetic.cost(operations, rule.nodes * (4 + len(groups) ** 0.5))
                 cost.require("The quadrature for so small a sigma", "Use a larger sigma, or fewer digits")
                 return self.arithmetic.array(rule.row())
             return None

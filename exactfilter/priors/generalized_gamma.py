@@ -36,9 +36,8 @@ class _TiltedStable(GibbsPrior, NormalizedMeasure):
         return self._scale * (u + self.tau) ** self.sigma - self.beta
 
     def _density(self, s: sympy.Expr) -> sympy.Expr:
-        return (
-            self._scale * self.sigma / sympy.gamma(1 - self.sigma) * s ** (-1 - self.sigma) * sympy.exp(-self.tau * s)
-        )
+        constant = self._scale * self.sigma / sympy.gamma(1 - self.sigma)
+        return constant * s ** (-1 - self.sigma) * sympy.exp(-self.tau * s)
 
     def _cumulant(self, order: int, u: sympy.Expr) -> sympy.Expr:
         return self._scale * self.sigma * sympy.rf(1 - self.sigma, order - 1) * (u + self.tau) ** (self.sigma - order)

@@ -1,7 +1,7 @@
 """Priors of Gibbs type, whose EPPF is V(n, k) times the product of (1 - sigma)_(m_j - 1)."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -104,32 +104,48 @@ class GibbsPrior(Prior):
 
     def probabilities(self, arithmetic: Arithmetic, mixture: Mixture) -> Array:
         """A sum over the jumps on the atoms, times a factor for each value of the non-atomic base."""
+        masses, values, rows = self._summarized(mixture)
+        for_single_values = arithmetic.balls or arithmetic
+        known = self._known_sums(for_single_values, masses)
+        for row in rows:
+            if row not in known:
+                _, terms = self._by_jumps(for_single_values, masses, *row)
+                known[row] = for_single_values.as_factor(terms.total())
+        return arithmetic.array(map(known.__getitem__, rows)) * self._value_product(arithmetic, mixture, values)
+
+    def laws_of_jumps(self, arithmetic: Arithmetic, mixture: Mixture) -> Iterator[tuple[int, Iterable[Value]]]:
+        """For each row, the fewest jumps that its observations can have come from, and the chances from there up."""
+        masses, _, rows = self._summarized(mixture)
+        for size, distinct, *counts in rows:
+            if any(counts):
+                fewest, terms = self._by_jumps(arithmetic, masses, size, distinct, *counts)
+                yield fewest, arithmetic.normalized(terms)
+            else:
+                yield distinct, [arithmetic.one]
+
+    def _summarized(self, mixture: Mixture) -> tuple[tuple[sympy.Expr, ...], list[Label], list[tuple[int, ...]]]:
+        """The atoms' masses; the other values; and each row's size, number of such values, and counts of the atoms."""
         atoms, others = self._atoms_and_values(mixture)
         values = [label for label in others if label not in LUMPS]
         distinct = (mixture.columns_of(values) > 0).sum(axis=0) + mixture.columns_of([Slot.LUMPED_FIRSTS]).sum(axis=0)
         rows = list(zip(mixture.levels.tolist(), distinct.tolist(), *mixture.columns_of(atoms).tolist(), strict=True))
-        masses, for_single_values = tuple(map(self.base.mass, atoms)), arithmetic.balls or arithmetic
-        known = self._known_sums(for_single_values, masses)
-        for row in rows:
-            if row not in known:
-                known[row] = self._sum_over_jumps(for_single_values, masses, *row)
-        return arithmetic.array(map(known.__getitem__, rows)) * self._value_product(arithmetic, mixture, values)
+        return tuple(map(self.base.mass, atoms)), values, rows
 
     @remembered
     def _known_sums(self, arithmetic: Arithmetic, masses: tuple[sympy.Expr, ...]) -> dict[tuple[int, ...], Value]:
         return {}
 
-    def _sum_over_jumps(
+    def _by_jumps(
         self, arithmetic: Arithmetic, masses: tuple[sympy.Expr, ...], size: int, distinct: int, *counts: int
-    ) -> Value:
-        """Observations of one atom may come from any number of jumps, each of which fell on that atom."""
+    ) -> tuple[int, Array]:
+        """The fewest jumps, and a term of M(m) for each number from there. Any number may have fallen on one atom."""
         if not size:
-            return arithmetic.one
+            return 0, arithmetic.array([arithmetic.one])
         by_atom = [self.jumps(arithmetic, mass, count) for mass, count in zip(masses, counts, strict=True) if count]
         ways = functools.reduce(arithmetic.convolve, by_atom or [arithmetic.array([arithmetic.one])])
         fewest = distinct + len(by_atom)
         weights = self.gibbs_weights(arithmetic, size, range(fewest, fewest + len(ways)))
-        return arithmetic.as_factor((ways * weights).total())
+        return fewest, ways * weights
 
     def jumps(self, arithmetic: Arithmetic, mass: sympy.Expr, count: int) -> Array:
         """S(count, k) mass^k for k from 1 to `count`: the ways in which k jumps give an atom's observations."""

@@ -6,6 +6,7 @@ exp(-psi) / Gamma(n) times, for each value, m! g_m, and for each atom of mass p,
 Both tails use that U is a Gamma(n) variable over the total mass: P(U < a) <= psi(a), P(U > b) <= 4 exp(-psi(b / n)).
 """
 
+import bisect
 import collections
 import functools
 import math
@@ -79,10 +80,8 @@ class LatentIntegrals:
             low, high = high, 2 * high
         while self._psi(low * _CHUNK) > height and -low * _CHUNK <= MAX_NODES:
             low, high = 2 * low, low
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if self._psi(middle * _CHUNK) < height else (low, middle)
-        return low
+        between = range(low + 1, high)
+        return low + bisect.bisect(between, False, key=lambda index: not self._psi(index * _CHUNK) < height)
 
     def _chunk_at(self, index: int) -> dict[int, ObjectArray]:
         """At the chunk's nodes: exp(-psi) under 0, and g_m under each other m of `orders`."""

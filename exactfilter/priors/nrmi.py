@@ -57,9 +57,8 @@ class NRMI(NormalizedMeasure):
         self._variable = "u" if levy_density is None else "s"
         if self.given_density is not None and "u" in parameters.symbols_of([self.given_density]):
             raise ExactFilterError("a Levy density is a formula in s, and u is reserved for the exponent")
-        self._psi: sympy.Expr = (
-            self.given_exponent if levy_density is None else bernstein.exponent_of(self.given_density)
-        )
+        psi = self.given_exponent if levy_density is None else bernstein.exponent_of(self.given_density)
+        self._psi: sympy.Expr = psi
         self.base, self.assume_bernstein = BaseMeasure(base), bool(assume_bernstein)
         bernstein.check(self._psi, self.assume_bernstein)
 

@@ -225,12 +225,17 @@ class Prior(Parametric):
 
         It describes the jumps of the measure, so it does not depend on the base. The sizes may be symbols.
         """
-        if sizes := symbolic(counts := listed(counts), "the group sizes"):
+        counts = listed(counts)
+        if sizes := symbolic(counts, "the group sizes"):
             return self._for_all_sizes(sizes, digits).expression(self.partition_formula(sizes))
-        blocks, prior = group_sizes(counts), self.with_base(None)
-        return Calculator(prior.inputs(), digits, prior.valid_ranges()).value(
-            lambda arithmetic: prior.partition(arithmetic, blocks)
-        )
+        blocks = group_sizes(counts)
+        prior, calculator = self._without_atoms(digits)
+        return calculator.value(lambda arithmetic: prior.partition(arithmetic, blocks))
+
+    def _without_atoms(self, digits: int | None) -> tuple[Self, Calculator]:
+        """The prior around a non-atomic base, under which ties are shared jumps, and a calculator for it."""
+        prior = self.with_base(None)
+        return prior, Calculator(prior.inputs(), digits, prior.valid_ranges())
 
     def partition_formula(self, sizes: Sequence[sympy.Expr]) -> sympy.Expr:
         """The EPPF at group sizes that are symbols. A prior that has such a formula replaces this refusal."""
@@ -254,8 +259,8 @@ class Prior(Parametric):
 
     def tie_probability(self, digits: int | None = None) -> sympy.Expr:
         """The probability that two observations come from the same jump: the integral of Proposition 3."""
-        prior = self.with_base(None)
-        return Calculator(prior.inputs(), digits, prior.valid_ranges()).value(prior.tie)
+        prior, calculator = self._without_atoms(digits)
+        return calculator.value(prior.tie)
 
     def tie(self, arithmetic: Arithmetic) -> Value:
         """The EPPF at one pair, for a prior without atoms."""
@@ -263,20 +268,23 @@ class Prior(Parametric):
 
     def predictive_weights(self, counts: Parameter, digits: int | None = None) -> Sequence[sympy.Expr]:
         """Given groups of these sizes, the probability that the next value joins each, and last that it is new."""
-        if sizes := symbolic(counts := listed(counts), "the group sizes"):
+        counts = listed(counts)
+        if sizes := symbolic(counts, "the group sizes"):
             return list(map(self._for_all_sizes(sizes, digits).expression, self.predictive_formulas(sizes)))
-        blocks, prior = group_sizes(counts), self.with_base(None)
+        blocks = group_sizes(counts)
+        prior, calculator = self._without_atoms(digits)
 
         def weights(arithmetic: Arithmetic) -> list[Value]:
             before = prior.partition(arithmetic, blocks)
             return [prior.partition(arithmetic, after) / before for after in _grown(blocks)]
 
-        return Calculator(prior.inputs(), digits, prior.valid_ranges()).values(weights)
+        return calculator.values(weights)
 
     def distinct_values(self, size: int, digits: int | None = None) -> Results:
         """The law of the number of distinct jumps in a sample: entry k is P(K_size = k), for k from 0 to `size`."""
-        total, prior = parameters.count(size, "the sample size"), self.with_base(None)
-        return Calculator(prior.inputs(), digits, prior.valid_ranges()).values(
+        total = parameters.count(size, "the sample size")
+        prior, calculator = self._without_atoms(digits)
+        return calculator.values(
             lambda arithmetic: prior._distinct_values(arithmetic, total) if total else [arithmetic.one]
         )
 
@@ -287,26 +295,29 @@ class Prior(Parametric):
                 raise NotExplicitError(f"{type(self).__name__} has no formula for all sample sizes; give a number")
             formula = species.mean_formula(self.tilt.theta, self.tilt.prior.sigma, 0, 0, draws)
             return self._for_all_sizes([draws], digits, least=0).expression(formula)
-        total, prior = parameters.count(size, "the sample size"), self.with_base(None)
+        total = parameters.count(size, "the sample size")
         if total < 2:
             return sympy.Integer(total)
-        return Calculator(prior.inputs(), digits).value(lambda arithmetic: prior._expected_distinct(arithmetic, total))
+        prior, calculator = self._without_atoms(digits)
+        return calculator.value(lambda arithmetic: prior._expected_distinct(arithmetic, total))
 
     def _expected_distinct(self, arithmetic: Arithmetic, size: int) -> Value:
         if self.gibbs:
             return species.expected_jumps(arithmetic, self.gibbs, [species.Urn(0, 0, arithmetic.one)], size)
-        each = Cost(_FORMULA_SECONDS) + self.evaluation_cost(arithmetic, 1, size)
-        Cost(each.seconds * size * (1 + size / 10)).require("This mean", "Use a smaller sample, or a named prior")
+        self._require_partitions(arithmetic, size * (1 + size / 10), size, "This mean")
         ties = [self.partition(arithmetic, (count,)) for count in range(size, 0, -1)]
         return species.mean_from_ties(arithmetic, ties[::-1])
 
     def _distinct_values(self, arithmetic: Arithmetic, size: int) -> Array:
-        each = Cost(_FORMULA_SECONDS) + self.evaluation_cost(arithmetic, 1, size)
-        Cost(each.seconds * count_shapes(size)).require("This law", "Use a smaller sample, or a named prior")
+        self._require_partitions(arithmetic, count_shapes(size), size, "This law")
         law = [arithmetic.zero] * (size + 1)
         for blocks in shapes_of(size):
             law[len(blocks)] += arrangements(arithmetic, blocks, blocks) * self.partition(arithmetic, blocks)
         return arithmetic.array(law)
+
+    def _require_partitions(self, arithmetic: Arithmetic, count: float, size: int, job: str) -> None:
+        seconds = _FORMULA_SECONDS + self.evaluation_cost(arithmetic, 1, size).seconds
+        Cost(count * seconds).require(job, "Use a smaller sample, or a named prior")
 
 
 def unrounded(given: Parameter) -> sympy.Expr:

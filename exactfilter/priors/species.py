@@ -9,7 +9,7 @@ import sympy
 from exactfilter.arithmetic import trees
 from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.base import Arithmetic
-from exactfilter.mixture import Mixture, Slot
+from exactfilter.mixture import Mixture
 from exactfilter.resources import track
 
 if TYPE_CHECKING:
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from exactfilter.priors.gibbs import GibbsPrior
 
 WAY_OUT = "Ask about fewer draws, or for digits"
-_WRITTEN_OUT = {False: 1000, True: 12}  # up to so many draws an exact mean is a plain sum: without symbols, and with
+_WRITTEN_OUT = 1000  # up to so many draws an exact mean is a plain sum
+_WRITTEN_OUT_WITH_SYMBOLS = 12
 
 
 class Urn(NamedTuple):
@@ -44,18 +45,9 @@ def _by_level(mixture: Mixture) -> Iterator[Urn]:
 
 def _urns(arithmetic: Arithmetic, prior: "GibbsPrior", mixture: Mixture) -> Iterator[Urn]:
     """An atom's observations came from an unknown number of jumps."""
-    atoms = [label for label in mixture.labels if prior.base.mass(label) is not None]
-    values = [label for label in mixture.labels if label not in (*atoms, Slot.LUMPED, Slot.LUMPED_FIRSTS)]
-    distinct = (mixture.columns_of(values) > 0).sum(axis=0) + mixture.columns_of([Slot.LUMPED_FIRSTS]).sum(axis=0)
-    rows = zip(mixture.levels.tolist(), distinct.tolist(), mixture.columns_of(atoms).T.tolist(), strict=True)
-    for (size, groups, counts), weight in zip(rows, mixture.values, strict=True):
-        by_atom = [prior.jumps(arithmetic, prior.base.mass(x), n) for x, n in zip(atoms, counts, strict=True) if n]
-        if not by_atom:
-            yield Urn(size, groups, weight)
-            continue
-        ways, fewest = functools.reduce(arithmetic.convolve, by_atom), groups + len(by_atom)
-        shares = arithmetic.normalized(ways * prior.gibbs_weights(arithmetic, size, range(fewest, fewest + len(ways))))
-        yield from (Urn(size, fewest + more, weight * share) for more, share in enumerate(shares))
+    laws = prior.laws_of_jumps(arithmetic, mixture)
+    for size, weight, (fewest, chances) in zip(mixture.levels.tolist(), mixture.values, laws, strict=True):
+        yield from (Urn(size, groups, weight * chance) for groups, chance in enumerate(chances, fewest))
 
 
 def mean_formula(theta: sympy.Expr, sigma: sympy.Expr, size: int, groups: int, further: sympy.Expr) -> sympy.Expr:
@@ -79,7 +71,8 @@ def expected_jumps(arithmetic: Arithmetic, prior: "GibbsPrior", urns: Sequence[U
 
 
 def _mean(arithmetic: Arithmetic, theta: sympy.Expr, sigma: sympy.Expr, urn: Urn, further: int) -> Value:
-    if arithmetic.balls or further > _WRITTEN_OUT[not (theta.is_Rational and sigma.is_Rational)]:
+    longest = _WRITTEN_OUT if theta.is_Rational and sigma.is_Rational else _WRITTEN_OUT_WITH_SYMBOLS
+    if arithmetic.balls or further > longest:
         return arithmetic.number(mean_formula(theta, sigma, urn.size, urn.groups, sympy.Integer(further)))
     mass, discount, new = arithmetic.number(theta), arithmetic.number(sigma), arithmetic.zero
     for size in range(urn.size, urn.size + further):
@@ -98,7 +91,7 @@ def new_jumps(arithmetic: Arithmetic, prior: "GibbsPrior", urns: Sequence[Urn], 
     arithmetic.require(cost + prior.cost(arithmetic, max(urn.size for urn in urns) + further), "This law", WAY_OUT)
     zero, law = arithmetic.array([arithmetic.zero]), arithmetic.full(further + 1, arithmetic.zero)
     for size, groups, weight in urns:
-        certain = int(not size)  # the very first draw is new
+        certain = 0 if size else 1  # the very first draw is new
         size, groups, draws = size + certain, groups + certain, further - certain
         discounts = arithmetic.progression(arithmetic.number(groups), draws) * arithmetic.number(prior.sigma)
         ways = arithmetic.array([weight / prior.gibbs_weights(arithmetic, size, range(groups, groups + 1))[0]])

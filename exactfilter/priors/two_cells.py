@@ -76,9 +76,8 @@ class TwoCells(MarginalWithDensity):
         """Integrate over the logit one unit at a time, away from zero: each is then needed less accurately."""
         precision = self._balls.precision
         each = 40 + 6 * len(self._terms) if self._beta.is_zero() else 15 * precision
-        self.arithmetic.cost(precision**2 * each, precision).require(
-            "This distribution function", "Ask for fewer digits"
-        )
+        cost = self.arithmetic.cost(precision**2 * each, precision)
+        cost.require("This distribution function", "Ask for fewer digits")
         end, negligible = ball(x / (1 - x)).log(), arb(2) ** (8 - precision)
         if not end.rad() < 0.01:
             return arb(0, 1)
@@ -92,7 +91,9 @@ class TwoCells(MarginalWithDensity):
             raise TooLargeError("this distribution function needs too many nodes so far out in its tail")
         for left in range(last_unit):
             total += self._unit(left, total * negligible)
-        return total + up_to(tail) + (self._between(arb(last_unit), end, total * negligible) if last_unit >= 0 else 0)
+        if last_unit >= 0:
+            total += self._between(arb(last_unit), end, total * negligible)
+        return total + up_to(tail)
 
     def _unit(self, left: int, tolerance: arb) -> arb:
         """The integral from one integer logit to the next, kept for the other points of a search."""

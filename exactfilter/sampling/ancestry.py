@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import sympy
@@ -18,7 +18,6 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
 from exactfilter.duals.dual import Dual
-from exactfilter.errors import ExactFilterError
 from exactfilter.families.dual_table import table_for
 from exactfilter.families.labelled import LabelledCounts
 from exactfilter.filtering.filter import cost_of, filtered, outline
@@ -29,13 +28,11 @@ from exactfilter.priors.initial_law import InitialLaw
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import magnitude, track
 from exactfilter.routes.by_filter import family_of
+from exactfilter.sampling.paths import WAY_OUT
 from exactfilter.sampling.randomness import pick_given, pick_logs
-from exactfilter.sampling.values import logs_of
+from exactfilter.sampling.values import accurately, logs_of
 
-T = TypeVar("T")
 Counts: TypeAlias = dict[Label, Integers]  # for each label, its count in each draw; zeros may be left out
-
-WAY_OUT = "Draw fewer paths, pool types or use fewer times"
 
 
 class Stop(NamedTuple):
@@ -52,24 +49,6 @@ class _State(NamedTuple):
     columns: Integers
     logs: Doubles
     table: Doubles | None  # if a gap follows: entry (L, l) is the logarithm of p(L, l) / C(L, l), from the lowest L
-
-
-def accurately(calculator: Calculator, work: Callable[[Arithmetic], tuple[Sequence[Value], T]]) -> T:
-    """What `work` finds beside some likelihoods, once those have 53 bits.
-
-    Every step is linear and positive, so their relative error bounds the error in the law of the dual's path.
-    """
-    found: list[T] = []
-
-    def likelihoods(arithmetic: Arithmetic) -> Sequence[Value]:
-        if not arithmetic.balls:  # they are positive, so there is no exact zero to look for
-            raise ExactFilterError("paths are drawn in doubles")
-        values, result = work(arithmetic)
-        found[:] = [result]
-        return values
-
-    calculator.balls(likelihoods, 53)
-    return found[0]
 
 
 def _planned(
@@ -123,9 +102,9 @@ def on_lattice(
 
 
 def _log_table(arithmetic: Arithmetic, dual: Dual, gap: sympy.Expr, starts: range, widest: int) -> Doubles:
-    table = np.full((len(starts), widest + 1), -np.inf)
     if starts[-1] == 0:
         return np.zeros((1, 1))
+    table = np.full((len(starts), widest + 1), -np.inf)
     chances = table_for(arithmetic, dual, gap, starts, widest)
     for row, start in zip(table, starts, strict=True):
         row[: start + 1] = logs_of(chances.for_axes(start)[: widest + 1])
@@ -139,25 +118,25 @@ def _before(rng: np.random.Generator, state: _State, step: Step, after: Counts, 
         return {label: after[label] - sample.get(label, 0) for label in state.labels}
     if not after:
         return after
-    targets = np.column_stack([after[label] for label in state.labels if label in after] or [np.zeros(draws, int)])
     if isinstance(step, Lump):
         gone = np.array([label in (*step.labels, Slot.LUMPED) for label in state.labels])
         images = np.vstack([state.columns[~gone], state.columns[gone].sum(axis=0)])
         targets = np.column_stack([after[x] for x in (*itertools.compress(state.labels, ~gone), Slot.LUMPED)])
         rows = _among_equal(rng, images.T, state.logs, targets)
     else:
+        targets = np.column_stack([after[label] for label in state.labels if label in after] or [np.zeros(draws, int)])
         rows = pick_given(rng, targets, _thinning(state), len(state.logs))
     return dict(zip(state.labels, state.columns[:, rows], strict=True))
 
 
 def _among_equal(rng: np.random.Generator, images: Integers, logs: Doubles, targets: Integers) -> Integers:
     """For each target, a row of `images` that equals it, by its weight."""
-    return pick_given(
-        rng,
-        targets,
-        lambda some: np.where((some.T[:, :, None] == images.T[:, None]).all(axis=0), logs, -np.inf),
-        len(logs),
-    )
+
+    def logs_given(some: Integers) -> Doubles:
+        equal = (some.T[:, :, None] == images.T[:, None]).all(axis=0)
+        return np.where(equal, logs, -np.inf)
+
+    return pick_given(rng, targets, logs_given, len(logs))
 
 
 def _thinning(state: _State) -> Callable[[Integers], Doubles]:

@@ -34,9 +34,9 @@ from exactfilter.sampling import ancestry
 from exactfilter.sampling.ancestry import Counts, Stop
 from exactfilter.sampling.lineages import Lineages
 from exactfilter.sampling.measures import base_masses, drawn_masses, normalized, required_tilt
-from exactfilter.sampling.paths import Request, Snapshot
+from exactfilter.sampling.paths import WAY_OUT, Request, Snapshot
 from exactfilter.sampling.randomness import log_gamma, pick_given, pick_logs, require_room
-from exactfilter.sampling.values import Seen, logs_of
+from exactfilter.sampling.values import Seen, accurately, as_double, logs_of
 
 _MOST_ANCESTORS = 1e18
 
@@ -66,9 +66,8 @@ def fleming_viot(
 
 def _at_start(request: Request, initial: InitialLaw, counts: Counts) -> Doubles:
     """The masses of the labels, and of nothing else, given the dual's counts."""
-    means = np.tile(
-        [estimate(initial.mass([x])) * (x in initial.labels) for x in request.labels] + [0], (request.draws, 1)
-    )
+    frequencies = [estimate(initial.mass([x])) if x in initial.labels else 0.0 for x in request.labels]
+    means = np.tile([*frequencies, 0.0], (request.draws, 1))
     if not initial.prior:
         return means
     columns = dict(zip(request.labels, itertools.count()))
@@ -89,7 +88,7 @@ def _walk(
     At a stop, `scaled` turns log gamma variates into masses, and `others` draws the further ancestors from those.
     """
     rng, labels, draws = request.rng, request.labels, request.draws
-    columns, theta = dict(zip(labels, itertools.count())), estimate(shape.theta) if shape.theta != 0 else 0
+    columns, theta = dict(zip(labels, itertools.count())), as_double(shape.theta)
     shapes = theta * base_masses(shape, labels)
     ancestors, numbers = np.zeros((draws, len(labels)), np.int64), np.zeros((draws, 0), np.int64)
     found, first, last_number, asked = {}, min(wanted), 0, set(wanted)
@@ -102,7 +101,8 @@ def _walk(
         logs[parameters > 0] = log_gamma(rng, parameters[parameters > 0])
         masses = scaled(index, logs)
         drawn = others(index, masses) if index else np.zeros(masses.shape, np.int64)
-        shares, descendants = _broken_stick(rng, shapes[-1], drawn[:, -1], request.new_values * (index in asked))
+        least = request.new_values if index in asked else 0
+        shares, descendants = _broken_stick(rng, shapes[-1], drawn[:, -1], least)
         fresh = last_number + 1 + np.arange(descendants.shape[1])
         numbers, last_number = np.hstack([numbers, np.tile(fresh, (draws, 1))]), last_number + len(fresh)
         if index in asked:
@@ -129,8 +129,8 @@ def _broken_stick(rng: np.random.Generator, theta: float, ancestors: Integers, l
     """
     left, shares, counts = np.ones(len(ancestors)), list[Doubles](), list[Integers]()
     while theta and (breaks := (ancestors > 0) | (len(shares) < least)).any():
-        require_room(len(ancestors) * (len(shares) + 1) / 4, ancestry.WAY_OUT)
-        cut = breaks * rng.exponential(size=len(left)) / theta
+        require_room(len(ancestors) * (len(shares) + 1) / 4, WAY_OUT)
+        cut = np.where(breaks, rng.exponential(size=len(left)) / theta, 0)
         share = -np.expm1(-cut)
         counts.append(np.minimum(ancestors, 1) + rng.binomial(np.maximum(ancestors - 1, 0), share))
         shares.append(left * share)
@@ -145,16 +145,19 @@ def refresh(request: Request, calculator: Calculator, prior: Prior, dual: Dual) 
     if not dual.frozen:
         redrawn = ancestry.redraws(rng, calculator, prior, dual, request.history, draws)
     indices = np.arange(len(redrawn) + 1)[:, None]
-    begins = np.maximum.accumulate(np.pad(redrawn, [(1, 0), (0, 0)]) * indices)[stops]
-    ends = np.minimum.accumulate(np.where(np.pad(redrawn, [(0, 1), (0, 0)]), indices, len(redrawn))[::-1])[::-1][stops]
+    opening = np.where(np.pad(redrawn, [(1, 0), (0, 0)]), indices, 0)  # the stops that follow a redraw
+    closing = np.where(np.pad(redrawn, [(0, 1), (0, 0)]), indices, len(redrawn))  # and those before one
+    begins = np.maximum.accumulate(opening)[stops]
+    ends = np.minimum.accumulate(closing[::-1])[::-1][stops]
     _, firsts, runs = np.unique(begins * draws + np.arange(draws), return_index=True, return_inverse=True)
 
     columns = dict(zip(labels, itertools.count()))
     samples = np.zeros((len(indices) + 1, len(labels)), np.int64)
     for step, stop in zip(request.history.steps, request.stop_of_each_step(dual.frozen), strict=True):
-        for label, count in step.sample if isinstance(step, Observe) else ():
-            samples[stop + 1, columns[label]] += count
-    so_far, new = samples.cumsum(axis=0), request.new_values * (prior.base.diffuse != 0)
+        if isinstance(step, Observe):
+            for label, count in step.sample:
+                samples[stop + 1, columns[label]] += count
+    so_far, new = samples.cumsum(axis=0), request.new_values if prior.base.diffuse != 0 else 0
     request.require_room(len(stops) * (len(labels) + new + 1))
     counts = so_far[ends.ravel()[firsts] + 1] - so_far[begins.ravel()[firsts]]
     masses = drawn_masses(rng, tilt, Seen(labels, counts), new)
@@ -196,11 +199,12 @@ def dawson_watanabe(
         gaps = list(map(functools.partial(_gap, process), rates, waits))
         return totals, (gaps, last_rate, [list(map(weights, at_stops(x))) for x in track(histories, "Filtering")])
 
-    gaps, last_rate, cells = ancestry.accurately(calculator, forwards)
+    gaps, last_rate, cells = accurately(calculator, forwards)
     stops = [Stop({}, {}) for _ in range(len(gaps) + 1)]
     samples = [collections.Counter[Label]() for _ in stops]
     for step, stop in zip(history.steps, request.stop_of_each_step(process.speed == 0), strict=True):
-        samples[stop].update(dict(step.sample) if isinstance(step, Observe) else {})
+        if isinstance(step, Observe):
+            samples[stop].update(dict(step.sample))
     for label, weights in zip(track(history.labels, "Drawing the dual"), cells, strict=True):
         counts = weights[-1].lowest + pick_logs(rng, weights[-1].logs, request.draws)
         for back in range(1, len(weights) + 1):

@@ -26,7 +26,7 @@ def equal_rows(rows: Integers) -> Iterator[tuple[list[int], Integers]]:
     return ((rows[indices[0]].tolist(), indices) for indices in np.split(order, starts) if len(indices))
 
 
-def hidden_jumps(rng: np.random.Generator, prior: GibbsPrior, seen: Seen) -> Integers:
+def hidden_jumps(rng: np.random.Generator, prior: GibbsPrior, seen: Seen, calculator: Calculator) -> Integers:
     """For each count, how many jumps it came from. Several can fall on one atom; under Dirichlet that is immaterial."""
     jumps = np.minimum(seen.counts, 1).astype(np.int64)
     columns = [j for j, label in enumerate(seen.labels) if label in prior.base.atoms]
@@ -38,7 +38,6 @@ def hidden_jumps(rng: np.random.Generator, prior: GibbsPrior, seen: Seen) -> Int
     Cost(2e-6 * stirling + 1e-3 * len(patterns), 60 * stirling).require(
         "Drawing the jumps behind these atoms", "Use smaller samples or a non-atomic base"
     )
-    calculator = Calculator(prior.inputs(), 15)
 
     def logs(formulas: Formulas) -> Doubles:
         return logs_of(calculator.balls(formulas, 53))

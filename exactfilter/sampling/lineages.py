@@ -57,12 +57,16 @@ class Lineages:
             totals = np.arange(first**2, (last + 1) ** 2)
             logs = np.concatenate([self.block(index) for index in range(first, last + 1)])
             weights = logs + self._chances(totals, pairs)
-            at_low, at_high = (weights.max(axis=1) - weights[:, [0, -1]].T < _NEGLIGIBLE).any(axis=1).tolist()
-            at_low = at_low and first**2 > fewest
+            least = weights.max(axis=1) - _NEGLIGIBLE
+            at_low = first**2 > fewest and (weights[:, 0] > least).any()
+            at_high = (weights[:, -1] > least).any()
             if not (at_low or at_high):
                 return totals, logs
             step = 1 + (last - first) // 2
-            first, last = max(0, first - step * at_low), last + step * at_high
+            if at_low:
+                first = max(0, first - step)
+            if at_high:
+                last += step
 
     def _chances(self, totals: Integers, pairs: Integers) -> Doubles:
         """For each pair (m, n) and each d, the logarithm of d! / ((d - n)! (theta + d)_m), less a constant."""

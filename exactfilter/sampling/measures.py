@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactfilter.arithmetic.arrays import Doubles
+from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError
@@ -13,7 +14,7 @@ from exactfilter.priors.gibbs import Tilt
 from exactfilter.priors.prior import Prior
 from exactfilter.sampling.latent import clocks, hidden_jumps
 from exactfilter.sampling.randomness import log_gamma, log_tilted_stable, pick, require_room
-from exactfilter.sampling.values import Seen, new_values
+from exactfilter.sampling.values import Seen, as_double, new_values
 
 
 class Measure(NamedTuple):
@@ -47,7 +48,8 @@ def required_tilt(prior: Prior) -> Tilt:
 
 def drawn_masses(rng: np.random.Generator, tilt: Tilt, seen: Seen, new: int) -> Doubles:
     """For each row, the masses of the labels, which include all atoms, of `new` new values, and of the rest."""
-    return normalized((_gamma_logs if tilt.prior.sigma == 0 else _stable_logs)(rng, tilt, seen, new))
+    log_masses = _gamma_logs if tilt.prior.sigma == 0 else _stable_logs
+    return normalized(log_masses(rng, tilt, seen, new))
 
 
 def normalized(logs: Doubles) -> Doubles:
@@ -60,7 +62,7 @@ def normalized(logs: Doubles) -> Doubles:
 def base_masses(prior: Prior, labels: tuple[Label, ...]) -> Doubles:
     """The base's mass on each label, and last on its non-atomic part."""
     masses = [*(prior.base.atoms.get(label, 0) for label in labels), prior.base.diffuse]
-    return np.array([estimate(mass) if mass != 0 else 0.0 for mass in masses])
+    return np.array(list(map(as_double, masses)))
 
 
 def _gamma_logs(rng: np.random.Generator, tilt: Tilt, seen: Seen, new: int) -> Doubles:
@@ -76,7 +78,8 @@ def _stable_logs(rng: np.random.Generator, tilt: Tilt, seen: Seen, new: int) -> 
     """The same for sigma > 0. A label has the jumps seen on it and, if it is an atom, its share of those not seen."""
     prior, masses = tilt.prior, base_masses(tilt.prior, seen.labels)
     sigma, first = estimate(prior.sigma), estimate(1 - prior.sigma)
-    counts, jumps = (np.pad(x, [(0, 0), (0, 1)]) for x in (seen.counts, hidden_jumps(rng, prior, seen)))
+    counts = np.pad(seen.counts, [(0, 0), (0, 1)])
+    jumps = np.pad(hidden_jumps(rng, prior, seen, Calculator(prior.inputs(), 15)), [(0, 0), (0, 1)])
     if tilt.beta == 0:  # Pitman-Yor's clock may not exist before the first observation, so make that one
         empty = np.flatnonzero(~counts.any(axis=1))
         cells = pick(rng, masses, len(empty))

@@ -24,6 +24,8 @@ from exactfilter.sampling.values import new_values
 if TYPE_CHECKING:
     import pandas
 
+WAY_OUT = "Draw fewer paths, pool types or use fewer times"
+
 
 @dataclasses.dataclass(frozen=True)
 class Request:
@@ -53,9 +55,7 @@ class Request:
 
     def require_room(self, masses: float) -> None:
         """Refuse paths of so many masses each, unless they are within the limits."""
-        Cost(2e-7 * masses * self.draws, 32 * masses * self.draws).require(
-            "Drawing these paths", "Draw fewer paths, pool types or use fewer times"
-        )
+        Cost(2e-7 * masses * self.draws, 32 * masses * self.draws).require("Drawing these paths", WAY_OUT)
 
 
 class Snapshot(NamedTuple):

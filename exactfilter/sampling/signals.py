@@ -24,7 +24,7 @@ from exactfilter.sampling.latent import equal_rows
 from exactfilter.sampling.measures import base_masses
 from exactfilter.sampling.randomness import log_gamma, require_room
 from exactfilter.sampling.urn import observations
-from exactfilter.sampling.values import Seen
+from exactfilter.sampling.values import Seen, as_double
 
 Counts = collections.Counter[Label]
 
@@ -45,7 +45,7 @@ def schedule(
     if speeds and written:
         speeds.check(Data(dict.fromkeys(written, ())))
         steps = list(itertools.starmap(speeds.elapsed, itertools.pairwise(moments)))
-    return dict(zip(written, [*(estimate(step) if step != 0 else 0.0 for step in steps), 0.0], strict=False))
+    return dict(zip(written, [*map(as_double, steps), 0.0], strict=False))
 
 
 def sizes_at(size: Parameter, count: int) -> Sequence[int]:
@@ -67,8 +67,9 @@ def simulate(
 ) -> Data:
     """Draw each sample from the urn of the survivors, and let the dual thin them. A known start gives the `first`."""
     samples, survivors, names = {}, +Counts(first), _text_labels([*prior.base.atoms, *(first or ())])
+    calculator = Calculator(prior.inputs(), 15)
     for (time, gap), size in zip(gaps.items(), sizes, strict=True):
-        [values] = observations(rng, prior, Seen.single(survivors), size)
+        [values] = observations(rng, prior, Seen.single(survivors), size, calculator)
         samples[time] = _named(Counts(values), {*survivors, *prior.base.atoms}, names)
         survivors += samples[time]
         level = dual.draw_total(rng, survivors.total(), gap) if gap and not dual.frozen else survivors.total()
@@ -112,10 +113,9 @@ def simulate_counts(
 ) -> Data:
     """The same for Dawson-Watanabe, whose dual thins binomially. Atoms that are not seen are listed with count 0."""
     samples, survivors, names, exposure = {}, Counts(), _text_labels(shape.base.atoms), 0.0
-    rate, pace = estimate(beta), estimate(speed * beta / 2) if speed != 0 else 0
-    novel = (
-        estimate(shape.theta) * math.log1p(max(map(estimate, exposures), default=1) / rate) * (shape.base.diffuse != 0)
-    )  # values in one sample
+    rate, pace = estimate(beta), as_double(speed * beta / 2)
+    largest = max(map(estimate, exposures), default=1)
+    novel = estimate(shape.theta) * math.log1p(largest / rate) if shape.base.diffuse != 0 else 0  # values in one sample
     require_room(len(gaps) * (len(shape.base.atoms) + novel))
     for (time, gap), own in zip(gaps.items(), map(estimate, exposures), strict=True):
         [drawn] = poisson_counts(rng, shape, Seen.single(survivors), (rate + exposure) / own)

@@ -17,6 +17,7 @@ from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.initial_law import InitialLaw
 from exactfilter.sampling import signals
 from exactfilter.sampling.lineages import Lineages
+from exactfilter.sampling.measures import normalized
 from exactfilter.sampling.randomness import log_gamma, require_room
 from exactfilter.sampling.values import Seen
 
@@ -27,8 +28,8 @@ def frequencies(rng: np.random.Generator, initial: InitialLaw, draws: int = 1, s
     """For each draw, those of `initial.labels` at the start, given what was `seen` then."""
     masses = np.tile([estimate(initial.frequencies[label]) for label in initial.labels], (draws, 1))
     if initial.prior:
-        logs = log_gamma(rng, estimate(initial.prior.theta) * masses + [dict(seen).get(x, 0) for x in initial.labels])
-        masses = np.exp(logs - logs.max(axis=1, keepdims=True))
+        counts = [dict(seen).get(label, 0) for label in initial.labels]
+        return normalized(log_gamma(rng, estimate(initial.prior.theta) * masses + counts))
     shares: Doubles = masses / masses.sum(axis=1, keepdims=True)
     return shares
 

@@ -21,27 +21,32 @@ from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, magnitude
 from exactfilter.sampling.latent import clocks, hidden_jumps
 from exactfilter.sampling.randomness import require_room
-from exactfilter.sampling.values import Seen, new_values
+from exactfilter.sampling.values import Seen, as_double, new_values
 
 Uniform = Callable[[], float]
 
 
-def observations(rng: np.random.Generator, prior: Prior, seen: Seen, size: int) -> list[list[Label]]:
-    """For each row of `seen`, the next `size` observations."""
+def observations(
+    rng: np.random.Generator, prior: Prior, seen: Seen, size: int, calculator: Calculator | None = None
+) -> list[list[Label]]:
+    """For each row of `seen`, the next `size` observations. Calls that share a `calculator` share its tables."""
     require_room(len(seen.counts) * (1 + size + len(seen.labels) / 2))
     uniform = random.Random(rng.bytes(32)).random  # far quicker than NumPy for one number at a time
+    calculator = calculator or Calculator(prior.inputs(), 15)
     if tilt := prior.tilt:
-        return _gibbs_urn(rng, uniform, tilt, seen, size)
-    return _general_urn(uniform, prior, seen, size)
+        return _gibbs_urn(rng, uniform, tilt, seen, size, calculator)
+    return _general_urn(uniform, prior, seen, size, calculator)
 
 
-def _gibbs_urn(rng: np.random.Generator, uniform: Uniform, tilt: Tilt, seen: Seen, size: int) -> list[list[Label]]:
+def _gibbs_urn(
+    rng: np.random.Generator, uniform: Uniform, tilt: Tilt, seen: Seen, size: int, calculator: Calculator
+) -> list[list[Label]]:
     """A jump seen m times has weight m - sigma: 1 - sigma for its first sighting, and 1 for each repeat."""
     prior = tilt.prior
-    jumps, first = hidden_jumps(rng, prior, seen), estimate(1 - prior.sigma)
+    jumps, first = hidden_jumps(rng, prior, seen, calculator), estimate(1 - prior.sigma)
     sizes, groups = seen.counts.sum(axis=1), jumps.sum(axis=1)
     weights = (seen.counts - jumps + first * jumps).cumsum(axis=1)
-    sigma = estimate(prior.sigma) if prior.sigma != 0 else 0.0
+    sigma = as_double(prior.sigma)
     openings: Callable[..., Iterator[bool]]
     if tilt.beta == 0:
         openings, paces = _fixed_openings, estimate(tilt.theta + prior.sigma) + sigma * (groups - 1)
@@ -97,8 +102,8 @@ def _clocked_openings(uniform: Uniform, sigma: float, first: float, weight: floa
         yield opens
 
 
-def _general_urn(uniform: Uniform, prior: Prior, seen: Seen, size: int) -> list[list[Label]]:
-    """Each step takes a ratio of sample probabilities for every label, so only short samples are within reach."""
+def _general_urn(uniform: Uniform, prior: Prior, seen: Seen, size: int, calculator: Calculator) -> list[list[Label]]:
+    """Each step takes a ratio of sample probabilities for every label, so only short samples can be drawn."""
     known, rows = seen.including(prior.base.atoms)
     starts = list(map(tuple, rows.tolist()))
     width, level = len(known) + 1 + math.sqrt(size), size + max(map(sum, starts), default=0)
@@ -107,15 +112,15 @@ def _general_urn(uniform: Uniform, prior: Prior, seen: Seen, size: int) -> list[
         "The urn of this prior, with a probability for each value at each step,", "Draw fewer, or use a named prior"
     )
     labels = (*known, *itertools.islice(new_values(known), size))
-    calculator, diffuse = Calculator(prior.inputs(), 15), prior.base.diffuse != 0
 
     @functools.cache
     def choices(counts: tuple[int, ...]) -> tuple[list[int], list[float]]:
         """The columns that can come next, the last being a new value, and their cumulative probabilities."""
         columns = [j for j, count in enumerate(counts) if count or labels[j] in prior.base.atoms]
-        columns += [len(counts)] * diffuse
-        rows = np.array([*counts, 0], np.int32) + np.eye(len(counts) + 1, dtype=np.int32)[columns]
-        rows = rows[:, : len(counts) + diffuse]
+        if prior.base.diffuse != 0:
+            columns.append(len(counts))
+            counts = (*counts, 0)
+        rows = np.array(counts, np.int32) + np.eye(len(counts), dtype=np.int32)[columns]
 
         def chances(arithmetic: Arithmetic) -> Array:
             grown = Mixture(labels[: rows.shape[1]], rows.T, arithmetic.full(len(rows), arithmetic.one))

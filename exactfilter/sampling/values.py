@@ -3,16 +3,21 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+import sympy
 
 from exactfilter.arithmetic.arrays import Array, Doubles, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
+from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
+from exactfilter.errors import ExactFilterError
 from exactfilter.sampling.randomness import pick_logs, require_room
+
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -47,6 +52,29 @@ def logs_of(weights: Array) -> Doubles:
     return math.log(2) * weights.log2()
 
 
+def as_double(number: sympy.Expr | int) -> float:
+    """A number that is positive or zero."""
+    return estimate(number) if number != 0 else 0.0
+
+
+def accurately(calculator: Calculator, work: Callable[[Arithmetic], tuple[Sequence[Value], T]]) -> T:
+    """What `work` finds beside some totals of weights, once those have 53 bits.
+
+    Every step is linear and positive, so their relative error bounds the error in the law that is drawn from.
+    """
+    found: list[T] = []
+
+    def totals(arithmetic: Arithmetic) -> Sequence[Value]:
+        if not arithmetic.balls:  # they are positive, so there is no exact zero to look for
+            raise ExactFilterError("draws are made in doubles")
+        values, result = work(arithmetic)
+        found[:] = [result]
+        return values
+
+    calculator.balls(totals, 53)
+    return found[0]
+
+
 def components(
     rng: np.random.Generator,
     calculator: Calculator,
@@ -55,17 +83,13 @@ def components(
 ) -> Integers:
     """Rows of counts, drawn by their weights once the errors in those add up to less than a double's rounding."""
     require_room(draws)
-    found: list[tuple[Integers, Array]] = []
 
-    def total(arithmetic: Arithmetic) -> list[Value]:
+    def normalized(arithmetic: Arithmetic) -> tuple[list[Value], tuple[Integers, Array]]:
         counts, weights = mixture(arithmetic)
         shares = arithmetic.normalized(weights)
-        if arithmetic.balls:
-            found[:] = [(counts, shares)]
-        return [shares.total()]
+        return [shares.total()], (counts, shares)
 
-    calculator.balls(total, 53)
-    ((counts, shares),) = found
+    counts, shares = accurately(calculator, normalized)
     require_room(draws * counts.shape[1] / 10)
     return counts[pick_logs(rng, logs_of(shares), draws)]
 

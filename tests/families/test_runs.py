@@ -33,9 +33,9 @@ def changing(times):
     ids=["long runs", "short runs", "changes", "two atoms", "new values"],
 )
 def test_the_forecast_counts_the_sums_over_jumps(monkeypatch, base, rate, data):
-    forecast, done, sum_over_jumps = [], [], GibbsPrior._sum_over_jumps
+    forecast, done, by_jumps = [], [], GibbsPrior._by_jumps
     monkeypatch.setattr(GibbsPrior, "evaluation_cost", lambda prior, _, rows, size: forecast.append(rows) or Cost())
-    monkeypatch.setattr(GibbsPrior, "_sum_over_jumps", lambda *given: done.append(1) or sum_over_jumps(*given))
+    monkeypatch.setattr(GibbsPrior, "_by_jumps", lambda *given: done.append(1) or by_jumps(*given))
     ef.Refresh(ef.PitmanYor(1, "1/4", base), rate).likelihood(data, digits=15)
     assert 1 / 3 < sum(forecast) / len(done) < 3
 

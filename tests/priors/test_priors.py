@@ -190,3 +190,11 @@ def test_an_assumed_exponent_is_integrated():
     exponent = "log(1 + 3*u + 2*u**2)"
     truth = ef.NRMI("log(1 + u) + log(1 + 2*u)").tie_probability(25)
     assert_close(ef.NRMI(exponent, assume_bernstein=True).tie_probability(25), truth, 24)
+
+
+@pytest.mark.parametrize("size", [3, "n"])
+def test_the_expected_number_of_values_knows_its_range(size):
+    """At sigma = 2 the formula gives 4.5 values in three draws."""
+    form = ef.PitmanYor("theta", "sigma").expected_distinct(size)
+    with pytest.raises(ef.ExactFilterError, match="outside the range"):
+        ef.evaluate(form, theta=1, sigma=2, **({"n": 3} if size == "n" else {}))

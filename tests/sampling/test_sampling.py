@@ -200,3 +200,10 @@ def test_draws_from_a_law_with_too_many_components_to_weigh(gap):
     for label in ("a", 19, 17):
         mean = float(law.mean(label))
         assert abs(seen[label] / draws - mean) < 5 * math.sqrt(mean * (1 - mean) / draws)
+
+
+def test_a_simulation_builds_each_row_of_stirling_numbers_once(monkeypatch):
+    built, next_row = [], ef.GibbsPrior._next_stirling_row
+    monkeypatch.setattr(ef.GibbsPrior, "_next_stirling_row", lambda *given: built.append(1) or next_row(*given))
+    ef.Refresh(ef.Stable("1/2", ef.uniform(["a", "b"])), 0).simulate(range(40), size=3, seed=1)
+    assert 0 < len(built) <= 120

@@ -80,7 +80,8 @@ def laid_out(
     for name in names:
         at_zero = {**anchor, name: Fraction(0)}
         is_free = name not in given and not any(name in condition.slopes for condition in conditions)
-        anchor = at_zero if is_free and all(formula(at_zero) > 0 for formula in curved) else anchor
+        if is_free and all(formula(at_zero) > 0 for formula in curved):
+            anchor = at_zero
     space = Space(tuple(names), tuple(conditions), {name: _unit(name, curved, anchor) for name in names})
     for formula, target in targets.items():
         anchor |= _solved(space, _Formula(formula), target, anchor, given)
@@ -132,17 +133,20 @@ def _anchor(
     def placed(wanted: Values) -> dict[str, Fraction]:
         return space.values(space.coordinates({**wanted, **given}), 1, 1e-9) | dict(given)
 
-    def best(candidates: Iterator[Values]) -> dict[str, Fraction]:
+    def faults(point: Values) -> int:
+        return sum(not formula(point) > 0 for formula in curved)
+
+    def best(candidates: Iterable[Values]) -> dict[str, Fraction]:
         tried = []
         for point in map(placed, candidates):
-            tried.append((sum(not formula(point) > 0 for formula in curved), point))
-            if not tried[-1][0]:
-                break
-        return min(tried, key=lambda pair: pair[0])[1]
+            if not faults(point):
+                return point
+            tried.append(point)
+        return min(tried, key=faults)
 
     anchor = best(dict.fromkeys(names, trial) for trial in _TRIALS)
     for name in names:
-        anchor = best(iter([*({**anchor, name: trial} for trial in _TRIALS), anchor]))
+        anchor = best([*({**anchor, name: trial} for trial in _TRIALS), anchor])
     return anchor
 
 

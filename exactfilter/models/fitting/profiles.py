@@ -37,18 +37,21 @@ def interval_end(
     fall is nearly linear, so secants need few steps.
     """
     wanted = statistics.NormalDist().inv_cdf((1 + level) / 2)
-    known = [(0.0, -wanted)]  # distances from the centre, and by how much the root passes what is wanted
+    before, earlier = 0.0, -wanted  # the last distance from the centre, and by how much the root passed what is wanted
     inside, outside, distance = 0.0, math.inf, min(wanted * abs(error), _LONGEST_STRIDE)
     for _ in range(_MAX_ITERATIONS):
         place = centre + math.copysign(distance, error)
         excess = math.sqrt(2 * max(0, float(top - height(place)))) - wanted
         if abs(excess) < _TOLERANCE or outside - inside < 1e-12:
             return place
-        inside, outside = (distance, outside) if excess < 0 else (inside, distance)
+        if excess < 0:
+            inside = distance
+        else:
+            outside = distance
         if inside > _FARTHEST:
             return None
-        (before, earlier), known = known[-1], [*known, (distance, excess)]
         secant = math.inf if excess == earlier else distance - excess * (distance - before) / (excess - earlier)
+        before, earlier = distance, excess
         if outside == math.inf:
             distance = min(secant if secant > inside else math.inf, inside + _LONGEST_STRIDE)
         else:

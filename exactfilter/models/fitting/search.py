@@ -112,10 +112,14 @@ def _classified(surface: Surface, sizes: Vector, axes: Vector) -> Summit | None:
         if (ahead := surface.explore(axis)) == "climbed" or (behind := surface.explore(-axis)) == "climbed":
             return None
         for index in np.flatnonzero(abs(axis) > INVOLVED):
-            rising = (ahead == "level") == (axis[index] > 0)
-            status[index] = "flat" if ahead == behind else "upper boundary" if rising else "lower boundary"
+            if ahead == behind:
+                status[index] = "flat"
+            else:
+                rising = (ahead == "level") == (axis[index] > 0)
+                status[index] = "upper boundary" if rising else "lower boundary"
         if ahead == behind:  # a name may move along a ridge through its limits, and not through its own coordinate
             jacobian = surface.space.jacobian(surface.point)
             for index in np.flatnonzero(abs(jacobian @ axis) > INVOLVED * np.linalg.norm(jacobian, axis=1)):
-                status[index] = "flat" if status[index] == "interior" else status[index]
+                if status[index] == "interior":
+                    status[index] = "flat"
     return Summit(status, axes[:, curved] / np.sqrt(sizes[curved]))

@@ -6,7 +6,7 @@ Each name in turn lies between limits that are linear in the names before it, as
 import dataclasses
 import itertools
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
@@ -74,9 +74,9 @@ class Interval(NamedTuple):
 
     def slope(self, value: Fraction) -> Fraction:
         """The derivative of the value in its coordinate."""
-        above, below = self._distances(value)
         if self.lower is None and self.upper is None:
             return self.unit
+        above, below = self._distances(value)
         return above * below / (1 if self.lower is None or self.upper is None else self.upper - self.lower)
 
     def rounded(self, coordinate: float, digits: int, within: float) -> Fraction:
@@ -112,8 +112,9 @@ class Space:
         left = list(self.conditions)
         for name in reversed(self.names):
             own = self._limits[name] = [condition for condition in left if name in condition.slopes]
-            pairs = itertools.product(*([x for x in own if side * x.slopes[name] > 0] for side in (1, -1)))
-            implied = [lower.without(name, upper) for lower, upper in pairs]
+            lowers = [condition for condition in own if condition.slopes[name] > 0]
+            uppers = [condition for condition in own if condition.slopes[name] < 0]
+            implied = [lower.without(name, upper) for lower, upper in itertools.product(lowers, uppers)]
             if any(not x.slopes and x.constant <= 0 for x in implied):
                 raise ExactFilterError(f"no value of {name} is within its bounds and valid for the model")
             left = [condition for condition in left if name not in condition.slopes] + implied
@@ -143,10 +144,10 @@ class Space:
         """The values at some coordinates, as decimals. A name in `ends` lies at its lower (-1) or upper (1) end."""
         found = dict(self.fixed)
         for name, coordinate in zip(self.names, point, strict=True):
-            end = self.binding(name, ends[name], found) if ends and name in ends else None
             interval = self.interval(name, found)
-            closed = interval.lower is not None and interval.lower == interval.upper  # by an earlier name at its end
-            end = self.binding(name, -1, found) if closed else end
+            is_closed = interval.lower is not None and interval.lower == interval.upper  # by an earlier name at its end
+            side = -1 if is_closed else (ends or {}).get(name)
+            end = self.binding(name, side, found) if side else None
             found[name] = end.limit(name, found) if end else interval.rounded(coordinate, digits, within)
         return found
 
@@ -171,6 +172,6 @@ class Space:
         return np.array([[float(up[name] - down[name]) / (2 * step) for up, down in columns] for name in self.names])
 
 
-def exact(values: Values, names: Sequence[str] | None = None) -> dict[str, sympy.Rational]:
+def exact(values: Values) -> dict[str, sympy.Rational]:
     """Values as a model takes them."""
-    return {name: sympy.Rational(*values[name].as_integer_ratio()) for name in names or values}
+    return {name: sympy.Rational(*value.as_integer_ratio()) for name, value in values.items()}

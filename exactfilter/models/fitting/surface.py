@@ -51,7 +51,8 @@ class Surface:
     def climb(self, step: Vector) -> bool:
         """Take the step if it goes up."""
         goes_up = self.rise(step) > 0
-        self.point = self.point + step * goes_up
+        if goes_up:
+            self.point = self.point + step
         return goes_up
 
     def plain_derivatives(self) -> tuple[Vector, Vector]:
@@ -91,7 +92,7 @@ class Surface:
         """Look far along `direction`, without its small parts. If there is higher ground, go there."""
         direction = np.where(abs(direction) > INVOLVED, direction, 0)
         lowest = 0.0
-        with contextlib.suppress(TooLargeError):  # far away, the likelihood may be out of reach
+        with contextlib.suppress(TooLargeError):  # far away, the likelihood may cost too much
             for step in np.outer(_STRIDES, direction):
                 if lowest < -_DEEP:
                     break
