@@ -137,13 +137,15 @@ def sympy_filter(samples):
             predicted = collections.defaultdict(lambda: field.zero)
             for (m, decays), weight in terms.items():
                 for n in itertools.product(*(range(count + 1) for count in m)):
-                    share = weight * math.prod(map(math.comb, m, n)) / math.comb(sum(m), sum(n))
+                    share = weight * math.prod(map(math.comb, m, n, strict=True)) / math.comb(sum(m), sum(n))
                     for k in range(sum(n), sum(m) + 1):
                         predicted[n, (*decays, k)] += share * coefficient(sum(m), sum(n), k)
             terms = predicted
         updated = {}
         for (m, decays), weight in terms.items():
-            chance = math.prod(map(rising, [theta / 2 + n for n in m], sample)) / rising(theta + sum(m), sum(sample))
+            chance = math.prod(map(rising, [theta / 2 + n for n in m], sample, strict=True)) / rising(
+                theta + sum(m), sum(sample)
+            )
             updated[(m[0] + sample[0], m[1] + sample[1]), decays] = weight * chance
         terms = updated
     gaps, weights = sympy.symbols(f"t1:{len(samples)}"), collections.defaultdict(int)
@@ -210,7 +212,7 @@ def sympy_duality(alphas, top):
         return math.prod((start + j for j in range(length)), start=sympy.QQ.one)
 
     def h(m):
-        return ring({tuple(m): rising(theta, sum(m)) / math.prod(map(rising, alphas, m))})
+        return ring({tuple(m): rising(theta, sum(m)) / math.prod(map(rising, alphas, m, strict=True))})
 
     def holds(m):
         here = h(m)

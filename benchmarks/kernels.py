@@ -9,10 +9,10 @@ import sys
 import time
 
 import numpy as np
+from flint import ctx
 
 from exactfilter.arithmetic.arrays import Links
 from exactfilter.arithmetic.balls import Balls
-from exactfilter.arithmetic.precision import working
 from exactfilter.arithmetic.words import MAX_PRECISION, MAX_WORDS, words_for
 from exactfilter.arithmetic.words.arithmetic import Words
 
@@ -93,7 +93,7 @@ def main():
     highest = {words_for(precision): precision for precision in range(MAX_PRECISION + 1)}
     columns = {}
     for count in map(int, sys.argv[1:] or range(1, MAX_WORDS + 1)):
-        with working(highest[count]):
+        with ctx.workprec(highest[count]):
             balls = Balls(highest[count])
             ours, arbs = nanoseconds(Words(balls)), nanoseconds(balls)
         columns[f"{count} ({balls.precision} bits)"] = {name: f"{ours[name]} / {arbs[name]}" for name in ours}

@@ -22,7 +22,7 @@ def predict(theta, weights, time):
     for m, weight in weights.items():
         levels = [level_probability(theta, sum(m), end, time) for end in range(sum(m) + 1)]
         for n in product(*(range(count + 1) for count in m)):
-            predicted[n] += weight * levels[sum(n)] * prod(map(comb, m, n)) / comb(sum(m), sum(n))
+            predicted[n] += weight * levels[sum(n)] * prod(map(comb, m, n, strict=True)) / comb(sum(m), sum(n))
     return predicted
 
 

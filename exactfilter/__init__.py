@@ -9,9 +9,6 @@ draws are not proven.
 0.40122474552322222620
 """
 
-import importlib
-from typing import TYPE_CHECKING
-
 from exactfilter.resources import no_garbage
 
 with no_garbage():
@@ -50,37 +47,15 @@ with no_garbage():
     from exactfilter.sampling.values import NewValue
 
 # These are imported at their first use, so that a small command starts sooner.
-_MODULES = {
-    "check_formula": "exactfilter.formulas.checking",
-    "evaluate": "exactfilter.formulas.evaluation",
-    "code": "exactfilter.formulas.export",
-    "lambdify": "exactfilter.formulas.functions",
-    "parallel": "exactfilter.tabulation.executors",
-    "table": "exactfilter.tabulation.table",
-    "compare": "exactfilter.verification.compare",
-    "check_duality": "exactfilter.verification.duality.check",
-    "verify": "exactfilter.verification.verify",
-}
-if TYPE_CHECKING:
-    from exactfilter.formulas.checking import check_formula
-    from exactfilter.formulas.evaluation import evaluate
-    from exactfilter.formulas.export import code
-    from exactfilter.formulas.functions import lambdify
-    from exactfilter.tabulation.executors import parallel
-    from exactfilter.tabulation.table import table
-    from exactfilter.verification.compare import compare
-    from exactfilter.verification.duality.check import check_duality
-    from exactfilter.verification.verify import verify
-else:
-
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module 'exactfilter' has no attribute {name!r}")
-        return getattr(importlib.import_module(_MODULES[name]), name)
-
-    def __dir__() -> list[str]:
-        return __all__
-
+lazy from exactfilter.formulas.checking import check_formula
+lazy from exactfilter.formulas.evaluation import evaluate
+lazy from exactfilter.formulas.export import code
+lazy from exactfilter.formulas.functions import lambdify
+lazy from exactfilter.tabulation.executors import parallel
+lazy from exactfilter.tabulation.table import table
+lazy from exactfilter.verification.compare import compare
+lazy from exactfilter.verification.duality.check import check_duality
+lazy from exactfilter.verification.verify import verify
 
 __all__ = [
     "NRMI",

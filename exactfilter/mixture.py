@@ -37,7 +37,7 @@ class Mixture:
     sheets: Integers | None = None
 
     @classmethod
-    def single(cls, arithmetic: Arithmetic, counts: Iterable[tuple[Label, int]] = ()) -> "Mixture":
+    def single(cls, arithmetic: Arithmetic, counts: Iterable[tuple[Label, int]] = ()) -> Mixture:
         """One component, of value 1."""
         pairs = dict(counts)
         return cls(tuple(pairs), np.array([*pairs.values()], np.int32)[:, None], arithmetic.array([arithmetic.one]))
@@ -65,27 +65,27 @@ class Mixture:
         """The columns of those of `labels` that have one."""
         return self.columns[[self.positions[label] for label in labels if label in self.positions]]
 
-    def rows(self, chosen: Integers | Mask) -> "Mixture":
+    def rows(self, chosen: Integers | Mask) -> Mixture:
         """Some of the components."""
         indices = np.flatnonzero(chosen) if chosen.dtype == bool else np.asarray(chosen, np.intp)
         sheets = None if self.sheets is None else self.sheets[indices]
         return Mixture(self.labels, self.columns.take(indices, axis=1), self.values[indices], sheets)
 
-    def with_values(self, values: Array) -> "Mixture":
+    def with_values(self, values: Array) -> Mixture:
         """The same components with other values."""
         return Mixture(self.labels, self.columns, values, self.sheets)
 
-    def having(self, labels: Collection[Label]) -> "Mixture":
+    def having(self, labels: Collection[Label]) -> Mixture:
         """The components that count each of `labels` at least once, as far as those have a column."""
         columns = self.columns_of(labels)
         return self if columns.all() else self.rows(np.all(columns, axis=0))
 
-    def only(self, labels: Sequence[Label], rows: Collection[tuple[int, ...]]) -> "Mixture":
+    def only(self, labels: Sequence[Label], rows: Collection[tuple[int, ...]]) -> Mixture:
         """The components whose counts of `labels` are among `rows`."""
         wanted = set(rows)
         return self.rows(np.array([tuple(row) in wanted for row in self.columns_of(labels).T.tolist()], bool))
 
-    def added(self, counts: Mapping[Label, int | Integers] | Sample) -> "Mixture":
+    def added(self, counts: Mapping[Label, int | Integers] | Sample) -> Mixture:
         """With these counts added to every component. A label without a column gets one."""
         more = dict(counts)
         labels = (*self.labels, *(label for label in more if label not in self.positions))
@@ -95,16 +95,16 @@ class Mixture:
             result.columns[result.positions[label]] += count
         return result
 
-    def without(self, labels: Collection[Label]) -> "Mixture":
+    def without(self, labels: Collection[Label]) -> Mixture:
         """Without the columns of `labels`. Rows may then repeat."""
         kept = tuple(label for label in self.labels if label not in labels)
         return Mixture(kept, self.columns_of(kept), self.values, self.sheets)
 
-    def lumped(self, labels: Collection[Label]) -> "Mixture":
+    def lumped(self, labels: Collection[Label]) -> Mixture:
         """With the counts of `labels` moved to one slot, and the values of equal rows added up."""
         return self.without(set(labels)).added({Slot.LUMPED: self.columns_of(labels).sum(axis=0)}).collected()
 
-    def collected(self) -> "Mixture":
+    def collected(self) -> Mixture:
         """With the values of equal rows added up, and rows in lexicographic order."""
         if len(self) < 2:
             return self
@@ -123,7 +123,7 @@ class Mixture:
         """`sheets`, with a single mixture as sheet 0."""
         return np.zeros(len(self), np.int32) if self.sheets is None else self.sheets
 
-    def times(self, arithmetic: Arithmetic, other: "Mixture") -> "Mixture":
+    def times(self, arithmetic: Arithmetic, other: Mixture) -> Mixture:
         """The product, as polynomials with these coefficients."""
         left = self.added(dict.fromkeys(other.labels, 0))
         if not len(self) or not len(other):

@@ -1,5 +1,6 @@
 """Objects that are fully described by their constructor's arguments: priors, duals and models."""
 
+import annotationlib
 import functools
 import inspect
 from collections.abc import Iterator, Mapping
@@ -21,7 +22,9 @@ class Parametric:
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "__init__" in vars(cls) and "_arguments" not in vars(cls):
-            cls._arguments = tuple(inspect.signature(cls.__init__).parameters)[1:]
+            # As text, since an annotation may name a class that does not exist yet.
+            signature = inspect.signature(cls.__init__, annotation_format=annotationlib.Format.STRING)
+            cls._arguments = tuple(signature.parameters)[1:]
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in self.__dict__:

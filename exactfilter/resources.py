@@ -7,17 +7,15 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar, copy_context
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
-
-T = TypeVar("T")
 
 
 class Reporter(Protocol):
     """Passes on the items of a loop, and shows how far it is."""
 
-    def __call__(self, items: Sequence[T], description: str) -> Iterable[T]: ...
+    def __call__[T](self, items: Sequence[T], description: str) -> Iterable[T]: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +66,7 @@ def at_most(seconds: float) -> Iterator[Limits]:
             _deadline.reset(token)
 
 
-def timed(computation: Callable[[], T]) -> T:
+def timed[T](computation: Callable[[], T]) -> T:
     """Run one computation against the clock, in a context of its own, so that no deadline outlives it."""
     context = copy_context()
     context.run(_deadline.set, _earliest_deadline())
@@ -99,13 +97,13 @@ class Cost:
     bytes: float = 0
     on_arrays: float = 0  # the part of the seconds that is spent inside the arithmetic's arrays
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(self.seconds + other.seconds, max(self.bytes, other.bytes), self.on_arrays + other.on_arrays)
 
-    def __sub__(self, done: "Cost") -> "Cost":
+    def __sub__(self, done: Cost) -> Cost:
         return Cost(self.seconds - done.seconds, self.bytes, self.on_arrays - done.on_arrays)
 
-    def __mul__(self, repeats: float) -> "Cost":
+    def __mul__(self, repeats: float) -> Cost:
         return Cost(self.seconds * repeats, self.bytes, self.on_arrays * repeats)
 
     @property
@@ -155,7 +153,7 @@ def roughly(count: int) -> str:
     return f"{count / 10**exponent:.1f}e{exponent}"
 
 
-def track(items: Sequence[T], description: str) -> Iterable[T]:
+def track[T](items: Sequence[T], description: str) -> Iterable[T]:
     """Iterate over `items` until the deadline, telling the installed `reporter`, if any, how far the work is."""
     report = reporter.get()
     for item in items if report is None else report(items, description):

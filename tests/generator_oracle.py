@@ -71,7 +71,7 @@ class Oracle:
         def rising(start, length):
             return math.prod((start + i for i in range(length)), start=QQ.one)
 
-        return math.prod(map(rising, self.alpha, counts)) / rising(self.theta, sum(counts))
+        return math.prod(map(rising, self.alpha, counts, strict=True)) / rising(self.theta, sum(counts))
 
     def weights(self, at, smoothed=False):
         """Unnormalized, by counts."""

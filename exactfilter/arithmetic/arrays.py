@@ -2,14 +2,14 @@
 
 import abc
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol, Self, TypeAlias, overload
+from typing import NamedTuple, Protocol, Self, overload
 
 import numpy as np
 import numpy.typing as npt
 
-Integers: TypeAlias = npt.NDArray[np.integer]
-Mask: TypeAlias = npt.NDArray[np.bool_]
-Doubles: TypeAlias = npt.NDArray[np.float64]
+type Integers = npt.NDArray[np.integer]
+type Mask = npt.NDArray[np.bool_]
+type Doubles = npt.NDArray[np.float64]
 
 ABSENT = 2**31 - 1  # a position past the end of every array
 
@@ -41,11 +41,11 @@ class Value(Protocol):
 class Scaled(NamedTuple):
     """The products `values[i] * table[positions[i]]`, not yet formed."""
 
-    values: "Array"
-    table: "Array"
+    values: Array
+    table: Array
     positions: Integers
 
-    def formed(self) -> "Array":
+    def formed(self) -> Array:
         """The products."""
         return self.values * self.table[self.positions]
 
@@ -58,7 +58,7 @@ class Links(NamedTuple):
     """
 
     sources: Integers
-    weights: "Array | None" = None
+    weights: Array | None = None
     choices: Integers | None = None
 
 
@@ -77,35 +77,35 @@ class Array(abc.ABC):
     @overload
     def __getitem__(self, index: int) -> Value: ...
     @overload
-    def __getitem__(self, index: slice | Integers | Mask) -> "Array": ...
+    def __getitem__(self, index: slice | Integers | Mask) -> Array: ...
     @abc.abstractmethod
-    def __getitem__(self, index: int | slice | Integers | Mask) -> "Value | Array": ...
+    def __getitem__(self, index: int | slice | Integers | Mask) -> Value | Array: ...
 
     @abc.abstractmethod
-    def __add__(self, other: "Array | Value | int") -> "Array": ...
+    def __add__(self, other: Array | Value | int) -> Array: ...
 
     @abc.abstractmethod
-    def __mul__(self, other: "Array | Value | int") -> "Array": ...
+    def __mul__(self, other: Array | Value | int) -> Array: ...
 
     @abc.abstractmethod
-    def __neg__(self) -> "Array": ...
+    def __neg__(self) -> Array: ...
 
     @abc.abstractmethod
-    def __rtruediv__(self, other: Value | int) -> "Array": ...
+    def __rtruediv__(self, other: Value | int) -> Array: ...
 
     @abc.abstractmethod
-    def __truediv__(self, other: "Array | Value | int") -> "Array": ...
+    def __truediv__(self, other: Array | Value | int) -> Array: ...
 
-    def __sub__(self, other: "Array | Value | int") -> "Array":
+    def __sub__(self, other: Array | Value | int) -> Array:
         return self + -other
 
-    def __radd__(self, other: Value | int) -> "Array":
+    def __radd__(self, other: Value | int) -> Array:
         return self + other
 
-    def __rsub__(self, other: Value | int) -> "Array":
+    def __rsub__(self, other: Value | int) -> Array:
         return -self + other
 
-    def __rmul__(self, other: Value | int) -> "Array":
+    def __rmul__(self, other: Value | int) -> Array:
         return self * other
 
     @abc.abstractmethod
@@ -113,27 +113,27 @@ class Array(abc.ABC):
         """The sum of the entries."""
 
     @abc.abstractmethod
-    def sums(self, starts: Integers) -> "Array":
+    def sums(self, starts: Integers) -> Array:
         """The sum of each run of entries. The runs begin at `starts`, which rise strictly from 0."""
 
     @abc.abstractmethod
-    def running_sums(self) -> "Array":
+    def running_sums(self) -> Array:
         """Entry i is the sum of the entries up to i."""
 
     @abc.abstractmethod
-    def running_products(self) -> "Array":
+    def running_products(self) -> Array:
         """Entry i is the product of the entries up to i."""
 
     @abc.abstractmethod
-    def gathered(self, links: Links) -> "Array":
+    def gathered(self, links: Links) -> Array:
         """The product of the sparse matrix with this array."""
 
-    def gathered_plus(self, sources: Integers, left: "Array", right: "Array | Scaled") -> "Array":
+    def gathered_plus(self, sources: Integers, left: Array, right: Array | Scaled) -> Array:
         """`gathered` without weights, plus a product. An arithmetic may do it all in one pass over memory."""
         return self.gathered(Links(sources)) + left * (right.formed() if isinstance(right, Scaled) else right)
 
     @abc.abstractmethod
-    def plus_at(self, positions: Integers, values: "Array") -> "Array":
+    def plus_at(self, positions: Integers, values: Array) -> Array:
         """With `values` added at distinct `positions`."""
 
     @abc.abstractmethod
@@ -162,7 +162,7 @@ class Vectors(abc.ABC):
     """An array whose entries are vectors of values. A slot past the end of a vector is zero."""
 
     @abc.abstractmethod
-    def gathered(self, links: Links) -> "Vectors":
+    def gathered(self, links: Links) -> Vectors:
         """The product of the sparse matrix with this array, slot by slot."""
 
     @abc.abstractmethod
@@ -174,7 +174,7 @@ class Vectors(abc.ABC):
         """The vectors end to end. `width` is the length of the longest, as they were made."""
 
     @abc.abstractmethod
-    def descend(self, links: Links, sources: Array, factors: Array) -> "Vectors":
+    def descend(self, links: Links, sources: Array, factors: Array) -> Vectors:
         """One level of a sweep: vector i is `gathered(links)[i] + sources[i] * factors`, as long as `factors`.
 
         That is at most one slot shorter than these vectors, which are used up.

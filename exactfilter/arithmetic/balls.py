@@ -12,11 +12,10 @@ from exactfilter.arithmetic import derivatives, prices, sums
 from exactfilter.arithmetic.arrays import Array, Integers, Value
 from exactfilter.arithmetic.objects import ObjectArithmetic, ObjectArray, Vector
 from exactfilter.arithmetic.precision import floor_of
+from exactfilter.arithmetic.sums import Program
 from exactfilter.arithmetic.tails import WithTail
 from exactfilter.arithmetic.trees import HeldPower
 from exactfilter.errors import ExactFilterError, shown
-
-Program = sums.Program
 
 _CONSTANTS: dict[sympy.Expr, Callable[[], arb]] = {
     sympy.pi: arb.pi,

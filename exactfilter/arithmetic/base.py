@@ -5,27 +5,22 @@ import collections
 import functools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
+from typing import cast
 
 import numpy as np
 import sympy
 
 from exactfilter.arithmetic.arrays import Array, Integers, Value, Vectors, runs_of
 from exactfilter.arithmetic.prices import Prices
-from exactfilter.arithmetic.shelf import Shelf, SizedItem, Store
+from exactfilter.arithmetic.shelf import Shelf, Sized, Store
 from exactfilter.resources import Cost
-
-if TYPE_CHECKING:
-    from exactfilter.arithmetic.balls import Balls
-
-P = ParamSpec("P")
-T = TypeVar("T")
+lazy from exactfilter.arithmetic.balls import Balls
 
 _SHORT_TABLE = 2000
 _ENTRIES_A_RISING = 50  # what one call of Arb's rising factorial costs, in entries of a table
 
 
-def remembered(function: Callable[P, T]) -> Callable[P, T]:
+def remembered[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Cache a function or method for as long as the arithmetic lasts that is its first argument, after any `self`."""
 
     @functools.wraps(function)
@@ -39,7 +34,7 @@ def remembered(function: Callable[P, T]) -> Callable[P, T]:
     return cast(Callable[P, T], cached)
 
 
-def shelved(function: Callable[P, SizedItem]) -> Callable[P, SizedItem]:
+def shelved[**P, SizedItem: Sized](function: Callable[P, SizedItem]) -> Callable[P, SizedItem]:
     """The same for a function whose results are large. They go when the arithmetic's store is full."""
 
     @functools.wraps(function)
@@ -55,7 +50,7 @@ def shelved(function: Callable[P, SizedItem]) -> Callable[P, SizedItem]:
 
 
 @remembered
-def _shelf(arithmetic: "Arithmetic", function: object) -> Shelf[Hashable, object]:
+def _shelf(arithmetic: Arithmetic, function: object) -> Shelf[Hashable, object]:
     return Shelf(arithmetic.store)
 
 
@@ -65,7 +60,7 @@ class Arithmetic(abc.ABC):
     zero: Value
     one: Value
     prices: Prices
-    balls: "Balls | None"  # Arb at the working precision, for error bounds and special functions; None if exact
+    balls: Balls | None  # Arb at the working precision, for error bounds and special functions; None if exact
 
     def __init__(self) -> None:
         self.caches: dict[object, object] = collections.defaultdict(dict)  # by function; see `remembered`
@@ -101,8 +96,8 @@ class Arithmetic(abc.ABC):
         return sum(values, self.zero)
 
     def dot(self, left: Iterable[Value], right: Iterable[Value | int]) -> Value:
-        """The sum of products of single values."""
-        return self.total(map(operator.mul, left, right))
+        """The sum of products of single values, as far as the shorter side goes."""
+        return self.total(map(operator.mul, left, right, strict=False))
 
     def rising_factorial(self, start: Value, length: int) -> Value:
         """(start)_length."""

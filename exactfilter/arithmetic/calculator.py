@@ -4,7 +4,6 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import sympy
 from flint import arb
@@ -32,9 +31,8 @@ from exactfilter.arithmetic.results import Results
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.resources import at_most, no_garbage, timed
 
-T = TypeVar("T")
-Formula = Callable[[Arithmetic], Value]
-Formulas = Callable[[Arithmetic], Sequence[Value] | Array]
+type Formula = Callable[[Arithmetic], Value]
+type Formulas = Callable[[Arithmetic], Sequence[Value] | Array]
 
 _BITS_FOR_MANY = 12
 _SETTLING_SECONDS = 2
@@ -72,17 +70,17 @@ class Calculator:
         return Exact(self.inputs)
 
     @functools.cached_property
-    def numerical(self) -> "Calculator":
+    def numerical(self) -> Calculator:
         """This one if it has digits; otherwise its twin in balls, to order or draw from exact weights."""
         return self if self.digits else Calculator(self.inputs, 30)
 
     @functools.cached_property
-    def drawing(self) -> "Calculator":
+    def drawing(self) -> Calculator:
         """For random draws alone, so that a seed gives the same ones whatever else was asked before."""
         self.require_numbers("sampling")
         return Calculator(self.inputs, 15)
 
-    def including(self, *inputs: sympy.Expr, ranges: Ranges = frozenset()) -> "Calculator":
+    def including(self, *inputs: sympy.Expr, ranges: Ranges = frozenset()) -> Calculator:
         """A calculator that knows more inputs. If it need not know them, it is this one, with its caches."""
         known = all(value.is_Rational or value in self.inputs or (self.digits and value.is_number) for value in inputs)
         if known and ranges <= self.ranges:
@@ -121,7 +119,7 @@ class Calculator:
         if self.digits:
             self._precision = max(self._precision, bits_for(self.digits) + GUARD_BITS + _BITS_FOR_MANY)
 
-    def consult(self, question: Callable[[Arithmetic], T]) -> T:
+    def consult[T](self, question: Callable[[Arithmetic], T]) -> T:
         """Something that is no number, such as a size or a cost, from the arithmetic in use."""
         answers = []
 

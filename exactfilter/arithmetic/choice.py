@@ -8,6 +8,7 @@ from exactfilter.arithmetic import words
 from exactfilter.arithmetic.balls import Balls
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.resources import Cost, no_garbage
+lazy from exactfilter.arithmetic.words.arithmetic import Words
 
 LEAST_SECONDS = 0.004  # below this, words gain nothing even when they are loaded
 LOADING_SECONDS = 0.65  # for Numba and the first number of words
@@ -40,6 +41,4 @@ class BallsAtFirst(Balls):
 def in_words(precision: int) -> Arithmetic:
     """Import Numba, and load or compile the loops."""
     with no_garbage():
-        from exactfilter.arithmetic.words.arithmetic import Words
-
         return Words(Balls(precision))

@@ -7,7 +7,6 @@ product adds exponents, and a sum takes out the lesser powers. Neither needs a g
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias
 
 import gmpy2
 import sympy
@@ -15,8 +14,8 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from exactfilter.arithmetic.writer import Writer, rational
 
-Coefficient: TypeAlias = "gmpy2.mpq | Factored"
-Powers: TypeAlias = dict["Factor", int]  # none is zero; never changed once in use
+type Coefficient = gmpy2.mpq | Factored
+type Powers = dict[Factor, int]  # none is zero; never changed once in use
 
 
 class Factor:
@@ -41,12 +40,12 @@ class Factored:
 
     __slots__ = ("_field", "_hash", "_lowest", "powers", "rest")
 
-    def __init__(self, field: "FactoredField", rest: fmpq_mpoly, powers: Powers) -> None:
+    def __init__(self, field: FactoredField, rest: fmpq_mpoly, powers: Powers) -> None:
         self._field, self.rest, self.powers = field, rest, powers
         self._lowest: tuple[fmpq_mpoly, fmpq_mpoly] | None = None
         self._hash: int | None = None
 
-    def __add__(self, other: "Factored") -> "Factored":
+    def __add__(self, other: Factored) -> Factored:
         ours, theirs, shared = self.rest, other.rest, self.powers
         if shared != other.powers:
             shared = shared.copy()
@@ -62,17 +61,17 @@ class Factored:
         total = Factored(self._field, ours + theirs, shared)
         return total.split() if total.rest.total_degree() == 1 else total
 
-    def __mul__(self, other: "Factored") -> "Factored":
+    def __mul__(self, other: Factored) -> Factored:
         return Factored(self._field, self.rest * other.rest, _product(self.powers, other.powers))
 
-    def __truediv__(self, other: "Factored") -> "Factored":
+    def __truediv__(self, other: Factored) -> Factored:
         if not other:
             raise ZeroDivisionError("division by the zero function")
         divisor = other.split()
         inverses = {factor: -power for factor, power in divisor.powers.items()}
         return Factored(self._field, self.rest / divisor.rest, _product(self.powers, inverses))
 
-    def __neg__(self) -> "Factored":
+    def __neg__(self) -> Factored:
         return Factored(self._field, -self.rest, self.powers)
 
     def __bool__(self) -> bool:
@@ -98,7 +97,7 @@ class Factored:
             self._lowest = above / common, below / common
         return self._lowest
 
-    def split(self) -> "Factored":
+    def split(self) -> Factored:
         """The same function, with a rest that is constant."""
         if self.rest.is_constant():
             return self
@@ -200,7 +199,7 @@ class Deferred(sympy.Dummy):
     free_symbols: frozenset[sympy.Symbol] = frozenset()
     source: tuple[Callable[[int], list[sympy.Expr]], int]
 
-    def __new__(cls, expressions: Callable[[int], list[sympy.Expr]], size: int) -> "Deferred":
+    def __new__(cls, expressions: Callable[[int], list[sympy.Expr]], size: int) -> Deferred:
         deferred: Deferred = super().__new__(cls)
         deferred.source = expressions, size
         return deferred

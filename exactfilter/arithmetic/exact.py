@@ -22,9 +22,9 @@ from exactfilter.arithmetic.objects import ObjectArithmetic
 from exactfilter.errors import TooLargeError
 from exactfilter.resources import check_deadline
 
-Factors = tuple[tuple[int, int], ...]  # (index of an opaque factor, its power), sorted
-Key = tuple[Coefficient, Factors]  # the exponent, and the opaque factors
-Terms = dict[Key, Coefficient]
+type Factors = tuple[tuple[int, int], ...]  # (index of an opaque factor, its power), sorted
+type Key = tuple[Coefficient, Factors]  # the exponent, and the opaque factors
+type Terms = dict[Key, Coefficient]
 
 MAX_TERMS = 200_000
 
@@ -34,18 +34,18 @@ class ExponentialSum:
 
     __slots__ = ("arithmetic", "terms")
 
-    def __init__(self, arithmetic: "Exact", terms: Terms) -> None:
+    def __init__(self, arithmetic: Exact, terms: Terms) -> None:
         self.arithmetic, self.terms = arithmetic, terms
 
-    def _lifted(self, other: "ExponentialSum | int") -> "ExponentialSum":
+    def _lifted(self, other: ExponentialSum | int) -> ExponentialSum:
         return other if isinstance(other, ExponentialSum) else self.arithmetic.number(operator.index(other))
 
-    def __add__(self, other: "ExponentialSum | int") -> "ExponentialSum":
+    def __add__(self, other: ExponentialSum | int) -> ExponentialSum:
         if isinstance(other, Array):
             return NotImplemented
         return self.arithmetic.total((self, self._lifted(other)))
 
-    def __mul__(self, other: "ExponentialSum | int") -> "ExponentialSum":
+    def __mul__(self, other: ExponentialSum | int) -> ExponentialSum:
         if isinstance(other, Array):
             return NotImplemented
         short, long = sorted((self.terms, self._lifted(other).terms), key=len)
@@ -60,7 +60,7 @@ class ExponentialSum:
             product = _added(product, part) if product else part
         return ExponentialSum(self.arithmetic, product)
 
-    def __truediv__(self, other: "ExponentialSum | int") -> "ExponentialSum":
+    def __truediv__(self, other: ExponentialSum | int) -> ExponentialSum:
         if isinstance(other, Array):
             return NotImplemented
         divisor = self._lifted(other)
@@ -77,13 +77,13 @@ class ExponentialSum:
                 return scale / ratio
         return quotient / self.arithmetic.as_factor(divisor)
 
-    def _leading_inverse(self) -> "ExponentialSum":
+    def _leading_inverse(self) -> ExponentialSum:
         field = self.arithmetic.field
         exponent, factors = key = max(self.terms, key=lambda key: (field.rank(key[0]), -len(key[1])))
         inverse = -exponent, tuple((index, -power) for index, power in factors)
         return ExponentialSum(self.arithmetic, {inverse: field.constant(1) / self.terms[key]})
 
-    def __pow__(self, exponent: int) -> "ExponentialSum":
+    def __pow__(self, exponent: int) -> ExponentialSum:
         if exponent < 0:
             return 1 / self**-exponent
         if exponent < 2:
@@ -91,16 +91,16 @@ class ExponentialSum:
         half = self ** (exponent // 2)
         return half * half * self ** (exponent % 2)
 
-    def __neg__(self) -> "ExponentialSum":
+    def __neg__(self) -> ExponentialSum:
         return ExponentialSum(self.arithmetic, {key: -coefficient for key, coefficient in self.terms.items()})
 
-    def __sub__(self, other: "ExponentialSum | int") -> "ExponentialSum":
+    def __sub__(self, other: ExponentialSum | int) -> ExponentialSum:
         return self + -other
 
-    def __rsub__(self, other: int) -> "ExponentialSum":
+    def __rsub__(self, other: int) -> ExponentialSum:
         return -self + other
 
-    def __rtruediv__(self, other: int) -> "ExponentialSum":
+    def __rtruediv__(self, other: int) -> ExponentialSum:
         return self._lifted(other) / self
 
     __radd__, __rmul__ = __add__, __mul__

@@ -16,7 +16,6 @@ import functools
 import pickle
 import re
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
 
 import mpmath
 import sympy
@@ -38,8 +37,8 @@ _LAMBDIFIED = "exactfilter.formulas.functions.pickled_form"
 _DOUBLE_DIGITS = 25  # enough to find the nearest double
 _NUMERICAL_FORMAT = re.compile(r"(?:\.(?P<places>\d+)|(?=[eEfFgG%]$))(?P<kind>[eEfFgG%]?)$")
 
-Operator: TypeAlias = Callable[["_Protected", object], sympy.Expr]
-Packed: TypeAlias = "sympy.Expr | tuple[trees.Constructor, list[Packed]]"
+type Operator = Callable[[_Protected, object], sympy.Expr]
+type Packed = sympy.Expr | tuple[trees.Constructor, list[Packed]]
 
 
 def protected(expression: sympy.Expr, ranges: Ranges = frozenset()) -> sympy.Expr:
@@ -95,7 +94,7 @@ def _opened(result: sympy.Expr) -> sympy.Expr:
 
 
 def _operator(operation: trees.Constructor, reflected: bool = False) -> Operator:
-    def method(self: "_Protected", other: object) -> sympy.Expr:
+    def method(self: _Protected, other: object) -> sympy.Expr:
         try:
             theirs = _exact(other)
         except sympy.SympifyError:
@@ -112,7 +111,7 @@ def _operator(operation: trees.Constructor, reflected: bool = False) -> Operator
 
 
 def _comparison(relation: trees.Constructor) -> Operator:
-    def method(self: "_Protected", other: object) -> sympy.Expr:
+    def method(self: _Protected, other: object) -> sympy.Expr:
         try:
             theirs = _exact(other)
         except sympy.SympifyError:
@@ -127,7 +126,7 @@ def _comparison(relation: trees.Constructor) -> Operator:
 def _method(name: str) -> Callable[..., sympy.Expr]:
     """SymPy's own method on the plain expression, with its result protected."""
 
-    def method(self: "_Protected", *arguments: object, **options: object) -> sympy.Expr:
+    def method(self: _Protected, *arguments: object, **options: object) -> sympy.Expr:
         exact = [_exact(x) if isinstance(x, float | sympy.Float) else x for x in arguments]
         return protected(getattr(_opened(self), name)(*exact, **options), self.ranges)
 

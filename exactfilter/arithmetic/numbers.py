@@ -51,7 +51,7 @@ def _is_identically_zero(expression: sympy.Expr) -> bool:
         value = exact.number(expression)
         # Written out again, powers of roots such as sqrt(2)**2 are reduced.
         return exact.proves_zero(value) or exact.proves_zero(exact.number(exact.to_sympy(value)))
-    except (ZeroDivisionError, TooLargeError):
+    except ZeroDivisionError, TooLargeError:
         return False
 
 

@@ -5,7 +5,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Protocol, Self, TypeAlias, cast, overload
+from typing import Protocol, Self, cast, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -15,7 +15,7 @@ from exactfilter.arithmetic.arrays import Array, Doubles, Integers, Links, Mask,
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.precision import accuracy, dyadic, log2
 
-Objects: TypeAlias = npt.NDArray[np.object_]
+type Objects = npt.NDArray[np.object_]
 
 
 class Vector(Protocol):
@@ -33,11 +33,11 @@ class ListVector:
     def __init__(self, values: Iterable[Value], zero: Value) -> None:
         self.values, self.zero = list(values), zero
 
-    def __add__(self, other: "ListVector") -> "ListVector":
+    def __add__(self, other: ListVector) -> ListVector:
         pairs = itertools.zip_longest(self.values, other.values, fillvalue=self.zero)
         return ListVector(itertools.starmap(operator.add, pairs), self.zero)
 
-    def __mul__(self, scale: Value) -> "ListVector":
+    def __mul__(self, scale: Value) -> ListVector:
         return ListVector([] if scale.is_zero() else (value * scale for value in self.values), self.zero)
 
     def __getitem__(self, slot: int) -> Value:
@@ -51,16 +51,16 @@ class ListVector:
 class ObjectArithmetic(Arithmetic):
     """An arithmetic whose arrays are `ObjectArray`s."""
 
-    def array(self, values: Iterable[Value]) -> "ObjectArray":
+    def array(self, values: Iterable[Value]) -> ObjectArray:
         return ObjectArray(self, _objects(values))
 
-    def integers(self, values: Integers) -> "ObjectArray":
+    def integers(self, values: Integers) -> ObjectArray:
         return self.array(map(self.number, values.tolist()))
 
-    def concatenate(self, parts: Sequence[Array]) -> "ObjectArray":
+    def concatenate(self, parts: Sequence[Array]) -> ObjectArray:
         return ObjectArray(self, np.concatenate([_entries(part) for part in parts]))
 
-    def powers(self, base: Value, largest: int) -> "ObjectArray":
+    def powers(self, base: Value, largest: int) -> ObjectArray:
         """In one pass, since most tables of powers are short."""
         return self.array(itertools.accumulate(itertools.repeat(base, largest), operator.mul, initial=self.one))
 
@@ -84,7 +84,7 @@ class ObjectArray(Array):
     def __init__(self, arithmetic: ObjectArithmetic, entries: Objects) -> None:
         self._arithmetic, self.entries = arithmetic, entries
 
-    def _like(self, entries: object) -> "ObjectArray":
+    def _like(self, entries: object) -> ObjectArray:
         return ObjectArray(self._arithmetic, cast(Objects, entries))
 
     def __len__(self) -> int:
@@ -96,53 +96,53 @@ class ObjectArray(Array):
     @overload
     def __getitem__(self, index: int) -> Value: ...
     @overload
-    def __getitem__(self, index: slice | Integers | Mask) -> "ObjectArray": ...
-    def __getitem__(self, index: int | slice | Integers | Mask) -> "Value | ObjectArray":
+    def __getitem__(self, index: slice | Integers | Mask) -> ObjectArray: ...
+    def __getitem__(self, index: int | slice | Integers | Mask) -> Value | ObjectArray:
         found = self.entries[index]
         return self._like(found) if isinstance(index, slice | np.ndarray) else cast(Value, found)
 
-    def __add__(self, other: Array | Value | int) -> "ObjectArray":
+    def __add__(self, other: Array | Value | int) -> ObjectArray:
         return self._like(self.entries + _entries(other))
 
-    def __sub__(self, other: Array | Value | int) -> "ObjectArray":
+    def __sub__(self, other: Array | Value | int) -> ObjectArray:
         return self._like(self.entries - _entries(other))
 
-    def __mul__(self, other: Array | Value | int) -> "ObjectArray":
+    def __mul__(self, other: Array | Value | int) -> ObjectArray:
         return self._like(self.entries * _entries(other))
 
-    def __truediv__(self, other: Array | Value | int) -> "ObjectArray":
+    def __truediv__(self, other: Array | Value | int) -> ObjectArray:
         return self._like(self.entries / _entries(other))
 
-    def __rtruediv__(self, other: Value | int) -> "ObjectArray":
+    def __rtruediv__(self, other: Value | int) -> ObjectArray:
         return self._like(_entries(other) / self.entries)
 
-    def __neg__(self) -> "ObjectArray":
+    def __neg__(self) -> ObjectArray:
         return self._like(-self.entries)
 
-    def map(self, function: Callable[[arb], arb]) -> "ObjectArray":
+    def map(self, function: Callable[[arb], arb]) -> ObjectArray:
         """For balls: a function such as `arb.exp` of each."""
         return self._arithmetic.array(map(function, self.entries.tolist()))
 
-    def power(self, exponent: arb | int) -> "ObjectArray":
+    def power(self, exponent: arb | int) -> ObjectArray:
         """For balls: a power of each."""
         return self if exponent == 1 else self._like(self.entries ** _entries(exponent))
 
     def total(self) -> Value:
         return self._arithmetic.total(self)
 
-    def sums(self, starts: Integers) -> "ObjectArray":
+    def sums(self, starts: Integers) -> ObjectArray:
         return self._like(np.add.reduceat(self.entries, starts))
 
-    def running_sums(self) -> "ObjectArray":
+    def running_sums(self) -> ObjectArray:
         return self._like(np.add.accumulate(self.entries))
 
-    def running_products(self) -> "ObjectArray":
+    def running_products(self) -> ObjectArray:
         return self._like(np.multiply.accumulate(self.entries))
 
-    def gathered(self, links: Links) -> "ObjectArray":
+    def gathered(self, links: Links) -> ObjectArray:
         return self._like(_gathered(self.entries, links, self._arithmetic.zero))
 
-    def plus_at(self, positions: Integers, values: Array) -> "ObjectArray":
+    def plus_at(self, positions: Integers, values: Array) -> ObjectArray:
         entries = self.entries.copy()
         entries[positions] += _entries(values)
         return self._like(entries)
@@ -179,7 +179,7 @@ class ObjectVectors(Vectors):
         return ObjectVectors(self._arithmetic, _gathered(self._entries, links, self._arithmetic.vector([])))
 
     def slots(self, slots: Integers) -> Array:
-        return self._arithmetic.array(map(operator.getitem, self._entries.tolist(), slots.tolist()))
+        return self._arithmetic.array(map(operator.getitem, self._entries.tolist(), slots.tolist(), strict=True))
 
     def flattened(self, width: int) -> Array:
         return self._arithmetic.array(vector[slot] for vector in self._entries.tolist() for slot in range(width))

@@ -3,7 +3,6 @@
 import decimal
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
 
 import gmpy2
 import numpy as np
@@ -15,7 +14,7 @@ from exactfilter.arithmetic.trees import plain
 from exactfilter.errors import ExactFilterError, shown
 
 # A number of any kind, a SymPy expression, or text such as "1/3" or "2*theta"
-Parameter: TypeAlias = str | float | numbers.Real | decimal.Decimal | sympy.Expr
+type Parameter = str | float | numbers.Real | decimal.Decimal | sympy.Expr
 
 MAX_COUNT = 10**9
 

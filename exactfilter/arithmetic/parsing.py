@@ -68,7 +68,7 @@ def parse(source: str, name: str) -> sympy.Expr:
         if len(re.findall(r"[-+*/(,]", skeleton)) > MAX_OPERATIONS:
             raise _Refused(f"it has more than {MAX_OPERATIONS} operations")
         return _build(ast.parse(skeleton.strip(), mode="eval").body, tokens)
-    except (SyntaxError, RecursionError):
+    except SyntaxError, RecursionError:
         reason = _EXPECTED
     except _Refused as refusal:
         reason = str(refusal)

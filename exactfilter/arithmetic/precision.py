@@ -1,13 +1,11 @@
 """Working precision, and the loop that raises it until a ball proves the digits asked for."""
 
-import contextlib
 import functools
 import math
 import numbers
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 import flint
 import sympy
@@ -16,8 +14,6 @@ from mpmath.libmp import dps_to_prec, from_man_exp, round_nearest
 from exactfilter.arithmetic import doubles
 from exactfilter.errors import ExactFilterError, PrecisionError, shown
 from exactfilter.resources import check_deadline
-
-T = TypeVar("T")
 
 MAX_DIGITS = 100_000
 MAX_BITS = 1 << 21
@@ -29,7 +25,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
-def at_precision(bits: int, work: Callable[[], T], series_length: int | None = None) -> T:
+def at_precision[T](bits: int, work: Callable[[], T], series_length: int | None = None) -> T:
     """Do `work` at this precision of FLINT, and put the caller's back however it ends.
 
     A Ctrl-C can land inside a context manager's own entry or exit. Here no call stands between the work and the reset.
@@ -39,18 +35,6 @@ def at_precision(bits: int, work: Callable[[], T], series_length: int | None = N
         try:
             flint.ctx.prec, flint.ctx.cap = bits, series_length or before[1]
             return work()
-        finally:
-            flint.ctx.prec, flint.ctx.cap = before
-
-
-@contextlib.contextmanager
-def working(bits: int, series_length: int | None = None) -> Iterator[None]:
-    """`at_precision` for a block. After a Ctrl-C in its entry or exit, the reset waits for the traceback to go."""
-    with lock:
-        before = flint.ctx.prec, flint.ctx.cap
-        try:
-            flint.ctx.prec, flint.ctx.cap = bits, series_length or before[1]
-            yield
         finally:
             flint.ctx.prec, flint.ctx.cap = before
 
@@ -78,7 +62,7 @@ def accuracy(balls: Iterable[flint.arb]) -> int:
     return min(map(flint.arb.rel_accuracy_bits, balls), default=MAX_BITS)
 
 
-def refine(attempt: Callable[[int], tuple[T, int]], bits: int, start: int, most: int = MAX_BITS) -> T:
+def refine[T](attempt: Callable[[int], tuple[T, int]], bits: int, start: int, most: int = MAX_BITS) -> T:
     """Call `attempt(precision)`, which returns a result and its accuracy, until that reaches `bits`."""
     precision = start
     while True:

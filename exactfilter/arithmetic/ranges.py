@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import sympy
 
@@ -37,7 +37,7 @@ class Range(NamedTuple):
             )
 
 
-Ranges: TypeAlias = frozenset[Range]
+type Ranges = frozenset[Range]
 
 
 def each(kind: Kind, *quantities: sympy.Expr) -> Ranges:

@@ -28,8 +28,8 @@ class Results(Sequence[sympy.Expr]):
     @overload
     def __getitem__(self, index: int) -> sympy.Expr: ...
     @overload
-    def __getitem__(self, index: slice | Integers) -> "Results": ...
-    def __getitem__(self, index: int | slice | Integers) -> "sympy.Expr | Results":
+    def __getitem__(self, index: slice | Integers) -> Results: ...
+    def __getitem__(self, index: int | slice | Integers) -> sympy.Expr | Results:
         if isinstance(index, slice | np.ndarray):
             return Results(self.values[index], self._written)
         position = range(len(self))[index]

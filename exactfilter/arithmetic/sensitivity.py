@@ -49,11 +49,11 @@ class Sensitivity:
     quantities: frozenset[sympy.Expr]
     count: sympy.Expr
 
-    def __add__(self, other: "Sensitivity") -> "Sensitivity":
+    def __add__(self, other: Sensitivity) -> Sensitivity:
         """That of a product or a quotient."""
         return Sensitivity(self.quantities | other.quantities, self.count + other.count)
 
-    def __mul__(self, factors: int) -> "Sensitivity":
+    def __mul__(self, factors: int) -> Sensitivity:
         """That of a product of so many."""
         return Sensitivity(self.quantities, self.count * factors)
 

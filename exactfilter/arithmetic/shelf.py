@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Hashable
-from typing import Generic, Protocol, TypeVar, cast
+from typing import Protocol, cast
 
 from exactfilter.resources import current_limits
 
@@ -17,11 +17,6 @@ class Sized(Protocol):
     @property
     def nbytes(self) -> int:
         """About how much memory it takes."""
-
-
-Key = TypeVar("Key", bound=Hashable)
-Item = TypeVar("Item")
-SizedItem = TypeVar("SizedItem", bound=Sized)
 
 
 class Store:
@@ -39,7 +34,7 @@ class Store:
             self._bytes -= self.items.popitem(last=False)[1][1]
 
 
-class Shelf(Generic[Key, Item]):
+class Shelf[Key: Hashable, Item]:
     """The items of one kind in a store."""
 
     def __init__(self, store: Store) -> None:

@@ -9,7 +9,6 @@ An infinite `Sum` needs a bound on its tail. `tails.py` finds one for most terms
 import functools
 import operator
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
 
 import flint
 import sympy
@@ -21,9 +20,9 @@ from exactfilter.arithmetic.tails import Tail, WithTail
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 from exactfilter.resources import check_deadline
 
-Point: TypeAlias = Mapping[sympy.Symbol, arb | fmpq]
-Program: TypeAlias = Callable[[Point], arb]
-Compiler: TypeAlias = Callable[[sympy.Expr], Program]
+type Point = Mapping[sympy.Symbol, arb | fmpq]
+type Program = Callable[[Point], arb]
+type Compiler = Callable[[sympy.Expr], Program]
 
 MAX_TERMS = 2_000_000
 MAX_SERIES_TERMS = 100_000

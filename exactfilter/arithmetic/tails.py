@@ -62,15 +62,15 @@ class Envelope(NamedTuple):
     curvature: arb = arb(0)
     order: arb = arb(0)
 
-    def times(self, other: "Envelope") -> "Envelope":
+    def times(self, other: Envelope) -> Envelope:
         """The envelope of a product."""
-        return Envelope(self.size * other.size, *map(operator.add, self[1:], other[1:]))
+        return Envelope(self.size * other.size, *map(operator.add, self[1:], other[1:], strict=True))
 
-    def plus(self, other: "Envelope") -> "Envelope":
+    def plus(self, other: Envelope) -> Envelope:
         """The envelope of a sum."""
         if self.size.is_zero() or other.size.is_zero():
             return other if self.size.is_zero() else self
-        return Envelope(self.size + other.size, *map(arb.max, self[1:], other[1:]))
+        return Envelope(self.size + other.size, *map(arb.max, self[1:], other[1:], strict=True))
 
 
 class _Unbounded(Exception):

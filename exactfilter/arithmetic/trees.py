@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import sympy
 from sympy.printing.printer import Printer
 
-Constructor = Callable[..., sympy.Expr]
+type Constructor = Callable[..., sympy.Expr]
 
 _SHORT = 10**4  # SymPy may simplify a function of rationals whose numerators and denominators are below this
 _POWER_BITS = 100_000

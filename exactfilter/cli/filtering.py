@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import cast
 
 import sympy
 from cyclopts import Parameter
@@ -22,8 +22,8 @@ from exactfilter.laws.conditional import Conditional
 from exactfilter.laws.started_law import StartedLaw
 from exactfilter.resources import at_most, roughly
 
-PanelRun: TypeAlias = ef.PanelRun[Conditional[object]]
-Runs: TypeAlias = ef.Run[Conditional[object]] | PanelRun
+type PanelRun = ef.PanelRun[Conditional[object]]
+type Runs = ef.Run[Conditional[object]] | PanelRun
 
 _LISTING_SECONDS = 10
 

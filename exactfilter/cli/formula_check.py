@@ -18,7 +18,7 @@ from exactfilter.verification.report import Report
 
 MAX_CASES = 100_000
 
-Case = dict[str, sympy.Expr]
+type Case = dict[str, sympy.Expr]
 
 
 def check_formula(

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Literal, Self, cast
 
 import sympy
 from cyclopts import Parameter
@@ -21,9 +21,8 @@ from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.priors.base_measure import BaseLike
 from exactfilter.priors.initial_law import InitialLaw
 
-T = TypeVar("T")
 Unordered = Annotated[bool, Parameter(help="Give the likelihood of the counts, with multinomial coefficients.")]
-Signal: TypeAlias = HiddenMarkovModel[Conditional[object]]
+type Signal = HiddenMarkovModel[Conditional[object]]
 
 
 def _redraw(rate: SpeedLike = 1) -> ef.Dual:
@@ -59,8 +58,8 @@ _PRIORS: dict[str, Callable[..., ef.Prior]] = {
     "nrmi": ef.NRMI,
 }
 if TYPE_CHECKING:
-    ModelName: TypeAlias = str
-    PriorName: TypeAlias = str
+    type ModelName = str
+    type PriorName = str
 else:
     ModelName, PriorName = Literal[*_MODELS], Literal[*_PRIORS]
 
@@ -134,7 +133,7 @@ class ModelOptions:
         if self.rate and "=" in self.rate and self.model == "refresh":
             given["rate"] = _pairs(self.rate, "--rate", "time", "0=1/2,3/4=3")
 
-        def made(kind: Callable[..., T]) -> T:
+        def made[T](kind: Callable[..., T]) -> T:
             """Call it with the options that are named as its arguments, which are then no longer `unused`."""
             values = {}
             for name, argument in _arguments(kind).items():
@@ -215,4 +214,4 @@ def needing(model: object, method: str) -> Callable[..., sympy.Expr]:
     """The model's method, if it has one of that name."""
     if not hasattr(model, method):
         raise ExactFilterError(f"{type(model).__name__} has no {method.replace('_', ' ')}; choose another --model")
-    return cast("Callable[..., sympy.Expr]", getattr(model, method))
+    return cast(Callable[..., sympy.Expr], getattr(model, method))

@@ -9,10 +9,11 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, cast
+from typing import Literal, NamedTuple, cast
 
 import sympy
 from cyclopts import Parameter
+lazy from matplotlib.figure import Figure
 
 from exactfilter.cli.lists import OptionalWhole
 from exactfilter.cli.progress import progress_bars
@@ -24,9 +25,6 @@ from exactfilter.display.writing import check_writable, replacing
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.parametric import Parametric
 from exactfilter.resources import limits
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DEFAULT_DIGITS = 15
 _PLOT_FORMATS = (".png", ".pdf", ".svg")
@@ -49,7 +47,7 @@ class Captioned(NamedTuple):
         return f"{latex_cell(self.caption)}: {latex_cell(self.value)}"
 
 
-Part: TypeAlias = Table | Equations | Captioned  # of a report
+type Part = Table | Equations | Captioned  # of a report
 
 
 @Parameter(name="*", group="Output")
@@ -169,9 +167,9 @@ def _field(part: Part) -> object:
     return part.records() if isinstance(part, Table) else part.text()
 
 
-def save_plot(path: Path | None, draw: Callable[..., "plots.Axes"]) -> None:
+def save_plot(path: Path | None, draw: Callable[..., plots.Axes]) -> None:
     """Draw on new axes, and save them if there is a `path`."""
     if path is not None:
-        figure = cast("Figure", draw(ax=plots.axes(window=False)).figure)
+        figure = cast(Figure, draw(ax=plots.axes(window=False)).figure)
         with replacing(path) as draft:
             figure.savefig(draft, dpi=150, format=path.suffix.lower()[1:])

@@ -4,11 +4,11 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from exactfilter.resources import reporter
-
-T = TypeVar("T")
 
 _PATIENCE_SECONDS = 0.5
 
@@ -19,12 +19,9 @@ def progress_bars() -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    from rich.console import Console
-    from rich.progress import Progress
-
     bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
 
-    def report(items: Sequence[T], description: str) -> Iterator[T]:
+    def report[T](items: Sequence[T], description: str) -> Iterator[T]:
         started = time.monotonic()
         task = None
         try:

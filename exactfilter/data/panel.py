@@ -52,7 +52,7 @@ class Panel(Observed, Mapping[Hashable, Data]):
         samples: Iterable[tuple[Hashable, sympy.Expr, Mapping[Label, int]]],
         calendar: Calendar,
         exposures: Iterable[sympy.Expr] | None = None,
-    ) -> "Panel":
+    ) -> Panel:
         """From the name of a series, a time and the counts, for each sample. Exposures add up as in `Data`."""
         names, times, labels = (_numbering() for _ in range(3))
         entries: list[int] = []
@@ -70,7 +70,7 @@ class Panel(Observed, Mapping[Hashable, Data]):
         return panel
 
     @classmethod
-    def of_series(cls, series: Mapping[Hashable, Data]) -> "Panel":
+    def of_series(cls, series: Mapping[Hashable, Data]) -> Panel:
         """From each series by its name."""
         if not series:
             raise ExactFilterError("the panel has no series")
@@ -125,7 +125,7 @@ class Panel(Observed, Mapping[Hashable, Data]):
         visits = self._entries[self._starts[position] : self._starts[position + 1], 0]
         return [self.times[visit] for visit in sorted(set(visits.tolist()))]
 
-    def take(self, positions: Integers) -> "Panel":
+    def take(self, positions: Integers) -> Panel:
         """The series at these distinct positions, with the `times` and `labels` of them all."""
         part = copy.copy(self)
         lengths = self._starts[positions + 1] - self._starts[positions]
@@ -138,7 +138,7 @@ class Panel(Observed, Mapping[Hashable, Data]):
         return part
 
     @functools.cached_property
-    def distinct(self) -> tuple["Panel", Integers]:
+    def distinct(self) -> tuple[Panel, Integers]:
         """The panel without repeated series, and where in it each of these stands."""
         content = self._entries.tobytes()
         ends = (self._starts * self._entries[0].nbytes).tolist()

@@ -3,7 +3,6 @@
 import collections
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias, TypeVar
 
 import gmpy2
 import numpy as np
@@ -14,11 +13,10 @@ from exactfilter.arithmetic.numbers import sign
 from exactfilter.data.calendar import Calendar, read_alike, read_time, shows_fractions
 from exactfilter.errors import ExactFilterError, shown
 
-T = TypeVar("T")
-Label: TypeAlias = Hashable
-Sample: TypeAlias = tuple[tuple[Label, int], ...]  # each label once, with a positive count
-SampleLike: TypeAlias = Iterable[Label]  # the values, or a mapping of values to counts
-Exposures: TypeAlias = "parameters.Parameter | Iterable[object] | None"
+type Label = Hashable
+type Sample = tuple[tuple[Label, int], ...]  # each label once, with a positive count
+type SampleLike = Iterable[Label]  # the values, or a mapping of values to counts
+type Exposures = parameters.Parameter | Iterable[object] | None
 
 
 def as_label(value: object) -> Label:
@@ -116,7 +114,7 @@ class Data(Observed, Mapping[sympy.Expr, dict[Label, int]]):
     Data({0: {'a': 2, 'b': 1}, 1/2: {'a': 1, 'c': 1}})
     """
 
-    def __init__(
+    def __init__[T](
         self,
         samples: Mapping[T, SampleLike] | Iterable[tuple[T, SampleLike]],
         calendar: Calendar | None = None,

@@ -1,17 +1,17 @@
 """Plots. Matplotlib is an extra, and is imported only when something is drawn."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy import matplotlib.axes
+lazy from matplotlib import dates as date_axes
+lazy from matplotlib import figure, pyplot
 
 from exactfilter.display.tables import printable
 from exactfilter.errors import ExactFilterError
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes as Axes
+type Axes = matplotlib.axes.Axes  # an alias is not evaluated, so signatures can be read without the extra
 
 
 class Point(NamedTuple):
@@ -36,10 +36,10 @@ def axes(ax: Axes | None = None, window: bool = True) -> Axes:
     if ax is not None:
         return ax
     try:
-        from matplotlib import figure, pyplot
+        new_figure = pyplot.figure if window else figure.Figure
     except ImportError:
         raise ExactFilterError("plots need Matplotlib; install the extra `plot`") from None
-    return (pyplot.figure if window else figure.Figure)(figsize=(8, 4.5), layout="constrained").subplots()
+    return new_figure(figsize=(8, 4.5), layout="constrained").subplots()
 
 
 def _shortened(words: str, length: int) -> str:
@@ -61,8 +61,6 @@ def _time_axis(
     """Where a time goes on the axis, and the axis's name."""
     if dates is None:
         return float, "time"
-    from matplotlib import dates as date_axes
-
     if dates(min(times)) < np.datetime64("0600") or dates(max(times)) > np.datetime64("9000"):  # Matplotlib's range
         start = np.datetime64(0, "D")
         day = np.timedelta64(1, "D")

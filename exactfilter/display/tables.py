@@ -4,25 +4,24 @@ import csv
 import dataclasses
 import datetime
 import html
+import io
 import json
 import re
-import types
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal
 
 import gmpy2
 import sympy
 from rich.cells import cell_len
+lazy import pandas
 
 from exactfilter.arithmetic import doubles, printing
 from exactfilter.errors import ExactFilterError, shown
 
-if TYPE_CHECKING:
-    import pandas
-
-Cell: TypeAlias = sympy.Basic | int | float | str | datetime.date | None
-Floats: TypeAlias = bool | Literal["rounded"]
-JsonCell: TypeAlias = int | float | str | None
+type DataFrame = pandas.DataFrame  # an alias is not evaluated, so signatures can be read without the extra
+type Cell = sympy.Basic | int | float | str | datetime.date | None
+type Floats = bool | Literal["rounded"]
+type JsonCell = int | float | str | None
 
 _WIDEST_PADDING = 60  # a longer cell pushes only its own row aside
 _FORMULA = re.compile(r"'*[=+\-@]|[\t\r]")
@@ -101,11 +100,9 @@ class Table:
 
     def csv(self) -> str:
         """With a header line, and no title."""
-        lines: list[str] = []
-        # The usual line end stays until the cells are quoted, since it decides which of them need quotes.
-        writer = csv.writer(types.SimpleNamespace(write=lines.append))
-        writer.writerows(map(_csv_cell, row) for row in (self.columns, *self.rows))
-        return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in (self.columns, *self.rows))
+        return text.getvalue()
 
     def records(self) -> list[dict[str, JsonCell]]:
         """Each row by column name, with results as text."""
@@ -125,7 +122,7 @@ class Table:
         opening.append(rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}")
         return "\n".join([*opening, line(self.columns), r"\hline", *map(line, self.rows), r"\end{tabular}"])
 
-    def dataframe(self, floats: Floats = False) -> "pandas.DataFrame":
+    def dataframe(self, floats: Floats = False) -> DataFrame:
         """A DataFrame whose cells are still SymPy results, or with `floats` doubles.
 
         A number that a double cannot hold is then refused, unless `floats="rounded"` lets it become zero.
@@ -133,11 +130,11 @@ class Table:
         if floats not in (False, True, "rounded"):
             raise ExactFilterError(f"floats must be True, False or 'rounded', not {shown(floats)}")
         try:
-            import pandas
+            frame = pandas.DataFrame
         except ImportError:
             raise ExactFilterError("a DataFrame needs pandas; install the extra `pandas`") from None
         rows = [[_double(cell, floats == "rounded") for cell in row] for row in self.rows] if floats else self.rows
-        return pandas.DataFrame(list(rows), columns=list(self.columns))
+        return frame(list(rows), columns=list(self.columns))
 
 
 def _double(cell: Cell, rounded: bool) -> object:

@@ -30,6 +30,7 @@ from exactfilter.lattices.lattice import Counts, Lattice
 from exactfilter.parametric import Parametric
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, magnitude, timed, track
+lazy from exactfilter.duals.sums import Sum
 
 _SYMBOLS_UP_TO = 6  # the rates up to this total show which symbols a dual has that is given by code
 _WAY_OUT = "Use smaller counts, or ask for digits and fewer of them"
@@ -65,9 +66,7 @@ class Dual(Parametric, abc.ABC):
     def jump_rates(self, total: int) -> Mapping[int, Parameter]:
         """The rate of jumping from `total` >= 1 to each lower total. Those left out are zero."""
 
-    def __add__(self, other: "Dual") -> "Dual":
-        from exactfilter.duals.sums import Sum  # a subclass
-
+    def __add__(self, other: Dual) -> Dual:
         return Sum(self, other) if isinstance(other, Dual) else NotImplemented
 
     def __eq__(self, other: object) -> bool:
@@ -93,7 +92,7 @@ class Dual(Parametric, abc.ABC):
         """A fault in the rates matters only once the data reach it."""
         try:
             return list(self.rates_from(total).values())
-        except (ExactFilterError, LookupError):
+        except ExactFilterError, LookupError:
             return []
 
     def _substituted(self, values: dict[str, sympy.Expr]) -> Self:
@@ -110,7 +109,7 @@ class Dual(Parametric, abc.ABC):
         return each(Kind.NONNEGATIVE, *(rate for total in totals for rate in self.rates_from(total).values()))
 
     @property
-    def steady(self) -> "Dual":
+    def steady(self) -> Dual:
         """The dual that runs on the gaps of a history. It is this one, unless the speed changes."""
         return self
 
@@ -123,7 +122,7 @@ class Dual(Parametric, abc.ABC):
         """Whether it is a theorem that this dual is reversible under `prior`. Other pairs are checked first."""
         return self.frozen
 
-    def part_to_check(self, prior: Prior) -> "Dual":
+    def part_to_check(self, prior: Prior) -> Dual:
         """A dual, as simple as may be, that is reversible under `prior` exactly if this one is."""
         return self
 

@@ -9,7 +9,7 @@ from sympy import KroneckerDelta, binomial, factorial
 from exactfilter.arithmetic import counts
 from exactfilter.arithmetic.counts import is_surely_positive, rising
 
-Rate = Callable[[sympy.Expr], sympy.Expr]  # of leaving a total from 1 up, which may be a symbol
+type Rate = Callable[[sympy.Expr], sympy.Expr]  # of leaving a total from 1 up, which may be a symbol
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,5 +94,5 @@ def between_vectors(of_totals: sympy.Expr, start: Sequence[sympy.Expr], end: Seq
     if len(start) == 1:
         return of_totals
     m, n = sympy.Add(*start), sympy.Add(*end)
-    share = sympy.Mul(*map(binomial, start, end)) / binomial(m, n)
+    share = sympy.Mul(*map(binomial, start, end, strict=True)) / binomial(m, n)
     return sympy.Piecewise((share * of_totals, n <= m), (0, True))

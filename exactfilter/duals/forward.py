@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import sympy
 
@@ -14,7 +14,7 @@ from exactfilter.arithmetic.numbers import proven_ball, sign
 from exactfilter.errors import ExactFilterError, PrecisionError, shown
 from exactfilter.resources import track
 
-Terms: TypeAlias = dict[sympy.Expr, list[Value]]  # for each rate r, the coefficients of the t^k exp(-r t)
+type Terms = dict[sympy.Expr, list[Value]]  # for each rate r, the coefficients of the t^k exp(-r t)
 
 
 class Falling(Protocol):

@@ -61,5 +61,5 @@ class JumpProcess(Dual):
         Cost(pairs * _RATE_SECONDS, pairs * 200).require(f"Reading every rate up to {top:,}", "Use smaller counts")
         return super().inputs_up_to(top)
 
-    def _substituted(self, values: dict[str, sympy.Expr]) -> "JumpProcess":
+    def _substituted(self, values: dict[str, sympy.Expr]) -> JumpProcess:
         return super()._substituted({name: value for name, value in values.items() if name in self.symbols})

@@ -30,7 +30,7 @@ class Rates(NamedTuple):
     inputs: frozenset[sympy.Expr]
 
     @classmethod
-    def checked(cls, total: int, given: Mapping[int, Parameter]) -> "Rates":
+    def checked(cls, total: int, given: Mapping[int, Parameter]) -> Rates:
         """From what `jump_rates(total)` returned."""
         if not isinstance(given, Mapping):
             raise ExactFilterError(f"jump_rates must map totals to rates, as in {{total - 1: 2}}, not {shown(given)}")

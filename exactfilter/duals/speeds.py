@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Protocol, Self, TypeAlias
+from typing import Protocol, Self
 
 import sympy
 
@@ -24,7 +24,7 @@ class ByTime(Protocol):
         """Each time with its speed."""
 
 
-SpeedLike: TypeAlias = "Parameter | ByTime | Speeds"
+type SpeedLike = Parameter | ByTime | Speeds
 
 
 class Speeds(Parametric):

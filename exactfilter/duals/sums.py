@@ -48,7 +48,7 @@ class Sum(Clocked):
         return forward.canonical(rate) if self.clock is None else rate
 
     def leaving_values(self, arithmetic: Arithmetic, totals: range) -> list[Value]:
-        return list(map(operator.add, *(part.leaving_values(arithmetic, totals) for part in self._parts)))
+        return list(map(operator.add, *(part.leaving_values(arithmetic, totals) for part in self._parts), strict=True))
 
     @property
     def frozen(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import ItemsView, Iterator, Mapping, Sequence, ValuesView
 
 import sympy
 
-Totals = tuple[int, int]
+type Totals = tuple[int, int]
 
 
 class TransitionTable(Mapping[Totals, sympy.Expr]):

@@ -39,7 +39,7 @@ class Exponents(NamedTuple):
     terms: float = 1
     tried: Doubles = np.zeros(1)
 
-    def spread(self, exponents: Collection[sympy.Expr]) -> "Exponents":
+    def spread(self, exponents: Collection[sympy.Expr]) -> Exponents:
         """After a product with a sum of the exponentials of these."""
         if len(self.tried) * len(exponents) > 100_000:
             return self._replace(terms=magnitude(self.terms * (1 + math.sqrt(len(exponents)))))
@@ -72,14 +72,14 @@ class Bounds:
         """The range of each label's counts."""
         return tuple(side.high - side.low for side in self.sides.values())
 
-    def filled(self, sides: Mapping[Label, Side], top: int, most: float = math.inf) -> "Bounds":
+    def filled(self, sides: Mapping[Label, Side], top: int, most: float = math.inf) -> Bounds:
         """With every point of this box up to the level `top`, but no more than `most`."""
         widths = tuple(sorted(side.high - side.low for side in sides.values() if side.high > side.low))
         bottom = sum(side.low for side in sides.values())
         top = min(top, bottom + sum(widths))
         return dataclasses.replace(self, sides=sides, top=top, size=int(min(most, count_points(widths, top - bottom))))
 
-    def observed(self, sample: Sample, repeats: Collection[Label]) -> "Bounds":
+    def observed(self, sample: Sample, repeats: Collection[Label]) -> Bounds:
         """`repeats` are the labels that a component must already have."""
         sides = dict(self.sides)
         for label, count in sample:
@@ -92,20 +92,20 @@ class Bounds:
             return self.filled(sides, top, self.size)
         return dataclasses.replace(self, sides=sides, top=top)
 
-    def lumped(self, labels: Iterable[Label]) -> "Bounds":
+    def lumped(self, labels: Iterable[Label]) -> Bounds:
         """With `labels` in one slot."""
         sides = dict(self.sides)
         gone = [sides.pop(label) for label in (*labels, Slot.LUMPED) if label in sides]
         sides[Slot.LUMPED] = Side(sum(side.low for side in gone), sum(side.high for side in gone))
         return self.filled(sides, self.top, self.size)
 
-    def kept(self, step: Keep) -> "Bounds":
+    def kept(self, step: Keep) -> Bounds:
         """After pruning."""
         columns = zip(step.labels, zip(*step.rows, strict=True), strict=True)
         sides = {label: Side(min(column), max(column)) for label, column in columns}
         return dataclasses.replace(self, sides=sides, top=max(map(sum, step.rows)), size=len(step.rows))
 
-    def joined(self, other: "Bounds") -> "Bounds":
+    def joined(self, other: Bounds) -> Bounds:
         """Of the product of two mixtures."""
         sides = dict(self.sides)
         for label, (low, high, _) in other.sides.items():

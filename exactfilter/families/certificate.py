@@ -48,7 +48,7 @@ class Certificate:
 
     @classmethod
     @functools.lru_cache(maxsize=1024)
-    def of(cls, prior: Dirichlet, labels: tuple[Label, ...], alive: int) -> "Certificate":
+    def of(cls, prior: Dirichlet, labels: tuple[Label, ...], alive: int) -> Certificate:
         """For mixtures of these `labels` under `prior`."""
         masses = list(map(prior.base.mass, labels))
         shapes = (prior.theta * mass for mass in masses if mass is not None)

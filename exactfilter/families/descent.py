@@ -47,7 +47,7 @@ class Descent:
     step: Descend
 
     @classmethod
-    def of(cls, arithmetic: Arithmetic, prior: object, dual: Dual, step: Descend) -> "Descent":
+    def of(cls, arithmetic: Arithmetic, prior: object, dual: Dual, step: Descend) -> Descent:
         """Only Fleming-Viot makes such steps."""
         return cls(arithmetic, cast(Dirichlet, prior), cast(Kingman, dual), step)
 
@@ -81,7 +81,7 @@ class Descent:
         floor = self.dual.tail.likely(INFINITY, estimate(self.step.gap), cut_bits(self.arithmetic)).start
         return floor if _FEW_LINEAGES < floor < self._cap(()) else 0
 
-    def _band(self, cap: int) -> "Band":
+    def _band(self, cap: int) -> Band:
         return _band(self.arithmetic, self.dual, self.step.gap, range(self._floor, cap + 1))
 
     def _weights(self, cells: Sequence[Sequence[Label]], columns: Integers, cap: int) -> Array:

@@ -74,11 +74,11 @@ class Polynomial(NamedTuple):
         """The degree."""
         return self.lowest + len(self.coefficients) - 1
 
-    def without_constant(self) -> "Polynomial":
+    def without_constant(self) -> Polynomial:
         """Without the component in which the value has died out."""
         return self if self.lowest else Polynomial(1, self.coefficients[1:], self.omitted)
 
-    def times(self, arithmetic: Arithmetic, other: "Polynomial") -> "Polynomial":
+    def times(self, arithmetic: Arithmetic, other: Polynomial) -> Polynomial:
         """The product."""
         product = arithmetic.convolve(self.coefficients, other.coefficients)
         omitted = self.omitted + other.omitted + self.omitted * other.omitted
@@ -132,7 +132,7 @@ class GammaProcess:
         return sympy.exp(self.speed * self.beta * gap / 2)
 
     @remembered
-    def cells(self, arithmetic: Arithmetic) -> "GammaCells":
+    def cells(self, arithmetic: Arithmetic) -> GammaCells:
         """The one family, with its states, that all laws of this process share in an arithmetic."""
         return GammaCells(arithmetic, self)
 

@@ -19,7 +19,7 @@ class Extremes:
     shortest: sympy.Expr | None = None
     least_exposure: sympy.Expr | None = None
 
-    def including(self, steps: Iterable[Step], room: int = 1) -> "Extremes":
+    def including(self, steps: Iterable[Step], room: int = 1) -> Extremes:
         """A bound that moves restarts the filter. With `room` to spare it moves seldom."""
         larger: dict[Label, int] = {}
         shortest, least = self.shortest, self.least_exposure

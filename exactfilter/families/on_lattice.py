@@ -45,7 +45,7 @@ class Thinning:
 
     def above_floors(self, counts: Sides) -> Sides:
         """The counts without those individuals."""
-        return tuple(map(operator.sub, counts, self.floors))
+        return tuple(map(operator.sub, counts, self.floors, strict=True))
 
 
 class OnLattice(LabelledCounts):
@@ -161,7 +161,7 @@ class OnLattice(LabelledCounts):
         return Mixture(state.labels, targets.columns + _column(thinning.floors), weights)
 
     def _axes_cost(self, thinning: Thinning) -> Cost:
-        widths = tuple(map(operator.sub, thinning.high, thinning.low))
+        widths = tuple(map(operator.sub, thinning.high, thinning.low, strict=True))
         shared = thinning.above_floors(thinning.low)
         top = thinning.top - sum(thinning.low)
         return by_axes.cost(self.arithmetic, widths, top, shared, thinning.cap - thinning.alive)

@@ -23,7 +23,7 @@ class PartitionBounds:
     exponents: Exponents = Exponents()  # noqa: RUF009 - immutable
 
     @classmethod
-    def of(cls, partition: Partition) -> "PartitionBounds":
+    def of(cls, partition: Partition) -> PartitionBounds:
         """Of a single partition."""
         return cls(partition, sum(partition), 1, len(partition))
 
@@ -32,14 +32,14 @@ class PartitionBounds:
         """How many partitions there are within these bounds."""
         return self.size if self.size > _HOPELESS else count_within(self.envelope, self.top)
 
-    def filled(self, top: int, longest: int) -> "PartitionBounds":
+    def filled(self, top: int, longest: int) -> PartitionBounds:
         """With all that lie below, up to a level and a number of groups."""
         if self.size > _HOPELESS:
             return self
         envelope = partition_of(min(most, top // rank) for rank, most in enumerate(self.envelope[:longest], 1))
         return dataclasses.replace(self, envelope=envelope, top=top, size=count_within(envelope, top))
 
-    def times(self, other: "PartitionBounds") -> "PartitionBounds":
+    def times(self, other: PartitionBounds) -> PartitionBounds:
         """The group of rank i + j + 1 in a product is at most those of ranks i + 1 and j + 1 in its factors."""
         if max(self.size, other.size) > _HOPELESS:
             return max(self, other, key=lambda bounds: bounds.size)
@@ -54,7 +54,7 @@ class PartitionBounds:
             size = min(size, self.size * max(1, 4 * len(other.envelope) * len(set(other.envelope))))
         return dataclasses.replace(both, size=size, trimmed=self.trimmed, exponents=exponents)
 
-    def matchings(self, other: "PartitionBounds") -> float:
+    def matchings(self, other: PartitionBounds) -> float:
         """About how many ways there are to give the groups of `other` partners of different sizes, over all pairs."""
         sizes = min(len(self.envelope), round(math.sqrt(self.top)))
         ways = math.prod(math.comb(sizes + alike, alike) for alike in collections.Counter(other.envelope).values())

@@ -112,7 +112,7 @@ class Redraws(Coefficients):
             case Join(future) if isinstance(other := outline(self, future).sizes, _WithRuns):
                 _, cost = self._evaluated(sizes, runs.joined(other.runs))
             case Keep():
-                runs = runs.only(runs.levels <= max(sizes.top, runs.levels.min()))
+                runs = runs.only(runs.levels <= max(sizes.top, int(runs.levels.min())))
         return dataclasses.replace(sizes, runs=runs), cost
 
     def _evaluated(self, sizes: _WithRuns, runs: Runs) -> tuple[_WithRuns, Cost]:
@@ -121,11 +121,14 @@ class Redraws(Coefficients):
         assert arithmetic.balls
         heavy = runs.heavy(arithmetic.balls.precision)
         prepared = tuple(np.maximum(sizes.prepared, heavy.counts[:-1].max(axis=1)).tolist())
+        rows: float
         if prior.adds_up_two_atoms:
-            rows, size = _DIRECT_A_LEVEL * (sum(prepared) - sum(sizes.prepared)), sum(prepared)
+            size = sum(prepared)
+            rows = _DIRECT_A_LEVEL * (size - sum(sizes.prepared))
         else:
             unseen = heavy.unseen()
-            rows, size = unseen.sum(), round(math.sqrt(np.average(heavy.levels**2.0, weights=unseen)))
+            rows = float(unseen.sum())
+            size = round(math.sqrt(np.average(heavy.levels**2.0, weights=unseen)))
         preparing = prior.atoms_cost(arithmetic, prepared) - prior.atoms_cost(arithmetic, sizes.prepared)
         looking_up = arithmetic.cost(_OPERATIONS_A_RUN * int(heavy.many.sum()), 0)
         cost = preparing + looking_up + prior.evaluation_cost(arithmetic, float(rows), size)

@@ -25,7 +25,7 @@ class Runs:
     gaps: int = 0  # that have passed
 
     @classmethod
-    def first(cls, atoms: int) -> "Runs":
+    def first(cls, atoms: int) -> Runs:
         """One run, without observations."""
         return cls(np.zeros((atoms + 1, 1), np.int64), np.zeros(1), np.ones(1, np.int64))
 
@@ -54,20 +54,20 @@ class Runs:
         logs = self._log_bounds - log_points - _SLACK_A_VALUE * self.counts[-1]
         return float(np.logaddexp.reduce(logs + np.log(self.many)))
 
-    def only(self, chosen: Mask) -> "Runs":
+    def only(self, chosen: Mask) -> Runs:
         """Some of the runs."""
         return Runs(self.counts[:, chosen], self.logs[chosen], self.many[chosen], self.gaps)
 
-    def heavy(self, bits: int) -> "Runs":
+    def heavy(self, bits: int) -> Runs:
         """Those whose weight may be above the rounding error of the total."""
         log_total = min(self._log_total, self._log_bounds.max())
         return self.only(self._log_bounds > log_total - bits * math.log(2))
 
-    def observed(self, counts: Integers) -> "Runs":
+    def observed(self, counts: Integers) -> Runs:
         """After a sample with these counts."""
         return Runs(self.counts + counts[:, None], self.logs, self.many, self.gaps)
 
-    def waited(self, mean_redraws: float) -> "Runs":
+    def waited(self, mean_redraws: float) -> Runs:
         """After a gap, in which a new run may begin. If they are too many, the two nearest become one."""
         counts = np.column_stack([self.counts, np.zeros(len(self.counts), np.int64)])
         logs = np.append(self.logs - self._log_total - mean_redraws, math.log(-math.expm1(-mean_redraws)))
@@ -78,7 +78,7 @@ class Runs:
         runs.many[older] += runs.many[older + 1]
         return runs.only(np.arange(len(logs)) != older + 1)
 
-    def joined(self, future: "Runs") -> "Runs":
+    def joined(self, future: Runs) -> Runs:
         """Each of these, continued by each of the `future`."""
         counts = (self.counts[:, :, None] + future.counts[:, None]).reshape(len(self.counts), -1)
         logs = np.add.outer(self.logs, future.logs).ravel()
@@ -86,7 +86,7 @@ class Runs:
 
     def unseen(self) -> Doubles:
         """About how many of the `many` have counts that no earlier run had, so that M(m) is not yet known."""
-        length = self.levels / max(1, self.levels.max()) * min(self.gaps, self.many.sum())
+        length = self.levels / self.levels.max(initial=1) * min(self.gaps, float(self.many.sum()))
         earlier_runs = self.gaps - length
         typical_counts = (1.0 + self.levels) ** min(self.dimension / 2, 10)
         unseen: Doubles = self.many / (1 + earlier_runs / typical_counts)

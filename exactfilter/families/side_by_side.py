@@ -58,7 +58,7 @@ class SideBySide:
         panel: Panel,
         times: Sequence[sympy.Expr],
         labels: Sequence[Label],
-    ) -> "SideBySide | None":
+    ) -> SideBySide | None:
         """The panel with a cell for its own labels, for `labels` and for the rest; None if this route does not apply.
 
         A series that lacks one of the `times` has an empty sample there, which changes nothing at stationarity.
@@ -73,15 +73,15 @@ class SideBySide:
         pooled = dirichlet.with_base(dirichlet.base.pooled(cells))
         return cls(pooled, dual, gaps, panel.counts(times, list(pooled.base.atoms)))
 
-    def take(self, positions: Integers) -> "SideBySide":
+    def take(self, positions: Integers) -> SideBySide:
         """Some of the series."""
         return dataclasses.replace(self, counts=self.counts[positions])
 
-    def until(self, time: int) -> "SideBySide":
+    def until(self, time: int) -> SideBySide:
         """The series up to one of the times."""
         return dataclasses.replace(self, gaps=self.gaps[:time], counts=self.counts[:, : time + 1])
 
-    def seeing(self, time: int, cell: int, count: int) -> "SideBySide":
+    def seeing(self, time: int, cell: int, count: int) -> SideBySide:
         """With more observations of one cell at one time."""
         counts = self.counts.copy()
         counts[:, time, cell] += count

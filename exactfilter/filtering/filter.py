@@ -4,7 +4,6 @@ import abc
 import dataclasses
 import itertools
 from collections.abc import Container
-from typing import Generic, TypeVar
 
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic
@@ -12,13 +11,10 @@ from exactfilter.arithmetic.shelf import Shelf
 from exactfilter.filtering.history import Descend, History, Join, Keep, Lump, Observe, Start, Step, Wait
 from exactfilter.resources import Cost, track
 
-State = TypeVar("State")
-Sizes = TypeVar("Sizes")
-
 _LOOK_BACK = 300  # steps; any further, and pricing a route that is never taken would be quadratic
 
 
-class Family(abc.ABC, Generic[State, Sizes]):
+class Family[State, Sizes](abc.ABC):
     """One kind of finite, unnormalized mixture, in one arithmetic. States are immutable.
 
     `Sizes` is an outline of a state without its numbers: enough to tell beforehand what each step will cost.
@@ -66,7 +62,7 @@ class Family(abc.ABC, Generic[State, Sizes]):
         """The sizes after a step, and its cost. Before the start there are none."""
 
 
-def filtered(family: Family[State, Sizes], history: History) -> State:
+def filtered[State, Sizes](family: Family[State, Sizes], history: History) -> State:
     """The unnormalized law after `history`. It goes on from the latest state that is known."""
     if history in family.states:
         return family.states[history]
@@ -92,14 +88,14 @@ def filtered(family: Family[State, Sizes], history: History) -> State:
 
 
 @dataclasses.dataclass(frozen=True)
-class Outline(Generic[Sizes]):
+class Outline[Sizes]:
     """The sizes of the state after a history, and the cost of all its steps, apart from those of a joined future."""
 
     sizes: Sizes
     cost: Cost
 
 
-def outline(family: Family[State, Sizes], history: History) -> Outline[Sizes]:
+def outline[State, Sizes](family: Family[State, Sizes], history: History) -> Outline[Sizes]:
     """What `filtered` would do, without doing it."""
     known = family.outlines
     for point in _since(history, known):
@@ -109,7 +105,7 @@ def outline(family: Family[State, Sizes], history: History) -> Outline[Sizes]:
     return known[history]
 
 
-def cost_of(family: Family[State, Sizes], history: History, done: Container[History] = ()) -> Cost:
+def cost_of[State, Sizes](family: Family[State, Sizes], history: History, done: Container[History] = ()) -> Cost:
     """The cost of `filtered` from the latest point that is `done`, if one is near."""
     if history in done:
         return Cost()
@@ -120,7 +116,7 @@ def cost_of(family: Family[State, Sizes], history: History, done: Container[Hist
     return own + cost_of(family, history.step.future, done) if isinstance(history.step, Join) else own
 
 
-def exceeds(family: Family[State, Sizes], history: History, seconds: float) -> bool:
+def exceeds[State, Sizes](family: Family[State, Sizes], history: History, seconds: float) -> bool:
     """Price the steps that have no outline yet, apart from the last, and stop if their cost passes `seconds`."""
     return any(outline(family, point).cost.seconds > seconds for point in _since(history, family.outlines)[:-1])
 

@@ -48,12 +48,12 @@ class Given:
     smoothed: bool = False
 
     @classmethod
-    def all_of(cls, history: History) -> "Given":
+    def all_of(cls, history: History) -> Given:
         """At the end of `history`."""
         return cls(Series(history), history.length - 1)
 
     @classmethod
-    def after(cls, steps: Iterable[Step]) -> "Given":
+    def after(cls, steps: Iterable[Step]) -> Given:
         """After these steps from the prior."""
         return cls.all_of(History.of([Start(), *steps]))
 
@@ -82,7 +82,7 @@ class Given:
             return self.past
         return History(self.past, Join(self.series.futures[self.position], self.seen_again))
 
-    def followed_by(self, step: Step) -> "Given":
+    def followed_by(self, step: Step) -> Given:
         """With one more step at this time."""
         if not self.smoothed:
             return Given.all_of(History(self.past, step))

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 import sympy
 
@@ -64,11 +63,11 @@ class Keep:
 class Join:
     """The later data become known. The signal is reversible, so they are a history of their own, run backwards."""
 
-    future: "History"
+    future: History
     shared: frozenset[Label]  # the labels seen on both sides
 
 
-Step: TypeAlias = Start | Descend | Observe | Wait | Lump | Keep | Join
+type Step = Start | Descend | Observe | Wait | Lump | Keep | Join
 
 
 class History:
@@ -79,7 +78,7 @@ class History:
     (4, 3, ('a', 'b'), True, False)
     """
 
-    def __init__(self, previous: "History | None", step: Step) -> None:
+    def __init__(self, previous: History | None, step: Step) -> None:
         self.previous, self.step = previous, step
         self.first: Step = previous.first if previous else step
         self.length: int = 1 + (previous.length if previous else 0)
@@ -95,7 +94,7 @@ class History:
             self.label_count += len(new)
 
     @classmethod
-    def of(cls, steps: Iterable[Step]) -> "History":
+    def of(cls, steps: Iterable[Step]) -> History:
         """The history of these steps, of which the first is a `Start` or a `Descend`."""
         first, *others = steps
         return functools.reduce(cls, others, cls(None, first))
@@ -103,7 +102,7 @@ class History:
     def __reduce__(self) -> tuple[object, ...]:
         return History.of, (self.steps,)  # flat, since pickle would recurse along the chain
 
-    def backwards(self) -> Iterator["History"]:
+    def backwards(self) -> Iterator[History]:
         """This history, and each shorter one that it extends."""
         history: History | None = self
         while history:

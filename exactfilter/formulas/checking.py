@@ -20,7 +20,7 @@ from exactfilter.judge import DIGITS, Equation, Judge, Verdict, weakest
 from exactfilter.resources import timed, track
 from exactfilter.verification.report import SAMPLED, Check, Claim
 
-Case = Mapping[str, Parameter]
+type Case = Mapping[str, Parameter]
 
 
 def check_formula(formula: Parameter, truth: Callable[..., Parameter], cases: Iterable[Case]) -> Check:

@@ -20,7 +20,7 @@ from exactfilter.formulas.lowering import Lowering, Unsupported
 from exactfilter.formulas.rounding import Bounded, Condition, Machine, Number, Pair, Step
 from exactfilter.resources import check_deadline, timed
 
-Array = NDArray[np.generic]
+type Array = NDArray[np.generic]
 
 DOUBLE_DIGITS = 15
 _PLAIN_DIGITS = 13  # for more, the bound in doubles seldom suffices
@@ -114,7 +114,7 @@ class Function:
         self.digits = checked_digits(digits) or DOUBLE_DIGITS
         self.names = tuple(self._formula.names)
 
-    def __reduce__(self) -> tuple[type["Function"], tuple[Parameter, int]]:
+    def __reduce__(self) -> tuple[type[Function], tuple[Parameter, int]]:
         return Function, (self._form, self.digits)
 
     def __repr__(self) -> str:

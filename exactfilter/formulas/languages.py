@@ -35,13 +35,13 @@ class Language:
     rule: str
     function: str
 
-    def written(self, number: "Code | SupportsFloat") -> str:
+    def written(self, number: Code | SupportsFloat) -> str:
         """The text of an expression, or of a double."""
         return number.text if isinstance(number, Code) else repr(float(number)).replace("inf", self.infinity)
 
 
-def _binary(operator: str, reflected: bool = False) -> Callable[["Code", "Code | SupportsFloat"], "Code"]:
-    def method(self: "Code", other: "Code | SupportsFloat") -> "Code":
+def _binary(operator: str, reflected: bool = False) -> Callable[[Code, Code | SupportsFloat], Code]:
+    def method(self: Code, other: Code | SupportsFloat) -> Code:
         language = self.language
         sign = {"&": language.both, "|": language.either}.get(operator, operator)
         left, right = map(language.written, (other, self) if reflected else (self, other))
@@ -61,7 +61,7 @@ class Code:
     __radd__, __rsub__, __rmul__, __rtruediv__, __rand__, __ror__ = (_binary(sign, reflected=True) for sign in "+-*/&|")
     __lt__, __le__, __gt__, __ge__ = map(_binary, ("<", "<=", ">", ">="))
 
-    def __neg__(self) -> "Code":
+    def __neg__(self) -> Code:
         return Code(f"(-{self.text})", self.language)
 
 

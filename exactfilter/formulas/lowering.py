@@ -30,7 +30,7 @@ class Lowering:
     """One scope: the formula, or the body of a loop in it. What does not depend on the index is left to `outer`."""
 
     def __init__(
-        self, machine: Machine, symbols: Mapping[sympy.Symbol, Bounded], outer: "Lowering | None" = None
+        self, machine: Machine, symbols: Mapping[sympy.Symbol, Bounded], outer: Lowering | None = None
     ) -> None:
         self._machine, self._symbols, self._outer = machine, symbols, outer
         self._known: dict[tuple[sympy.Expr, bool], Bounded] = {}

@@ -11,7 +11,6 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 import sympy
@@ -19,11 +18,11 @@ from numpy.typing import NDArray
 
 from exactfilter.formulas.languages import Code
 
-Number: TypeAlias = NDArray[np.floating] | np.floating | Code | float
-Condition: TypeAlias = NDArray[np.bool_] | np.bool_ | Code | bool
-Pair: TypeAlias = tuple[Number, Number]  # a value, and a bound on its error
-Rule: TypeAlias = Callable[..., Pair]  # of a machine, and of one `Bounded` for each argument
-Step: TypeAlias = Callable[["Bounded", "Bounded"], "Bounded"]
+type Number = NDArray[np.floating] | np.floating | Code | float
+type Condition = NDArray[np.bool_] | np.bool_ | Code | bool
+type Pair = tuple[Number, Number]  # a value, and a bound on its error
+type Rule = Callable[..., Pair]  # of a machine, and of one `Bounded` for each argument
+type Step = Callable[[Bounded, Bounded], Bounded]
 
 MAX_STEPS = 10**7  # of one loop
 _LIBRARY = 8  # rounding units
@@ -35,20 +34,20 @@ _VANISHING = -20_000  # exp of this is below `tiny` in any format
 class Bounded:
     """The truth is within `error` of `value`. Its operators apply the rules."""
 
-    machine: "Machine"
+    machine: Machine
     value: Number
     error: Number
 
-    def __add__(self, other: "Bounded") -> "Bounded":
+    def __add__(self, other: Bounded) -> Bounded:
         return add(self, other)
 
-    def __mul__(self, other: "Bounded") -> "Bounded":
+    def __mul__(self, other: Bounded) -> Bounded:
         return multiply(self, other)
 
-    def __truediv__(self, other: "Bounded") -> "Bounded":
+    def __truediv__(self, other: Bounded) -> Bounded:
         return divide(self, other)
 
-    def __neg__(self) -> "Bounded":
+    def __neg__(self) -> Bounded:
         return negate(self)
 
     def is_accurate(self, tolerance: float) -> Condition:

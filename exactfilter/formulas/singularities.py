@@ -16,7 +16,7 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.formulas.laurent import Expansion, NoExpansion, TooShort
 from exactfilter.resources import check_deadline
 
-Values = Mapping[sympy.Symbol, sympy.Expr]
+type Values = Mapping[sympy.Symbol, sympy.Expr]
 
 _PRECISIONS = (128, 2048, 1 << 14)  # a divisor that cancels looks like zero at first
 _LENGTHS = (2, 4, 8, 16, 32)
@@ -151,7 +151,7 @@ def _limit(node: sympy.Expr, point: Values) -> sympy.Expr:
                 value = Expansion(exact, variable, centre, length, factors, sign_at).limit(node)
             except TooShort:
                 continue
-            except (NoExpansion, ZeroDivisionError):
+            except NoExpansion, ZeroDivisionError:
                 break
             if is_finite_and_real(value) and _is_regular(value, point):
                 return value

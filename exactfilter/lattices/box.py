@@ -12,7 +12,7 @@ from exactfilter.arithmetic.arrays import ABSENT, Array, Integers, Links
 from exactfilter.arithmetic.base import Arithmetic, shelved
 from exactfilter.resources import magnitude
 
-Sides = tuple[int, ...]
+type Sides = tuple[int, ...]
 
 
 def strides_of(sides: Sequence[int]) -> Integers:
@@ -109,7 +109,7 @@ def box_of(arithmetic: Arithmetic, sides: Sides, top: int) -> Box:
 @shelved
 def factorials_on(arithmetic: Arithmetic, box: Box, floors: Sides) -> Array:
     """For each point n, the product of the (floor_j + n_j)!."""
-    factorials = arithmetic.factorials(max(map(operator.add, box.sides, floors), default=0))
+    factorials = arithmetic.factorials(max(map(operator.add, box.sides, floors, strict=True), default=0))
     return column_product(arithmetic, [factorials[floor:] for floor in floors], list(box.columns), len(box))
 
 

@@ -1,6 +1,5 @@
 """L(m): the count vectors below m."""
 
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -9,7 +8,7 @@ import sympy
 
 from exactfilter.arithmetic import parameters
 
-Counts = tuple[int, ...]
+type Counts = tuple[int, ...]
 
 
 class Lattice:
@@ -29,7 +28,7 @@ class Lattice:
         return math.prod(count + 1 for count in self.top)
 
     def __iter__(self) -> Iterator[Counts]:
-        return itertools.chain.from_iterable(map(self._points, range(sum(self.top) + 1)))
+        return (*self._points(level) for level in range(sum(self.top) + 1))
 
     def __contains__(self, point: parameters.Parameter) -> bool:
         counts = parameters.count_vector(point, "the point")
@@ -47,7 +46,9 @@ class Lattice:
         if point not in self:
             return sympy.S.Zero
         counts = parameters.count_vector(point, "the point")
-        ways = gmpy2.mpq(math.prod(map(gmpy2.comb, self.top, counts)), gmpy2.comb(sum(self.top), sum(counts)))
+        ways = gmpy2.mpq(
+            math.prod(map(gmpy2.comb, self.top, counts, strict=True)), gmpy2.comb(sum(self.top), sum(counts))
+        )
         return sympy.Rational.from_coprime_ints(int(ways.numerator), int(ways.denominator))
 
     def _points(self, total: int) -> Iterator[Counts]:

@@ -12,7 +12,7 @@ from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.lattices.packing import Packing, equal_runs
 from exactfilter.resources import magnitude
 
-Partition = tuple[int, ...]
+type Partition = tuple[int, ...]
 WAY_OUT = "Ask for fewer digits, or use smaller samples or fewer times"
 
 _LARGEST_COUNTED = 3_000_000  # entries in the tables of `count_within`

@@ -6,8 +6,8 @@ import copy
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import sympy
@@ -24,18 +24,13 @@ from exactfilter.arithmetic.results import Results
 from exactfilter.data.samples import Label
 from exactfilter.display import plots
 from exactfilter.display.equations import Equations
-from exactfilter.display.tables import Floats, Table, headings
+from exactfilter.display.tables import DataFrame, Floats, Table, headings
 from exactfilter.duals.dual import Dual
 from exactfilter.errors import ExactFilterError, TooLargeError
 from exactfilter.filtering.given import Given
 from exactfilter.laws import ranking, short_form
 from exactfilter.resources import at_most, roughly
 
-if TYPE_CHECKING:
-    import pandas
-
-T = TypeVar("T")
-Named = TypeVar("Named", covariant=True)
 SHOWN = 10
 _BATCH = 1000
 
@@ -47,7 +42,7 @@ class Kept(NamedTuple):
     dropped: sympy.Expr
 
 
-class Components(abc.ABC, Generic[Named]):
+class Components[Named](abc.ABC):
     """A mixture indexed by count vectors. Nothing is computed until it is asked for."""
 
     _given: Given
@@ -107,7 +102,7 @@ class Components(abc.ABC, Generic[Named]):
         order = np.lexsort(counts.T[::-1].astype(np.min_scalar_type(counts.max()))) if counts.size else np.arange(1)
         return counts[order], weights[order]
 
-    def _decided(self, decide: Callable[[Array, arb], T | None]) -> T:
+    def _decided[T](self, decide: Callable[[Array, arb], T | None]) -> T:
         """What `decide` makes of the weights and of the relative difference that counts as none.
 
         It returns None while the balls are too wide, so the answer depends on the weights alone, and not on how
@@ -145,7 +140,7 @@ class Components(abc.ABC, Generic[Named]):
         index = _find(rows, row)
         return ZERO if index is None else weights[index]
 
-    def top(self, count: int = SHOWN) -> list[tuple[Named, sympy.Expr]]:
+    def top(self, count: int = SHOWN) -> Sequence[tuple[Named, sympy.Expr]]:
         """The heaviest components, heaviest first. Weights that agree to the digits come in lexicographic order."""
         rows, weights = self._list(self._calculator)
         chosen = self._ranking(parameters.count(count))
@@ -176,7 +171,7 @@ class Components(abc.ABC, Generic[Named]):
 
         return Kept(rows[chosen], self._calculator.value(dropped))
 
-    def plot(self, top: int = 30, ax: "plots.Axes | None" = None) -> "plots.Axes":
+    def plot(self, top: int = 30, ax: plots.Axes | None = None) -> plots.Axes:
         """The heaviest weights as bars. Returns the axes."""
         self._calculator.require_numbers("a plot")
         table = self._with(self._calculator.numerical).table(top)
@@ -233,7 +228,7 @@ class Components(abc.ABC, Generic[Named]):
         counted = f", by the counts of {', '.join(map(str, self.labels))}" if self.labels else ""
         return dataclasses.replace(equations, title=title + counted)
 
-    def to_dataframe(self, floats: Floats = False) -> "pandas.DataFrame":
+    def to_dataframe(self, floats: Floats = False) -> DataFrame:
         """A pandas DataFrame with a column of counts for each label, and the weights. See `Table.dataframe`."""
         return self.table().dataframe(floats)
 

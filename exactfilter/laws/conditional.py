@@ -18,10 +18,10 @@ from exactfilter.duals.speeds import Speeds
 from exactfilter.errors import ExactFilterError, NotExplicitError, shown
 from exactfilter.filtering.given import Given
 from exactfilter.filtering.history import History, Keep, Observe, Step, Wait, gaps_of
-from exactfilter.laws.components import Components, Named
+from exactfilter.laws.components import Components
 
 
-class Conditional(Components[Named]):
+class Conditional[Named](Components[Named]):
     """The law of the signal given some data. A label names a number that it describes, such as the mass of a type."""
 
     _calendar = Calendar.DAYS  # of the data, whose unit a duration takes
@@ -60,7 +60,7 @@ class Conditional(Components[Named]):
         return self._given_instead(given, self._calculator.including(*inputs, ranges=ranges))
 
     @abc.abstractmethod
-    def _stationary(self) -> "Conditional[object]":
+    def _stationary(self) -> Conditional[object]:
         """The law after infinite time. Values of a non-atomic base are lost by then, and cannot be seen again."""
 
     def _dated(self, calendar: Calendar) -> Self:
@@ -71,7 +71,7 @@ class Conditional(Components[Named]):
         self._speeds, self._time = speeds, time
         return self
 
-    def _after(self, earlier: "Conditional[object]", time: sympy.Expr = sympy.S.Zero) -> Self:
+    def _after(self, earlier: Conditional[object], time: sympy.Expr = sympy.S.Zero) -> Self:
         """This law, as one that stands so much `time` after another."""
         now = None if earlier._time is None else earlier._time + time
         return self._placed(earlier._speeds, now)._dated(earlier._calendar)

@@ -190,7 +190,7 @@ class ForcedRates:
     dual: Dual
 
     @classmethod
-    def of(cls, prior: Prior, dual: Dual) -> "ForcedRates | None":
+    def of(cls, prior: Prior, dual: Dual) -> ForcedRates | None:
         """None unless the pair is a Dirichlet process that can move and a death process."""
         if dual.rate_at(1) is None or prior.base.degenerate or prior.dirichlet_mass is None:
             return None

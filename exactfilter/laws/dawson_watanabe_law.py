@@ -229,7 +229,7 @@ class GammaLaw(Posterior):
         mortal = [label for label, _ in sample if history.has_seen(label) and self._process.dies_out(label)]
         return self._calculator.consult(lambda a: [x for x in mortal if not self._mixtures(a, [x])[0].top])
 
-    def _stationary(self) -> "GammaLaw":
+    def _stationary(self) -> GammaLaw:
         if not self._process.moves(sympy.S.One):
             return self
         lost = {label: [0] for label in self.labels if self._process.dies_out(label)}

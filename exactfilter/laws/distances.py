@@ -5,7 +5,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 import sympy
 
@@ -19,7 +18,7 @@ from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.priors.densities import Density, inner_product
 
-Joint: TypeAlias = list[list[Density]]  # a product over independent groups of cells, each a sum of parts
+type Joint = list[list[Density]]  # a product over independent groups of cells, each a sum of parts
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -58,7 +57,7 @@ class Pair:
 
     def _least_shapes(self, arithmetic: Arithmetic) -> Iterator[tuple[int, sympy.Expr]]:
         """For each part, the shapes of the cells that some component does not count. The others are 1 or more."""
-        for part in itertools.chain(*itertools.chain(*self._joints(arithmetic))):
+        for part in (*group for joint in self._joints(arithmetic) for group in joint):
             for cell in range(len(self.names)):
                 if cell in part.shapes and not part.fewest(cell):
                     yield cell, part.shapes[cell]

@@ -108,7 +108,7 @@ class Law(Posterior):
             return sympy.S.One
         return super()._certain(labels)
 
-    def _stationary(self) -> "Law":
+    def _stationary(self) -> Law:
         dual, top = self._inference.dual, self._given.history.size
         if dual.frozen:
             return self

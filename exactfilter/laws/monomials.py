@@ -4,13 +4,12 @@ import collections
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from exactfilter.data.samples import Label
 from exactfilter.resources import Cost, magnitude
 
-Product: TypeAlias = Sequence[tuple[tuple[Label, ...], int]]  # cells, and their powers
-Monomial: TypeAlias = frozenset[tuple[Label, int]]  # labels, and their powers
+type Product = Sequence[tuple[tuple[Label, ...], int]]  # cells, and their powers
+type Monomial = frozenset[tuple[Label, int]]  # labels, and their powers
 
 
 def count(product: Product) -> int:

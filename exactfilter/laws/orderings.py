@@ -18,7 +18,7 @@ class Orderings(NamedTuple):
     below: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, data: Data, is_named: Callable[[Label], bool]) -> "Orderings":
+    def of(cls, data: Data, is_named: Callable[[Label], bool]) -> Orderings:
         """The multinomial coefficients. Values without a name of their own count once for all their renamings."""
         samples = list(data.values())
         counts = (count for sample in samples for count in sample.values())

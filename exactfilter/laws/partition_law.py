@@ -137,7 +137,7 @@ class PartitionLaw(Conditional[Partition]):
             return arithmetic.one
         return arithmetic.as_factor(self._joint(arithmetic, informative) / self._likelihood(arithmetic))
 
-    def _stationary(self) -> "PartitionLaw":
+    def _stationary(self) -> PartitionLaw:
         """One individual is left, if there were any."""
         last = [Observe(((0, 1),))] if self._given.history.size else []
         return self if self._dual.frozen else self._given_instead(Given.after(last), self._calculator)

@@ -7,7 +7,7 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias, TypeVar, cast
+from typing import cast
 
 import numpy as np
 import sympy
@@ -31,19 +31,18 @@ from exactfilter.resources import Cost
 from exactfilter.sampling.measures import Measure
 from exactfilter.sampling.randomness import Seed, number_of, random_source
 
-Cell: TypeAlias = Label | Iterable[Label]  # a label, or any collection of labels
+type Cell = Label | Iterable[Label]  # a label, or any collection of labels
 
-Method = TypeVar("Method", bound=Callable[..., sympy.Expr])
 
 _MANY_MONOMIALS = 200
 
 
-def _elementwise(method: Method) -> Method:
+def _elementwise[Method: Callable[..., sympy.Expr]](method: Method) -> Method:
     """Let a method's second argument be a list, for a list of results, or an array, for an array of doubles."""
     name = list(inspect.signature(method).parameters)[2]
 
     @functools.wraps(method)
-    def at_each(law: "Posterior", *arguments: object, **named: object) -> object:
+    def at_each(law: Posterior, *arguments: object, **named: object) -> object:
         points = arguments[1] if len(arguments) > 1 else named.get(name)
         is_array = hasattr(points, "shape") and not isinstance(points, sympy.Basic)
         if not is_array and not isinstance(points, list | tuple | range):
@@ -150,7 +149,7 @@ class Posterior(Conditional[dict[Label, int]]):
                 orders = (sum(power for _, power in product) for product in products)
                 return [arithmetic.as_factor(marginal.moment(order)) for order in orders]
         expansions = list(map(monomials.expanded, products))
-        distinct = list(dict.fromkeys(itertools.chain.from_iterable(expansions)))
+        distinct = list(dict.fromkeys(*terms for terms in expansions))
         moments = dict(zip(distinct, self._moments(arithmetic, list(map(tuple, distinct))), strict=True))
         return [arithmetic.total(moments[term] * times for term, times in terms.items()) for terms in expansions]
 
@@ -159,7 +158,7 @@ class Posterior(Conditional[dict[Label, int]]):
         atoms = self._base.atoms
         members = list(map(set, cells))
         alike = collections.defaultdict(list)
-        for label in dict.fromkeys(itertools.chain(*cells)):
+        for label in dict.fromkeys(*cell for cell in cells):
             if label in atoms and not self._given.history.has_seen(label):
                 alike[tuple(label in cell for cell in members)].append(label)
         pools: dict[Label, Label] = {}
@@ -284,7 +283,7 @@ class Posterior(Conditional[dict[Label, int]]):
         drawn = self._measures(random_source(seed), number_of(draws), new)
         return drawn[0] if draws is None else drawn
 
-    def distance(self, other: "Posterior", cell: Cell | None = None, share: Parameter = 0) -> sympy.Expr:
+    def distance(self, other: Posterior, cell: Cell | None = None, share: Parameter = 0) -> sympy.Expr:
         """The L2 distance between the two laws' densities: of the mass of `cell`, or by default of all the masses.
 
         Those are the masses of each atom, of each value in the data, and of the rest. The result has the fewer of the

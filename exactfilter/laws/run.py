@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from time import process_time
-from typing import Generic, TypeVar, overload
+from typing import overload
 
 import sympy
 
@@ -22,8 +22,6 @@ from exactfilter.laws.conditional import Conditional
 from exactfilter.laws.orderings import Orderings
 from exactfilter.resources import at_most, timed, track
 
-L = TypeVar("L", bound=Conditional[object])
-
 MAX_PLOTTED = 8
 _INTERVAL_SECONDS = 10
 _TRIAL_SECONDS = 0.25  # for the sample times alone; with the times between, the work is some 25 times as much
@@ -33,7 +31,7 @@ _LEAST_POINTS_IN_A_GAP = 6
 _DRAWN_DIGITS = 5
 
 
-class Run(Sequence[L], Generic[L]):
+class Run[L: Conditional[object]](Sequence[L]):
     """A sequence of laws, one for each of `times`. They share their work."""
 
     def __init__(
@@ -100,7 +98,7 @@ class Run(Sequence[L], Generic[L]):
                 interval = () if level is None else law.interval(label, level)
                 rows[index].append([times[index], str(label), law.mean(label), law.std(label), *interval])
         columns, title = self._headings(level)
-        return Table(columns, [row for at_time in rows for row in at_time], title)
+        return Table(columns, [*at_time for at_time in rows], title)
 
     def _headings(self, level: Parameter | None) -> tuple[list[str], str]:
         """The columns of a summary, and its title."""
@@ -109,8 +107,8 @@ class Run(Sequence[L], Generic[L]):
         return ["time", row_name, "mean", "sd", *interval], title
 
     def plot(
-        self, labels: Sequence[Label] | None = None, level: Parameter = "0.95", ax: "plots.Axes | None" = None
-    ) -> "plots.Axes":
+        self, labels: Sequence[Label] | None = None, level: Parameter = "0.95", ax: plots.Axes | None = None
+    ) -> plots.Axes:
         """Means with credible bands, and what was observed; by default for the commonest types. Returns the axes.
 
         The laws between the times are computed too. For a long or costly series, each time has a bar and nothing joins
@@ -130,7 +128,7 @@ class Run(Sequence[L], Generic[L]):
             try:
                 with at_most(_INTERVAL_SECONDS):
                     points = [[_with_interval(*stop, label, level) for stop in stops] for label in chosen]
-            except (TooLargeError, NotExplicitError):
+            except TooLargeError, NotExplicitError:
                 points = [[_with_deviations(*stop, label) for stop in stops] for label in chosen]
                 spread = "two standard deviations"
 

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import sympy
 from flint import arb
@@ -21,8 +21,8 @@ from exactfilter.arithmetic.sensitivity import Sensitivity
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError, shown
 from exactfilter.resources import at_most, track
 
-Point: TypeAlias = Mapping[str, sympy.Expr]
-Entry: TypeAlias = tuple[str, ...]  # the one or two names by which to differentiate
+type Point = Mapping[str, sympy.Expr]
+type Entry = tuple[str, ...]  # the one or two names by which to differentiate
 
 _SPARE_BITS = 10  # for a derivative that is smaller than its parameter's scale suggests
 _ROUNDS = 5  # each after the first doubles the precision, if a ball still holds zero
@@ -50,7 +50,7 @@ class Differences:
         self.height = sympy.S.NaN  # the log-likelihood at the point, once a second derivative has needed it
 
     @classmethod
-    def around(cls, likelihood: Likelihood, point: Point) -> "Differences | None":
+    def around(cls, likelihood: Likelihood, point: Point) -> Differences | None:
         """None if no bound is proven at this point."""
         radii = likelihood.sensitivity.radii(point) if likelihood.sensitivity else None
         return None if radii is None else cls(likelihood, point, radii)

@@ -4,7 +4,7 @@ import abc
 import bisect
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Generic, TypeAlias, cast, overload
+from typing import cast, overload
 
 import sympy
 
@@ -20,9 +20,10 @@ from exactfilter.errors import ExactFilterError
 from exactfilter.families.side_by_side import SideBySide
 from exactfilter.filtering.given import Given, Series
 from exactfilter.filtering.history import History, Observe, Start, Step, Wait
+from exactfilter.laws.conditional import Conditional
 from exactfilter.laws.orderings import Orderings, is_ordered
 from exactfilter.laws.posterior import Posterior
-from exactfilter.laws.run import L, Run
+from exactfilter.laws.run import Run
 from exactfilter.models.estimation import Estimation
 from exactfilter.models.panel_run import PanelRun
 from exactfilter.models.panels import Likelihoods
@@ -32,14 +33,12 @@ from exactfilter.resources import Cost, timed
 from exactfilter.sampling.panels import simulated
 from exactfilter.sampling.paths import Paths, Request, Snapshot
 from exactfilter.sampling.randomness import Seed, number_of, random_source
+lazy from exactfilter.models.started import Started
 
-if TYPE_CHECKING:
-    from exactfilter.models.started import Started
-
-DataLike: TypeAlias = object  # see `as_data`
+type DataLike = object  # see `as_data`
 
 
-class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
+class HiddenMarkovModel[L: Conditional[object]](Estimation, abc.ABC):
     """`data` is a mapping from times to samples, a DataFrame, or what `read_data` returns. A list or a mapping of
     those is a panel of independent series.
 
@@ -108,7 +107,7 @@ class HiddenMarkovModel(Estimation, Generic[L], abc.ABC):
             time, calendar = self._speeds.time_of(at), self._speeds.calendar
         return law._placed(self._speeds, time)._dated(calendar)
 
-    def starting_from(self, start: Masses | Prior, at: object = 0) -> "Started":
+    def starting_from(self, start: Masses | Prior, at: object = 0) -> Started:
         """The same model with a known start. Only `FlemingViot` takes one."""
         raise ExactFilterError(f"a known start needs ef.FlemingViot, not {type(self).__name__}")
 

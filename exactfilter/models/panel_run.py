@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Generic, cast
+from typing import cast
 
 import sympy
 from flint import arb
@@ -17,8 +18,9 @@ from exactfilter.data.panel import Panel
 from exactfilter.data.samples import Data, Label, in_order
 from exactfilter.display.tables import Cell, Table
 from exactfilter.families.side_by_side import SideBySide
+from exactfilter.laws.conditional import Conditional
 from exactfilter.laws.posterior import Posterior
-from exactfilter.laws.run import L, Run, listed
+from exactfilter.laws.run import Run, listed
 from exactfilter.models import panels
 from exactfilter.models.panels import Likelihoods, Row, for_series
 
@@ -26,7 +28,7 @@ _SPARE_DIGITS = 3  # so that few series have to be summarized twice
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class PanelRun(Mapping[Hashable, Run[L]], Generic[L]):
+class PanelRun[L: Conditional[object]](Mapping[Hashable, Run[L]]):
     """A mapping from the name of each series to its run, which is made when it is asked for."""
 
     data: Panel
@@ -76,9 +78,9 @@ class PanelRun(Mapping[Hashable, Run[L]], Generic[L]):
             found = panels.rounded_rows(summaries.enclosed, distinct, self.digits)
         columns, title = first._headings(level)
         rows = [
-            [name_of(name), *cast(list[Cell], found[place][start : start + len(columns)])]
+            [name_of(name), *cast(Sequence[Cell], cells)]
             for name, place in zip(self.data, places.tolist(), strict=True)
-            for start in range(0, len(found[place]), len(columns))
+            for cells in itertools.batched(found[place], len(columns), strict=True)
         ]
         return Table(["series", *columns], rows, title)
 
@@ -89,7 +91,7 @@ def name_of(series: Hashable) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Summaries(Generic[L]):
+class _Summaries[L: Conditional[object]]:
     """The cells of each series' summary, row after row. It holds no data, so that it can be sent with each block."""
 
     model: panels.Source

@@ -5,12 +5,13 @@ Results are correctly rounded. So they do not depend on the blocks, on the route
 
 import dataclasses
 import functools
+import itertools
 import logging
 import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Protocol, TypeAlias, TypeVar
+from typing import Protocol
 
 import numpy as np
 import sympy
@@ -28,9 +29,8 @@ from exactfilter.families.side_by_side import SideBySide
 from exactfilter.laws.orderings import is_ordered
 from exactfilter.resources import Cost, no_garbage, timed, track
 
-T = TypeVar("T")
-Row: TypeAlias = list[object]  # of one series: balls, or what they round to, and perhaps labels
-Ends: TypeAlias = tuple[tuple[int, int], tuple[int, int]]  # a ball's midpoint and radius, in a form that pickles
+type Row = list[object]  # of one series: balls, or what they round to, and perhaps labels
+type Ends = tuple[tuple[int, int], tuple[int, int]]  # a ball's midpoint and radius, in a form that pickles
 
 log = logging.getLogger("exactfilter")
 
@@ -46,7 +46,7 @@ _PATIENCE_SECONDS = 3  # after these, the pace so far shows how long all will ta
 class Mapper(Protocol):
     """Makes calls somewhere else, and gives their results in order."""
 
-    def __call__(self, calls: Sequence[Callable[[], T]], /) -> list[T]: ...
+    def __call__[T](self, calls: Sequence[Callable[[], T]], /) -> list[T]: ...
 
 
 mapper: ContextVar[Mapper | None] = ContextVar("mapper", default=None)
@@ -159,7 +159,7 @@ def _balls(row: Row) -> list[arb]:
     return [cell for cell in row if type(cell) is arb]
 
 
-def for_series(name: Hashable, work: Callable[..., T], *arguments: object) -> T:
+def for_series[T](name: Hashable, work: Callable[..., T], *arguments: object) -> T:
     """Do the work. A refusal gains the name of the series."""
     try:
         return work(*arguments)
@@ -205,8 +205,8 @@ def answers(
                 pairs = zip(members.tolist(), found, strict=False)
                 rows |= {position: row for position, row in pairs if accuracy(_balls(row)) >= bits_for(digits)}
     left = [position for position in range(len(panel)) if position not in rows]
-    parts = (panel.take(np.array(left[start : start + _SHARING])) for start in range(0, len(left), _SHARING))
-    others = (row for part in parts for row in alone(part))
+    parts = (panel.take(np.array(some)) for some in itertools.batched(left, _SHARING, strict=False))
+    others = (*alone(part) for part in parts)
     rows |= {position: next(others) for position in paced(left)}
     return [rows[position] for position in range(len(panel))]
 
@@ -222,7 +222,7 @@ def _alike_in_size(series: SideBySide, positions: list[int]) -> Iterator[Integer
         left = left[end:]
 
 
-def paced(items: Sequence[T]) -> Iterator[T]:
+def paced[T](items: Sequence[T]) -> Iterator[T]:
     """Refuse the rest as soon as the first few show that the whole panel would pass the limits."""
     began = time.monotonic()
     for done, item in enumerate(track(items, "Series") if items else ()):
@@ -232,7 +232,7 @@ def paced(items: Sequence[T]) -> Iterator[T]:
         yield item
 
 
-def in_blocks(work: Callable[[Panel], list[T]], panel: Panel) -> list[T]:
+def in_blocks[T](work: Callable[[Panel], list[T]], panel: Panel) -> list[T]:
     """The result for each series, from `work` on blocks of them."""
     elsewhere = mapper.get()
     size = _BLOCK
@@ -240,7 +240,7 @@ def in_blocks(work: Callable[[Panel], list[T]], panel: Panel) -> list[T]:
         size = min(_BLOCK, max(_LEAST_BLOCK, math.ceil(len(panel) / _PARALLEL_BLOCKS)))
     blocks = [panel.take(np.arange(start, min(start + size, len(panel)))) for start in range(0, len(panel), size)]
     if elsewhere is not None:
-        return [result for part in elsewhere([functools.partial(work, block) for block in blocks]) for result in part]
+        return [*part for part in elsewhere([functools.partial(work, block) for block in blocks])]
 
     def here() -> list[T]:
         results: list[T] = []

@@ -15,12 +15,12 @@ from exactfilter.data.calendar import as_gap
 from exactfilter.display import plots
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.transition_table import TransitionTable
-from exactfilter.laws.run import L
+from exactfilter.laws.conditional import Conditional
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.priors.prior import Prior
 
 
-class PriorAndDual(HiddenMarkovModel[L]):
+class PriorAndDual[L: Conditional[object]](HiddenMarkovModel[L]):
     """Where a method takes a span of time, a changing speed needs the time `at` which it begins."""
 
     prior: Prior
@@ -46,7 +46,7 @@ class PriorAndDual(HiddenMarkovModel[L]):
         """The dual's probabilities between all totals from 0 to `top`."""
         return self.dual.steady.transition_table(top, self._gap(time, at), digits)
 
-    def plot(self, longest_lag: Parameter | None = None, ax: "plots.Axes | None" = None) -> "plots.Axes":
+    def plot(self, longest_lag: Parameter | None = None, ax: plots.Axes | None = None) -> plots.Axes:
         """The correlation against the lag. Returns the axes."""
         Calculator(self.inputs(), None).require_numbers("a plot")
         between, total = self._correlated

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self, cast
 
 import sympy
 
@@ -27,15 +27,13 @@ from exactfilter.priors.prior import Prior
 from exactfilter.sampling import bridges, signals, starts
 from exactfilter.sampling.paths import Request, Snapshot
 from exactfilter.sampling.randomness import Seed, random_source
-
-if TYPE_CHECKING:
-    from exactfilter.models.model import FlemingViot
+lazy from exactfilter.models.model import FlemingViot
 
 
 class Started(HiddenMarkovModel[StartedLaw]):
     """What `FlemingViot.starting_from` returns: `model`, whose signal has the law `initial` at the time `at`."""
 
-    def __init__(self, model: "FlemingViot", initial: Masses | Prior | InitialLaw, at: object = 0) -> None:
+    def __init__(self, model: FlemingViot, initial: Masses | Prior | InitialLaw, at: object = 0) -> None:
         self.model, self.initial, self.at = model, InitialLaw.of(initial, model.base), at
         self._speeds = model._speeds
         self._time, self._calendar = read_time(at, among_fractions=True)
@@ -43,7 +41,7 @@ class Started(HiddenMarkovModel[StartedLaw]):
             self._speeds.time_of(at)
         self._signal = StartedSignal(model.theta, model.base, model.dual.steady, self.initial)
 
-    def starting_from(self, start: Masses | Prior, at: object = 0) -> "Started":
+    def starting_from(self, start: Masses | Prior, at: object = 0) -> Started:
         """The same model from another start."""
         return Started(self.model, start, at)
 

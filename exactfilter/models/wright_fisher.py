@@ -27,7 +27,7 @@ from exactfilter.families.descent import lineages_above, posterior_factor
 from exactfilter.priors.base_measure import without_rounding
 from exactfilter.priors.dirichlet import Dirichlet
 
-_Cell = tuple[sympy.Expr, sympy.Expr, sympy.Expr]  # its Dirichlet parameter, and its frequency before and after
+type _Cell = tuple[sympy.Expr, sympy.Expr, sympy.Expr]  # its Dirichlet parameter, and its frequency before and after
 _DIGITS = 15
 _NO_CLOSED_FORM = "this is an infinite series with no closed form; ask for digits"
 

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Protocol, Self, TypeAlias
+from typing import Protocol, Self
 
 import numpy as np
 import sympy
@@ -24,7 +24,7 @@ class Masses(Protocol):
         """Each label with its mass."""
 
 
-BaseLike: TypeAlias = "BaseMeasure | Masses | None"
+type BaseLike = BaseMeasure | Masses | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,7 +97,7 @@ class BaseMeasure(Parametric):
                     "to 1. Add it to the base, or leave some mass for new values."
                 )
 
-    def pooled(self, labels: tuple[Label, ...]) -> "BaseMeasure":
+    def pooled(self, labels: tuple[Label, ...]) -> BaseMeasure:
         """The atoms `labels`, and one more for everything else."""
         kept = {label: self.atoms[label] for label in labels}
         rest = BaseMeasure(kept).diffuse

@@ -3,7 +3,7 @@
 import collections
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -15,9 +15,7 @@ from exactfilter.data.samples import Label
 from exactfilter.errors import NotExplicitError
 from exactfilter.mixture import Mixture
 from exactfilter.resources import magnitude
-
-if TYPE_CHECKING:
-    from exactfilter.priors.prior import Prior
+lazy from exactfilter.priors.prior import Prior
 
 _LONGEST_PRODUCT = 1000  # beyond it an exact gamma function is not written as a product
 
@@ -35,7 +33,7 @@ class Density(NamedTuple):
     @classmethod
     def of(
         cls, shapes: Sequence[sympy.Expr], counts: Integers, weights: Array, rate: Value | None = None, first: int = 0
-    ) -> "Density":
+    ) -> Density:
         """Of the cells from the `first` on, with a row of `counts` for each."""
         cells = tuple(range(first, first + len(shapes)))
         mixture = Mixture(cells, counts.astype(np.int32), weights).rows(weights.nonzero()).collected()
@@ -116,7 +114,7 @@ def _powers(arithmetic: Arithmetic, x: Value, shape: sympy.Expr, counts: Integer
 
 
 def of_cells(
-    arithmetic: Arithmetic, prior: "Prior", mixture: Mixture, cells: Sequence[Sequence[Label]], with_rest: bool
+    arithmetic: Arithmetic, prior: Prior, mixture: Mixture, cells: Sequence[Sequence[Label]], with_rest: bool
 ) -> list[Density]:
     """The parts of the joint density of the masses of `cells`, and perhaps of the rest, under a mixture of weights.
 

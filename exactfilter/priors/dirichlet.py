@@ -51,7 +51,7 @@ class Dirichlet(PitmanYor, NormalizedMeasure):
         return sympy.Mul(sympy.gamma(self.theta), *factors)
 
     @functools.cached_property
-    def dirichlet(self) -> "Dirichlet":
+    def dirichlet(self) -> Dirichlet:
         """Itself."""
         return self
 

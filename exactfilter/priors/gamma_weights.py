@@ -190,7 +190,7 @@ class _Quadrature:
 
 
 def _times(left: list[arb], right: list[arb]) -> list[arb]:
-    return list(map(operator.mul, left, right))
+    return list(map(operator.mul, left, right, strict=True))
 
 
 def _tail(last: _Node, previous: _Node, k: int) -> arb:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -24,9 +24,7 @@ from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.marginals import BetaFamily, BetaMixture, Marginal
 from exactfilter.priors.prior import Blocks, Prior, blocks_by_size, require_addition_rule, unrounded
 from exactfilter.resources import Cost
-
-if TYPE_CHECKING:
-    from exactfilter.priors.dirichlet import Dirichlet
+lazy from exactfilter.priors.dirichlet import Dirichlet
 
 LUMPS = (Slot.LUMPED, Slot.LUMPED_FIRSTS)
 _FEW_VALUES = 30  # with more, values of equal count are taken together
@@ -35,7 +33,7 @@ _FEW_VALUES = 30  # with more, values of equal count are taken together
 class Tilt(NamedTuple):
     """How the law of a stable measure's total mass T is tilted to give `prior`: by T^-theta, or else exponentially."""
 
-    prior: "GibbsPrior"
+    prior: GibbsPrior
     theta: sympy.Expr  # of a Pitman-Yor prior
     beta: sympy.Expr  # of a generalized gamma prior; zero for Pitman-Yor
 
@@ -55,7 +53,7 @@ class GibbsPrior(Prior):
     sigma: sympy.Expr
 
     @property
-    def gibbs(self) -> "GibbsPrior":
+    def gibbs(self) -> GibbsPrior:
         """Itself."""
         return self
 
@@ -255,10 +253,8 @@ class PitmanYor(GibbsPrior):
         return Sensitivity(frozenset([*shapes, *self.base.atoms.values(), self.base.diffuse]), sympy.Integer(3 * size))
 
     @functools.cached_property
-    def dirichlet(self) -> "Dirichlet | None":
+    def dirichlet(self) -> Dirichlet | None:
         """It is one at sigma = 0."""
-        from exactfilter.priors.dirichlet import Dirichlet  # a subclass
-
         return Dirichlet(self.theta, self.base) if self.sigma == 0 else None
 
     @functools.cached_property

@@ -20,7 +20,7 @@ from exactfilter.priors.base_measure import BaseLike, BaseMeasure, Masses, witho
 from exactfilter.priors.dirichlet import Dirichlet
 from exactfilter.priors.prior import Prior
 
-Cells = Sequence[Collection[Label]]
+type Cells = Sequence[Collection[Label]]
 
 
 class InitialLaw(Parametric):
@@ -31,7 +31,7 @@ class InitialLaw(Parametric):
         self.labels = tuple(label for label, frequency in self.frequencies.items() if sign(frequency) != 0)
 
     @classmethod
-    def of(cls, start: "Masses | Prior | InitialLaw", base: BaseMeasure) -> "InitialLaw":
+    def of(cls, start: Masses | Prior | InitialLaw, base: BaseMeasure) -> InitialLaw:
         """From what a user gives. If a single atom of `base` is left out, it has the rest of the frequencies."""
         if isinstance(start, InitialLaw):
             return start
@@ -72,7 +72,7 @@ class InitialLaw(Parametric):
         theta, levels = self.prior.theta, columns.sum(axis=0)
         shapes = (theta * self.mass(cell) + sum(counts[label] for label in cell) for cell in cells)
         tables = [
-            *map(arithmetic.rising, shapes, tops),
+            *map(arithmetic.rising, shapes, tops, strict=True),
             1 / arithmetic.rising(theta + counts.total(), int(levels.max())),
         ]
         return column_product(arithmetic, tables, [*columns, levels], len(levels)) * self._chance(arithmetic, seen)

@@ -169,7 +169,7 @@ class SampleIntegral(sympy.Expr):
     is_positive = True
 
     @classmethod
-    def of(cls, prior: NRMI, blocks: Blocks, atoms: Atoms) -> "SampleIntegral":
+    def of(cls, prior: NRMI, blocks: Blocks, atoms: Atoms) -> SampleIntegral:
         """The integral for these blocks and atoms."""
         psi, size = prior.exponent(_BOUND), sum(blocks) + sum(count for _, count in atoms)
 

@@ -5,7 +5,7 @@ import functools
 import math
 import numbers
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self, cast
 
 import numpy as np
 import sympy
@@ -32,13 +32,11 @@ from exactfilter.priors.base_measure import BaseLike, BaseMeasure
 from exactfilter.priors.marginals import Marginal
 from exactfilter.priors.two_atoms import TwoAtoms
 from exactfilter.resources import Cost, check_deadline
+lazy from exactfilter.priors.dirichlet import Dirichlet
+lazy from exactfilter.priors.gibbs import GibbsPrior, Tilt
 
-if TYPE_CHECKING:
-    from exactfilter.priors.dirichlet import Dirichlet
-    from exactfilter.priors.gibbs import GibbsPrior, Tilt
-
-Blocks = tuple[int, ...]  # the sizes of the groups of equal values in a sample
-Atoms = tuple[tuple[sympy.Expr, int], ...]  # the mass and the count of each atom in a sample
+type Blocks = tuple[int, ...]  # the sizes of the groups of equal values in a sample
+type Atoms = tuple[tuple[sympy.Expr, int], ...]  # the mass and the count of each atom in a sample
 
 _BATCH = 12
 _CHECKED_SIZE = 4  # a user's formula must obey the addition rule up to this size
@@ -68,7 +66,7 @@ class Prior(Parametric):
         raise ExactFilterError(f"{type(self).__name__} must define partition_probability(self, blocks), its EPPF")
 
     @functools.cached_property
-    def dirichlet(self) -> "Dirichlet | None":
+    def dirichlet(self) -> Dirichlet | None:
         """This prior as a Dirichlet process, if it is one. Only that form takes mixtures with lumped atoms."""
         return None
 
@@ -78,12 +76,12 @@ class Prior(Parametric):
         return None
 
     @property
-    def gibbs(self) -> "GibbsPrior | None":
+    def gibbs(self) -> GibbsPrior | None:
         """This prior as one of Gibbs type, if it is. Further draws then depend on the data by two numbers alone."""
         return None
 
     @property
-    def tilt(self) -> "Tilt | None":
+    def tilt(self) -> Tilt | None:
         """This prior as a tilted stable measure, if it is one. Then it has an urn, and its jumps can be drawn."""
         return None
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import sympy
 
@@ -11,10 +11,8 @@ from exactfilter.arithmetic.arrays import Array, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.mixture import Mixture
 from exactfilter.resources import track
-
-if TYPE_CHECKING:
-    from exactfilter.priors.dirichlet import Dirichlet
-    from exactfilter.priors.gibbs import GibbsPrior
+lazy from exactfilter.priors.dirichlet import Dirichlet
+lazy from exactfilter.priors.gibbs import GibbsPrior
 
 WAY_OUT = "Ask about fewer draws, or for digits"
 _WRITTEN_OUT = 1000  # up to so many draws an exact mean is a plain sum
@@ -29,7 +27,7 @@ class Urn(NamedTuple):
     weight: Value
 
 
-def urns_of(arithmetic: Arithmetic, prior: "GibbsPrior", mixture: Mixture) -> list[Urn]:
+def urns_of(arithmetic: Arithmetic, prior: GibbsPrior, mixture: Mixture) -> list[Urn]:
     """The urns of a mixture of weights. Under the Dirichlet prior the groups do not matter, and count as none."""
     weights: dict[tuple[int, int], list[Value]] = {}
     for size, groups, weight in _by_level(mixture) if prior.dirichlet else _urns(arithmetic, prior, mixture):
@@ -43,7 +41,7 @@ def _by_level(mixture: Mixture) -> Iterator[Urn]:
     return (Urn(size, 0, weight) for size, weight in zip(levels.levels.tolist(), levels.values, strict=True))
 
 
-def _urns(arithmetic: Arithmetic, prior: "GibbsPrior", mixture: Mixture) -> Iterator[Urn]:
+def _urns(arithmetic: Arithmetic, prior: GibbsPrior, mixture: Mixture) -> Iterator[Urn]:
     """An atom's observations came from an unknown number of jumps."""
     laws = prior.laws_of_jumps(arithmetic, mixture)
     for size, weight, (fewest, chances) in zip(mixture.levels.tolist(), mixture.values, laws, strict=True):
@@ -62,7 +60,7 @@ def mean_formula(theta: sympy.Expr, sigma: sympy.Expr, size: int, groups: int, f
     return (groups + theta / sigma) * (rising(total + sigma, further) / rising(total, further) - 1)
 
 
-def expected_jumps(arithmetic: Arithmetic, prior: "GibbsPrior", urns: Sequence[Urn], further: int) -> Value:
+def expected_jumps(arithmetic: Arithmetic, prior: GibbsPrior, urns: Sequence[Urn], further: int) -> Value:
     """The expected number of new jumps in one or more `further` draws."""
     if not (prior.tilt and prior.tilt.beta == 0):
         return mean_of(arithmetic, new_jumps(arithmetic, prior, urns, further))
@@ -85,7 +83,7 @@ def mean_of(arithmetic: Arithmetic, law: Array) -> Value:
     return (law * arithmetic.progression(arithmetic.zero, len(law))).total()
 
 
-def new_jumps(arithmetic: Arithmetic, prior: "GibbsPrior", urns: Sequence[Urn], further: int) -> Array:
+def new_jumps(arithmetic: Arithmetic, prior: GibbsPrior, urns: Sequence[Urn], further: int) -> Array:
     """The law of the number of new jumps. That of j is V(n + further, k + j) / V(n, k) times a Stirling number."""
     cost = arithmetic.prices.of(entries=2 * len(urns) * further**2, stored=6 * further, terms=further / 10)
     arithmetic.require(cost + prior.cost(arithmetic, max(urn.size for urn in urns) + further), "This law", WAY_OUT)
@@ -103,7 +101,7 @@ def new_jumps(arithmetic: Arithmetic, prior: "GibbsPrior", urns: Sequence[Urn], 
     return law
 
 
-def new_values(arithmetic: Arithmetic, prior: "GibbsPrior", urns: Sequence[Urn], further: int) -> Array:
+def new_values(arithmetic: Arithmetic, prior: GibbsPrior, urns: Sequence[Urn], further: int) -> Array:
     """The law of the number of new jumps that miss the atoms of the base."""
     if prior.dirichlet:
         return _by_landings(arithmetic.balls or arithmetic, prior.dirichlet, urns, further)
@@ -115,7 +113,7 @@ def new_values(arithmetic: Arithmetic, prior: "GibbsPrior", urns: Sequence[Urn],
     return _nested(scalars, scalars.array(law), on_atoms, scalars.number(prior.base.diffuse))
 
 
-def _by_landings(arithmetic: Arithmetic, prior: "Dirichlet", urns: Sequence[Urn], further: int) -> Array:
+def _by_landings(arithmetic: Arithmetic, prior: Dirichlet, urns: Sequence[Urn], further: int) -> Array:
     """The number of draws that land on new values is beta-binomial."""
     operations = further * (5 * len(urns) + 20 * further.bit_length() ** 2)
     terms = (len(urns) + further) * further / 10
@@ -128,7 +126,7 @@ def _by_landings(arithmetic: Arithmetic, prior: "Dirichlet", urns: Sequence[Urn]
     return among_landings(arithmetic, prior, elsewhere[::-1] * binomials(arithmetic, further))
 
 
-def among_landings(arithmetic: Arithmetic, prior: "Dirichlet", landings: Array) -> Array:
+def among_landings(arithmetic: Arithmetic, prior: Dirichlet, landings: Array) -> Array:
     """The law of the number of new values, from P(s draws land on them) / (mass)_s for each s.
 
     With the `mass` of the base's non-atomic part, s draws have the generating function (mass z)_s / (mass)_s.

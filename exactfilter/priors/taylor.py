@@ -7,8 +7,9 @@ from typing import cast
 import sympy
 from flint import arb, arb_series
 
-from exactfilter.arithmetic.balls import Balls, Program, compiled, enclose
+from exactfilter.arithmetic.balls import Balls, compiled, enclose
 from exactfilter.arithmetic.objects import ObjectArray
+from exactfilter.arithmetic.sums import Program
 from exactfilter.errors import ExactFilterError
 from exactfilter.priors.normalized import U
 
@@ -60,8 +61,8 @@ def _series(program: Program, u: arb, orders: Sequence[int]) -> list[arb]:
     try:
         variable = cast(arb, arb_series([u, u], prec=orders[-1] + 1))  # a program takes series as it does balls
         series = cast(arb_series, program({U: variable}))
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise ExactFilterError("the exponent may use only powers, exp, log, gamma, erf, sin, cos and atan") from None
-    except (ValueError, ZeroDivisionError):  # a divisor that may be zero at this precision
+    except ValueError, ZeroDivisionError:  # a divisor that may be zero at this precision
         return [arb("nan")] * len(orders)
     return [series[m] for m in orders]

@@ -2,19 +2,14 @@
 
 import dataclasses
 import functools
-import itertools
 import re
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+
+lazy import pandas
 
 from exactfilter.data.samples import Label, as_label
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading.numerals import NumberReader, evident_mark
-
-if TYPE_CHECKING:
-    import pandas
-
-T = TypeVar("T")
 
 _NAMED_COLUMNS = 12  # in a message
 _UNIT = re.compile(r"(?<=\w) ?[(\[][^()\[\]]*[)\]]$")
@@ -53,7 +48,7 @@ class Role:
     names: tuple[str, ...]
     chosen: Hashable | None = None  # the user's own name for the column, which overrides the usual ones
 
-    def named(self, chosen: Hashable | None) -> "Role":
+    def named(self, chosen: Hashable | None) -> Role:
         """The role under the user's own name for its column, if any."""
         return dataclasses.replace(self, chosen=chosen)
 
@@ -110,7 +105,7 @@ class CellTable:
             return f"as_data(frame, {argument})" if keyword != "value" else argument
         return f"{argument} (--{keyword} {value})" if value else f"{argument} (--{keyword}-column)"
 
-    def with_rows(self, rows: Sequence[int]) -> "CellTable":
+    def with_rows(self, rows: Sequence[int]) -> CellTable:
         """The table of these rows alone."""
         columns = [[column[row] for row in rows] for column in self.columns]
         return dataclasses.replace(self, columns=columns, lines=[self.lines[row] for row in rows])
@@ -147,7 +142,7 @@ class CellTable:
             names += ", ..."
         return self.error(f"there is no column {what} among {names}; {fix}")
 
-    def read(self, column: int, convert: Callable[[object], T], advice: str = "") -> list[T]:
+    def read[T](self, column: int, convert: Callable[[object], T], advice: str = "") -> list[T]:
         """Convert a column, each distinct cell once. A refusal gains the place of its cell, and the `advice`."""
         cached = functools.lru_cache(maxsize=None, typed=True)(convert)
         values: list[T] = []
@@ -163,7 +158,7 @@ class CellTable:
         """A function from cells to exact numbers, under the decimal mark that these columns use."""
         if self.decimal:
             return NumberReader(self.decimal, stated=True)
-        cells = itertools.chain.from_iterable(self.columns[column] for column in columns if column is not None)
+        cells = (*self.columns[column] for column in columns if column is not None)
         return NumberReader(evident_mark(cells) or self.usual_decimal)
 
     def label(self, cell: object, what: str = "type") -> Label:
@@ -190,7 +185,7 @@ def is_frame(table: object) -> bool:
     return all(hasattr(table, attribute) for attribute in ("columns", "index", "iloc"))
 
 
-def frame_table(frame: "pandas.DataFrame", time: Role | None = None) -> CellTable:
+def frame_table(frame: pandas.DataFrame, time: Role | None = None) -> CellTable:
     """The columns, after the named levels of the index.
 
     An unnamed index serves as `time` if no column does, unless it holds integers, which may be row numbers.
@@ -206,7 +201,7 @@ def frame_table(frame: "pandas.DataFrame", time: Role | None = None) -> CellTabl
     return CellTable("the DataFrame", header, columns, range(len(frame)))
 
 
-def _cells(series: "pandas.Series | pandas.Index") -> Sequence[object]:
+def _cells(series: pandas.Series | pandas.Index) -> Sequence[object]:
     # tolist() would widen a float32, and so change its shortest decimal.
     dtype = getattr(series.dtype, "categories", series).dtype
     cells = series.to_numpy(f"f{getattr(dtype, 'subtype', dtype).itemsize}") if dtype.kind == "f" else series.tolist()

@@ -5,7 +5,6 @@ import itertools
 import re
 import statistics
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading.cells import SPREADSHEET_ERROR, CellTable
@@ -13,8 +12,8 @@ from exactfilter.reading.numerals import starts_like_number
 from exactfilter.reading.sources import Dialect, Row, check_size, choose_delimiter, decode, text_rows
 from exactfilter.reading.workbooks import sheet_rows
 
-HeaderTest: TypeAlias = Callable[[Sequence[object]], object]
-Names: TypeAlias = Callable[[Sequence[object]], Sequence[str] | None]
+type HeaderTest = Callable[[Sequence[object]], object]
+type Names = Callable[[Sequence[object]], Sequence[str] | None]
 
 MAX_TITLE_ROWS = 100
 _ONLY_NUMBERS = re.compile(r"[-+.\d\s]+")

@@ -105,7 +105,11 @@ class LongTable(Layout):
             may_hold = f"the column {table.names(column)} may hold the counts. If so, use {table.option('count')}"
             if count is None and any(map(starts_like_number, table.columns[column])):
                 raise table.error(f"{may_hold}; if each row is one observation, pass {table.option('layout', 'long')}")
-            if count is not None and (others := self.counts_or_none(column)) and all(map(int.__le__, others, counts)):
+            if (
+                count is not None
+                and (others := self.counts_or_none(column))
+                and all(map(int.__le__, others, counts, strict=True))
+            ):
                 raise table.error(
                     f"{may_hold}, and the size with {table.option('total')}; otherwise name the right one with it"
                 )

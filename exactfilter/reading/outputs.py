@@ -6,7 +6,7 @@ import json
 import numbers
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 import sympy
 
@@ -34,7 +34,7 @@ class Frequencies(NamedTuple):
     draws: int | None
 
 
-Output: TypeAlias = ValueTable | Summaries | Draws | Frequencies
+Output = ValueTable | Summaries | Draws | Frequencies
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,12 +9,14 @@ import os
 import re
 import sys
 import unicodedata
-from typing import IO, AnyStr, NamedTuple, TypeAlias, cast
+from typing import IO, NamedTuple, cast
+
+lazy import chardet
 
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
 
-Source: TypeAlias = str | os.PathLike[str] | IO[str] | IO[bytes]
-Row: TypeAlias = tuple[int, list[object]]  # a line number, and the cells up to the last that is not empty
+type Source = str | os.PathLike[str] | IO[str] | IO[bytes]
+type Row = tuple[int, list[object]]  # a line number, and the cells up to the last that is not empty
 
 MAX_BYTES = 200_000_000
 MAX_CELLS = 20_000_000
@@ -69,7 +71,7 @@ def load(source: Source) -> tuple[str, str | bytes]:
         raise ExactFilterError(f"cannot read {name}: {cause}; give the path of a CSV or .xlsx file") from None
 
 
-def _content(name: str, file: IO[AnyStr]) -> AnyStr:
+def _content[Text: (str, bytes)](name: str, file: IO[Text]) -> Text:
     content = file.read(0)
     while piece := file.read(MAX_BYTES // 10):
         content += piece
@@ -86,8 +88,6 @@ def decode(name: str, content: bytes, encoding: str | None) -> str:
     if encoding is None and content.isascii() and b"\0" not in content:  # chardet takes 0.2 s to start
         return content.decode()
     if not encoding:
-        import chardet
-
         encoding = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise ExactFilterError(

@@ -87,7 +87,7 @@ def _joined(table: CellTable, columns: tuple[int, ...]) -> list[str]:
         dates, clocks = (map(str, table.columns[column]) for column in columns)
         padded = (f"0{clock}" if clock[1] == ":" else clock for clock in clocks)
         return [f"{date[:10]} {clock}" for date, clock in zip(dates, padded, strict=True)]
-    return list(map(form.format, *(table.read(column, _part) for column in columns)))
+    return list(map(form.format, *(table.read(column, _part) for column in columns), strict=True))
 
 
 def read_times(table: CellTable, column: int, number: NumberReader) -> Times:

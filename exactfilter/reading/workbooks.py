@@ -7,14 +7,12 @@ import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+
+lazy import openpyxl
 
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.reading.cells import UNSAVED
 from exactfilter.reading.sources import Row, check_size
-
-if TYPE_CHECKING:
-    from openpyxl import Workbook
 
 
 def sheet_rows(name: str, content: bytes, sheet: str | None) -> dict[str, list[Row]]:
@@ -41,17 +39,15 @@ def sheet_rows(name: str, content: bytes, sheet: str | None) -> dict[str, list[R
 
 
 @contextlib.contextmanager
-def _opened(content: bytes, saved: bool) -> Iterator["Workbook"]:
+def _opened(content: bytes, saved: bool) -> Iterator[openpyxl.Workbook]:
     """The workbook with its formulas, or with the values `saved` for them."""
-    import openpyxl
-
     with contextlib.closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=saved)) as book:
         for page in book.worksheets:
             page.reset_dimensions()  # some programs record them wrongly
         yield book
 
 
-def _rows(name: str, content: bytes, book: "Workbook", title: str, uncomputed: bool) -> list[Row]:
+def _rows(name: str, content: bytes, book: openpyxl.Workbook, title: str, uncomputed: bool) -> list[Row]:
     rows: list[list[object]] = []
     formulas: list[tuple[int, int]] = []
     cells_read = 0

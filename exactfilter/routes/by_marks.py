@@ -23,7 +23,7 @@ from exactfilter.routes.route import Counted, Question, Route, count_steps
 _MANY_LABELS = 6
 
 
-def by_marks(question: Question) -> Iterator["ByMarks"]:
+def by_marks(question: Question) -> Iterator[ByMarks]:
     """For a mean or a variance under the Dirichlet prior, of a value that lies on one side of the law's time."""
     arithmetic, prior, given = question.arithmetic, question.prior.dirichlet, question.given
     history = given.history
@@ -106,7 +106,7 @@ class ByMarks(Route):
             for marks in range(power + 1)
         )
 
-    def _moments(self) -> "_Moments":
+    def _moments(self) -> _Moments:
         state = filtered(self.family, self.near)
         found = _Moments(dict)
         for marks, values, mixture in [((), (None,), state.plain), *state.copies]:

@@ -44,7 +44,7 @@ class _Type(NamedTuple):
     denominator: int
 
 
-def by_types(question: Question) -> Iterator["ByTypes"]:
+def by_types(question: Question) -> Iterator[ByTypes]:
     """For the Dirichlet prior and a short history, if the atoms that matter have rational parameters."""
     prior, given = question.prior.dirichlet, question.given
     steps = given.series.history.length if given.smoothed else given.past.length
@@ -57,7 +57,7 @@ def by_types(question: Question) -> Iterator["ByTypes"]:
 
 
 @remembered
-def _route(arithmetic: Arithmetic, prior: Dirichlet, dual: Dual, given: Given) -> "ByTypes":
+def _route(arithmetic: Arithmetic, prior: Dirichlet, dual: Dual, given: Given) -> ByTypes:
     return ByTypes(arithmetic, prior, dual, given)
 
 
@@ -81,7 +81,7 @@ class ByTypes(Route):
                 self.now = len(timed) - 1
         self.gaps = [later - earlier for earlier, later in itertools.pairwise(timed)]
         self.sizes = tuple(sample.total() for sample in timed.values())
-        labels = dict.fromkeys(itertools.chain.from_iterable(timed.values()))
+        labels = dict.fromkeys(*sample for sample in timed.values())
         self.counts = {label: tuple(sample[label] for sample in timed.values()) for label in labels}
         self.has_rational_shapes = all(map(self.has_rational_shape, labels))
         self._others = functools.lru_cache(maxsize=1)(self._product_without)  # a mean and a variance share it

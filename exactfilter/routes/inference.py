@@ -5,7 +5,6 @@ import functools
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic, remembered
@@ -26,7 +25,6 @@ from exactfilter.routes.by_types import by_types
 from exactfilter.routes.route import LOW_POWER, SHARED_BY_TIMES, Counted, Question, Route
 
 log = logging.getLogger("exactfilter")
-R = TypeVar("R", bound=Route)
 
 MIXTURE_ROUTES = (on_one_level, on_lattice)
 ROUTES: Sequence[Callable[[Question], Iterable[Route]]] = (by_marks, *MIXTURE_ROUTES, by_types)
@@ -75,10 +73,10 @@ class Inference:
         return self._routes(Question(arithmetic, prior, self._dual, self.given, labels, survivors, low))
 
     def _routes(self, question: Question) -> Iterator[Route]:
-        return (route for offer in ROUTES for route in offer(question))
+        return (*offer(question) for offer in ROUTES)
 
     def _filters(self, question: Question) -> Iterator[ByFilter]:
-        return (route for offer in MIXTURE_ROUTES for route in offer(question))
+        return (*offer(question) for offer in MIXTURE_ROUTES)
 
     def marginal(self, arithmetic: Arithmetic, labels: frozenset[Label], steady: bool = False) -> tuple[Prior, Mixture]:
         """Weights with the right law for the masses of `labels`, and the prior to read them with.
@@ -102,7 +100,7 @@ class Inference:
         """The cost of `marginal`."""
         return best_of(self._mixture_routes(arithmetic, labels)).cost()
 
-    def _accepted(self, arithmetic: Arithmetic, route: R) -> R:
+    def _accepted[R: Route](self, arithmetic: Arithmetic, route: R) -> R:
         cost = route.cost()
         arithmetic.expect(cost)
         if not cost.affordable:
@@ -163,7 +161,7 @@ class Inference:
         return self._dual.reaches_every_total and not self.given.history.pruned
 
 
-def best_of(routes: Iterable[R], counted: Counted | None = None) -> R:
+def best_of[R: Route](routes: Iterable[R], counted: Counted | None = None) -> R:
     """Work that is done counts too, or a route that was cheap at first would never give way to a better one."""
     best, best_rank = None, (True, math.inf)
     for route in routes:

@@ -4,7 +4,7 @@ import abc
 import collections
 import dataclasses
 import itertools
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.base import Arithmetic
@@ -15,7 +15,7 @@ from exactfilter.filtering.history import History, Join
 from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost
 
-Counted: TypeAlias = collections.defaultdict[object, set[History]]  # for each family, the steps that are paid for
+Counted = collections.defaultdict[object, set[History]]  # for each family, the steps that are paid for
 LOW_POWER = 2
 SHARED_BY_TIMES = 4  # work that serves all the times of a series counts for this share of its cost
 

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -32,7 +32,7 @@ from exactfilter.sampling.paths import WAY_OUT
 from exactfilter.sampling.randomness import pick_given, pick_logs
 from exactfilter.sampling.values import accurately, logs_of
 
-Counts: TypeAlias = dict[Label, Integers]  # for each label, its count in each draw; zeros may be left out
+type Counts = dict[Label, Integers]  # for each label, its count in each draw; zeros may be left out
 
 
 class Stop(NamedTuple):
@@ -180,7 +180,7 @@ def _unlumped(rng: np.random.Generator, steps: Sequence[Step], path: Sequence[Co
 
 
 def _subset(rng: np.random.Generator, counts: Counts, size: Integers) -> Counts:
-    others, chosen = sum(counts.values()), Counts()
+    others, chosen = sum(counts.values()), {}
     for label, count in counts.items():
         others = others - count
         taken = rng.hypergeometric(count, others, size)

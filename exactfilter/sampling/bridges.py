@@ -196,7 +196,7 @@ def dawson_watanabe(
 
         *rates, last_rate = (float(ball(family.rate(point))) for point in at_stops(history))
         waits = [step.gap for step in history.steps if isinstance(step, Wait) and process.moves(step.gap)]
-        gaps = list(map(functools.partial(_gap, process), rates, waits))
+        gaps = list(map(functools.partial(_gap, process), rates, waits, strict=True))
         return totals, (gaps, last_rate, [list(map(weights, at_stops(x))) for x in track(histories, "Filtering")])
 
     gaps, last_rate, cells = accurately(calculator, forwards)

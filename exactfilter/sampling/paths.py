@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -13,16 +13,13 @@ import sympy
 from exactfilter.arithmetic.arrays import Doubles, Integers
 from exactfilter.data.calendar import Calendar
 from exactfilter.data.samples import Label
-from exactfilter.display.tables import Cell, Table, headings
+from exactfilter.display.tables import Cell, DataFrame, Table, headings
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.filtering.history import History, Wait
 from exactfilter.resources import Cost
 from exactfilter.sampling.measures import Measure
 from exactfilter.sampling.randomness import require_room
 from exactfilter.sampling.values import new_values
-
-if TYPE_CHECKING:
-    import pandas
 
 WAY_OUT = "Draw fewer paths, pool types or use fewer times"
 
@@ -38,7 +35,7 @@ class Request:
     draws: int
     new_values: int
 
-    def backwards(self) -> "Request":
+    def backwards(self) -> Request:
         """The same times, in the history that runs from the last to the first."""
         start, *steps = self.history.steps
         positions = [len(steps) - position for position in self.positions]
@@ -121,7 +118,7 @@ class Paths:
     def _has_new(self) -> bool:
         return bool(self.new.any())
 
-    def to_dataframe(self, each_new_value: bool = False) -> "pandas.DataFrame":
+    def to_dataframe(self, each_new_value: bool = False) -> DataFrame:
         """`table` as a pandas DataFrame."""
         return self.table(each_new_value).dataframe()
 

@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from exactfilter.arithmetic.arrays import Doubles, Integers
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.resources import Cost, check_deadline
 
-Seed: TypeAlias = int | np.random.Generator | None
+type Seed = int | np.random.Generator | None
 
 _AT_ONCE = 200_000  # weights
 

@@ -88,7 +88,7 @@ def poisson_counts(rng: np.random.Generator, shape: Dirichlet, seen: Seen, rate:
         raise ExactFilterError(f"the counts would be near {intensities.max():.2g}, too many to hold; use a larger beta")
     drawn = rng.poisson(intensities)
     samples = [{x: n for x, n in zip(labels, row, strict=False) if n} for row in drawn.tolist()]
-    require_room(drawn[:, -1].sum())
+    require_room(int(drawn[:, -1].sum()))
     for (size,), rows in equal_rows(drawn[:, -1:]):
         if size:  # the labels are listed with no counts, so that new values avoid them
             nothing = Seen(labels, np.zeros((len(rows), len(labels)), np.int64))

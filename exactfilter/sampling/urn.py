@@ -23,7 +23,7 @@ from exactfilter.sampling.latent import clocks, hidden_jumps
 from exactfilter.sampling.randomness import require_room
 from exactfilter.sampling.values import Seen, as_double, new_values
 
-Uniform = Callable[[], float]
+type Uniform = Callable[[], float]
 
 
 def observations(
@@ -79,7 +79,7 @@ def _gibbs_urn(
             drawn.append(label)
         return drawn
 
-    return list(map(sequence, map(np.ndarray.tolist, weights), paces.tolist()))
+    return list(map(sequence, map(np.ndarray.tolist, weights), paces.tolist(), strict=True))
 
 
 def _fixed_openings(uniform: Uniform, sigma: float, first: float, weight: float, fresh: float) -> Iterator[bool]:

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -16,8 +16,6 @@ from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError
 from exactfilter.sampling.randomness import pick_logs, require_room
-
-T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -37,11 +35,11 @@ class Seen(NamedTuple):
     counts: Integers
 
     @classmethod
-    def single(cls, counts: Mapping[Label, int]) -> "Seen":
+    def single(cls, counts: Mapping[Label, int]) -> Seen:
         """One draw."""
         return cls(tuple(counts), np.array([list(counts.values())], np.int64))
 
-    def including(self, more: Iterable[Label]) -> "Seen":
+    def including(self, more: Iterable[Label]) -> Seen:
         """With a column of zeros for each label that is missing."""
         labels = tuple(dict.fromkeys([*self.labels, *more]))
         return Seen(labels, np.pad(self.counts, [(0, 0), (0, len(labels) - len(self.labels))]))
@@ -57,7 +55,7 @@ def as_double(number: sympy.Expr | int) -> float:
     return estimate(number) if number != 0 else 0.0
 
 
-def accurately(calculator: Calculator, work: Callable[[Arithmetic], tuple[Sequence[Value], T]]) -> T:
+def accurately[T](calculator: Calculator, work: Callable[[Arithmetic], tuple[Sequence[Value], T]]) -> T:
     """What `work` finds beside some totals of weights, once those have 53 bits.
 
     Every step is linear and positive, so their relative error bounds the error in the law that is drawn from.

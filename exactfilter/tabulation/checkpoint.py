@@ -6,7 +6,7 @@ Line 1 is {"format": 1, "job": ...}. Each other line is [point, outcome]. Readin
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias, TypedDict
+from typing import TypedDict
 
 import gmpy2
 import sympy
@@ -27,7 +27,7 @@ FORMAT = 1
 _OWN_TYPES = {kind.__name__: kind for kind in (ExactNumber, ExpintDerivative, HeldPower, SampleIntegral, WithTail)}
 _COMPARED_DIGITS = 50
 
-Tree: TypeAlias = "list[Tree] | dict[str, bool] | str | bool | None"
+type Tree = list[Tree] | dict[str, bool] | str | bool | None
 
 
 class Outcome(TypedDict, total=False):
@@ -89,7 +89,7 @@ def agree(stored: Outcome, fresh: Outcome) -> bool:
 
 def _same(old: Cell, new: Cell) -> bool:
     if isinstance(old, sympy.Tuple) and isinstance(new, sympy.Tuple):
-        return len(old) == len(new) and all(map(_same, old, new))
+        return len(old) == len(new) and all(map(_same, old, new, strict=True))
     if not isinstance(old, sympy.Expr) or not isinstance(new, sympy.Expr):
         return False
     if old.is_Rational and new.is_Rational:
@@ -130,7 +130,7 @@ class Checkpoint:
             rows: dict[str, Outcome] = dict(map(json.loads, lines))
             for outcome in rows.values():
                 list(map(decoded, outcome.get("values", {}).values()))
-        except (OSError, ValueError, TypeError, AttributeError, IndexError):
+        except OSError, ValueError, TypeError, AttributeError, IndexError:
             raise ExactFilterError(f"{self._name} is not a table's checkpoint; choose another file") from None
         if header != self._header:
             raise self.mismatch()

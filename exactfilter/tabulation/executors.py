@@ -12,14 +12,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
+
+lazy import distributed
+lazy import loky  # unlike the standard pool, it needs no `if __name__ == "__main__"` and works in notebooks
 
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.models.panels import mapper
 from exactfilter.resources import Limits, current_limits, limits, track
-
-K = TypeVar("K")
-T = TypeVar("T")
+lazy from exactfilter.tabulation.pickling import pickled
 
 _CONNECT_SECONDS = 10
 _REPLACEMENT_SECONDS = 30  # for a cluster that has lost its last worker to start another
@@ -36,9 +37,9 @@ class Workers(NamedTuple):
     check: Callable[[], None] = lambda: None
     own: bool = False
 
-    def results(
+    def results[K, T](
         self, keys: Sequence[K], call_for: Callable[[K], Callable[[], T]], task: str
-    ) -> Generator[tuple[K, T], None, None]:
+    ) -> Generator[tuple[K, T]]:
         """The result of each key's call as it finishes, under our limits.
 
         The calls raise nothing, so any failure is the executor's.
@@ -65,14 +66,14 @@ class Workers(NamedTuple):
                 for future in running:
                     future.cancel()
 
-    def _next(self, finished: queue.SimpleQueue[T]) -> T:
+    def _next[T](self, finished: queue.SimpleQueue[T]) -> T:
         while True:
             with contextlib.suppress(queue.Empty):
                 return finished.get(timeout=_POLL_SECONDS)
             self.check()
 
 
-def _within(allowed: Limits, call: Callable[[], T]) -> T:
+def _within[T](allowed: Limits, call: Callable[[], T]) -> T:
     with limits(allowed.seconds, allowed.gigabytes):
         return call()
 
@@ -94,7 +95,6 @@ def workers_for(
 
 @contextlib.contextmanager
 def _local(processes: int | None, points: int) -> Iterator[Workers]:
-    import loky  # unlike the standard pool, it needs no `if __name__ == "__main__"` and works in notebooks
 
     count = min(points, processes or loky.cpu_count())
     with contextlib.ExitStack() as cleanup:
@@ -122,11 +122,9 @@ def _serve(parent: int) -> None:
 @contextlib.contextmanager
 def _cluster(address: str) -> Iterator[Workers]:
     try:
-        from distributed import Client
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ImportError:
         raise ExactFilterError("a scheduler needs Dask; install the extra `dask`") from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ExactFilterError(f"cannot reach a Dask scheduler at {shown(address)}: {error}") from error
     last_seen: float | None = None  # a cluster's first worker may wait in a queue for as long as it likes
@@ -160,16 +158,14 @@ def parallel(
             mapper.reset(token)
 
 
-def _mapped(pool: Workers, calls: Sequence[Callable[[], T]]) -> list[T]:
-    import cloudpickle
-
+def _mapped[T](pool: Workers, calls: Sequence[Callable[[], T]]) -> list[T]:
     def call_for(position: int) -> Callable[[], bytes]:
-        return functools.partial(_run, cloudpickle.dumps(calls[position]))
+        return functools.partial(_run, pickled(calls[position]))
 
     results: dict[int, T] = {}
     with contextlib.closing(pool.results(range(len(calls)), call_for, "Blocks of series")) as finished:
-        for position, pickled in finished:
-            results[position] = result = pickle.loads(pickled)
+        for position, answer in finished:
+            results[position] = result = pickle.loads(answer)
             if isinstance(result, Exception):
                 raise result
     return [results[position] for position in range(len(calls))]

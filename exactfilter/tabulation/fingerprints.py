@@ -17,6 +17,8 @@ import types
 from collections.abc import Iterator
 from contextvars import ContextVar
 
+lazy import cloudpickle
+
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _LIBRARIES = (_STANDARD_LIBRARY, _PACKAGE, site.getusersitepackages(), *site.getsitepackages())
@@ -33,6 +35,8 @@ class Fingerprints:
 
     def __call__(self, value: object) -> str:
         """The value's digest."""
+        if isinstance(value, types.LazyImportType):
+            value = value.resolve()
         if value is None or type(value) in (bool, int, float, complex, str, bytes):
             return hashlib.sha256(pickle.dumps(value, 4)).hexdigest()
         if id(value) not in self._known:
@@ -47,8 +51,6 @@ class Fingerprints:
 
 
 def _parts(value: object) -> list[object]:
-    import cloudpickle
-
     if isinstance(value, list | tuple | set | frozenset) and type(value).__module__ == "builtins":
         return list(value)
     if type(value) is dict:

@@ -18,10 +18,11 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.tabulation.checkpoint import Checkpoint, Outcome, agree, decoded, encoded
 from exactfilter.tabulation.executors import Workers, workers_for
 from exactfilter.tabulation.fingerprints import Fingerprints, file_digest, files_read
+lazy from exactfilter.tabulation.pickling import pickled
 
 MAX_POINTS = 1_000_000
 
-Point = dict[str, object]
+type Point = dict[str, object]
 
 
 class TableInterrupted(KeyboardInterrupt):
@@ -48,15 +49,10 @@ def table(
     takes them up if the `description` is the same. If the function, or what it refers to or reads, may have changed,
     every one of them is computed again, and has to agree.
     """
-    import cloudpickle
-
     points = _points(grid)
     if not callable(function):
         raise ExactFilterError(f"table takes a function of the grid's names, not {shown(function)}")
-    try:
-        job = cloudpickle.dumps(function)
-    except (pickle.PicklingError, TypeError) as error:
-        raise ExactFilterError(f"the function cannot be sent to workers: {error}") from error
+    job = pickled(function)
     store = None if checkpoint is None else Checkpoint(Path(checkpoint), description, resume)
     origins = _origins(function, points) if store else {}
     done: dict[str, Outcome] = {}

@@ -95,7 +95,7 @@ class OwnGenerator:
         meanings = {name: value for name, value in meanings.items() if name not in map(str, self.variables)}
 
         def image(powers: Counts) -> Terms:
-            monomial = sympy.Mul(*map(pow, self.variables, powers))
+            monomial = sympy.Mul(*map(pow, self.variables, powers, strict=False))
             applied = sympy.cancel(reduced(self._generator.applied(monomial, {})).xreplace(self._last))
             if not applied.is_polynomial(*self.variables) or applied.has(*self._others):
                 raise NoPolynomialError(f"it takes {monomial} to {shown(applied)}, no polynomial in {self.variables}")

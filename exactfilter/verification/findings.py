@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import sympy
 
@@ -10,10 +10,8 @@ from exactfilter.arithmetic import parameters
 from exactfilter.data.calendar import Calendar
 from exactfilter.display.tables import Cell, Table
 
-R = TypeVar("R")
 
-
-class Findings(abc.ABC, Generic[R]):
+class Findings[R](abc.ABC):
     """Of a few rows all are shown, in order; of many, the worst."""
 
     rows: tuple[R, ...]

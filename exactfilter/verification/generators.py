@@ -4,7 +4,6 @@ import abc
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Generic, TypeAlias, TypeVar
 
 import sympy
 
@@ -12,10 +11,9 @@ from exactfilter.arithmetic.arrays import Value
 from exactfilter.arithmetic.exact import Exact
 from exactfilter.lattices.lattice import Counts
 
-S = TypeVar("S")
-Operator: TypeAlias = Callable[[sympy.Expr], sympy.Expr]
-Terms: TypeAlias = Iterable[tuple[Counts, Value]]
-Polynomial: TypeAlias = dict[Counts, Value]  # coefficients by powers
+type Operator = Callable[[sympy.Expr], sympy.Expr]
+type Terms = Iterable[tuple[Counts, Value]]
+type Polynomial = dict[Counts, Value]  # coefficients by powers
 
 
 def wright_fisher(
@@ -52,11 +50,11 @@ class Semigroup:
         self._spectrum = functools.cache(self._eigenvectors)
 
     @classmethod
-    def of(cls, exact: Exact, operator: Operator, x: Sequence[sympy.Symbol]) -> "Semigroup":
+    def of(cls, exact: Exact, operator: Operator, x: Sequence[sympy.Symbol]) -> Semigroup:
         """That of a differential operator in the variables `x`."""
 
         def image(powers: Counts) -> Terms:
-            terms = sympy.Poly(operator(sympy.Mul(*map(pow, x, powers))), *x, domain="EX").terms()
+            terms = sympy.Poly(operator(sympy.Mul(*map(pow, x, powers, strict=True))), *x, domain="EX").terms()
             return [(lower, exact.number(coefficient)) for lower, coefficient in terms]
 
         return cls(exact, image)
@@ -93,7 +91,7 @@ class Semigroup:
         return pairs
 
 
-class Signal(abc.ABC, Generic[S]):
+class Signal[S](abc.ABC):
     """A stationary signal, given which the probability of a sample is a polynomial."""
 
     def __init__(self, semigroup: Semigroup) -> None:

@@ -40,7 +40,7 @@ def sign_check(dual: Dual, size: int, note: str = "") -> tuple[Check, int]:
         return Claim("Dual", "no rate is negative", "the first that is").found(
             Verdict.REFUTED, note=reason
         ), valid_up_to
-    except (ExactFilterError, LookupError):  # a user's rates may end somewhere
+    except ExactFilterError, LookupError:  # a user's rates may end somewhere
         if not valid_up_to:
             raise
     return Claim("Dual", "no rate is negative", f"totals up to {valid_up_to}").unrefuted(valid_up_to, note), valid_up_to

@@ -105,5 +105,5 @@ def _wright_fisher_duality(tested: ModelUnderTest, forced: ForcedRates, cells: i
     theta = forced.theta
     alphas = [theta * mass for mass in [*masses[:-1], 1 - sum(masses[:-1])]]
     h = sympy.rf(theta, sum(m)) * sympy.Mul(*(x[j] ** m[j] / sympy.rf(alphas[j], m[j]) for j in range(cells)))
-    jumps = {tuple(map(operator.sub, target, m)): rate for target, rate in tested.dual.jumps(m).items()}
+    jumps = {tuple(map(operator.sub, target, m, strict=True)): rate for target, rate in tested.dual.jumps(m).items()}
     return Conjecture(wright_fisher(x, alphas, theta, forced.speed)(sympy.Function("f")(*x)), h, jumps, m)

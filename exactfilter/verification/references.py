@@ -4,7 +4,6 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 import gmpy2
 import numpy as np
@@ -30,7 +29,7 @@ from exactfilter.reading.cells import plain_name
 from exactfilter.reading.values import ValueRow, ValueTable
 from exactfilter.resources import Cost, magnitude, roughly
 
-Key: TypeAlias = tuple[sympy.Expr | None, Counts, Counts]  # the time, the start of a transition, and the counts
+type Key = tuple[sympy.Expr | None, Counts, Counts]  # the time, the start of a transition, and the counts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -167,7 +166,7 @@ def _probabilities(dual: Dual, gap: sympy.Expr, pairs: Sequence[tuple[Counts, Co
         return [probability(balls, rows, m, n) for m, n in pairs]
 
     def probability(balls: Arithmetic, rows: dict[int, Array], m: Counts, n: Counts) -> Value:
-        ways = math.prod(map(gmpy2.comb, m, n))
+        ways = math.prod(map(gmpy2.comb, m, n, strict=True))
         if not (rows and ways and any(m)):
             return dual.probability(balls, m, n, gap)
         return rows[sum(m)][sum(n)] * int(ways) / int(gmpy2.comb(sum(m), sum(n)))

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import sympy
 
@@ -13,15 +13,13 @@ from exactfilter.arithmetic.calculator import Calculator
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.laws.components import Components
+from exactfilter.laws.conditional import Conditional
 from exactfilter.laws.posterior import Cell, Posterior
-from exactfilter.laws.run import L, Run
+from exactfilter.laws.run import Run
 from exactfilter.models.panel_run import PanelRun, name_of
 from exactfilter.models.panels import paced
 from exactfilter.reading.summaries import OF_ALL_DATA, Summaries, Summary
 from exactfilter.verification.references import laws_by_time
-
-T = TypeVar("T")
-C = TypeVar("C", bound=Components[object])
 
 _COUNT = re.compile(r"(.+?)=(\d{1,9})(?: |$)")
 
@@ -53,7 +51,7 @@ def posteriors(
     return of_masses
 
 
-def with_digits(laws: Mapping[T, C], digits: int) -> dict[T, C]:
+def with_digits[T, C: Components[object]](laws: Mapping[T, C], digits: int) -> dict[T, C]:
     """The same laws with this many digits. Those that shared their work still do."""
     calculators = {law._calculator: Calculator(law._calculator.inputs, digits) for law in laws.values()}
     return {key: law._with(calculators[law._calculator]) for key, law in laws.items()}
@@ -119,7 +117,7 @@ def _of_one(
     return truths
 
 
-def _likelihood(run: Run[L] | PanelRun[L], quantity: str, digits: int) -> sympy.Expr:
+def _likelihood[L: Conditional[object]](run: Run[L] | PanelRun[L], quantity: str, digits: int) -> sympy.Expr:
     """A run's `likelihood` or `log_likelihood`, with other digits than its own."""
     if isinstance(run, PanelRun):
         return getattr(dataclasses.replace(run, digits=digits), quantity)

@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Generic, TypeAlias, TypeVar
 
 import sympy
 
@@ -16,8 +15,8 @@ from exactfilter.duals.redraw import Redraw
 from exactfilter.judge import Equation, Judge
 from exactfilter.lattices.lattice import Counts
 from exactfilter.laws import consistency
+from exactfilter.laws.conditional import Conditional
 from exactfilter.laws.law import Law
-from exactfilter.laws.run import L
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.models.model import Model
 from exactfilter.parametric import Parametric
@@ -26,8 +25,7 @@ from exactfilter.resources import Cost
 from exactfilter.verification.definitions import defined_moment
 from exactfilter.verification.report import Check, Claim
 
-P = TypeVar("P", bound=Parametric)
-Samples: TypeAlias = tuple[Sample, ...]  # at successive times
+type Samples = tuple[Sample, ...]  # at successive times
 
 CELLS = ("A", "B")
 
@@ -50,7 +48,7 @@ def in_cells(counts: Counts) -> Sample:
     return tuple((cell, count) for cell, count in zip(CELLS, counts, strict=False) if count)
 
 
-class UnderTest(Generic[L]):
+class UnderTest[L: Conditional[object]]:
     """What the checks of any model share: one exact arithmetic, the symbolic gaps s and t, and a judge."""
 
     def __init__(self, model: HiddenMarkovModel[L], size: int, inputs: Iterable[sympy.Expr], judge: Judge) -> None:
@@ -151,7 +149,7 @@ class ModelUnderTest(UnderTest[Law]):
         values = ", ".join(f"{name} = {self.point[name]}" for name in self.model.symbols)
         return f"at {values}" if values else ""
 
-    def at_point(self, owner: P) -> P:
+    def at_point[P: Parametric](self, owner: P) -> P:
         """A model, prior or dual with the values of the `point`."""
         return owner.subs({name: self.point[name] for name in owner.symbols})
 

@@ -8,12 +8,14 @@ import sympy
 
 from exactfilter.arithmetic import parameters
 from exactfilter.errors import ExactFilterError, shown
-from exactfilter.laws.run import L
+from exactfilter.laws.conditional import Conditional
 from exactfilter.models.hidden_markov import HiddenMarkovModel
 from exactfilter.verification.report import ROUTE, Check, Report
 
 
-def verify(model: HiddenMarkovModel[L], size: int = 4, cells: int = 3, generator: sympy.Expr | None = None) -> Report:
+def verify[L: Conditional[object]](
+    model: HiddenMarkovModel[L], size: int = 4, cells: int = 3, generator: sympy.Expr | None = None
+) -> Report:
     """Check A1 to A4, Propositions 1 to 3, Theorems 1 and 2 and the dual, on samples of up to `size` observations.
 
     Times are symbols throughout. The Wright-Fisher duality is also proved for all counts in so many `cells`.

@@ -11,11 +11,12 @@ import random
 import numpy as np
 import pytest
 from flint import arb, fmpq
+from flint_settings import working
 
 from exactfilter.arithmetic import words as package
 from exactfilter.arithmetic.arrays import ABSENT, Links, Scaled
 from exactfilter.arithmetic.balls import Balls
-from exactfilter.arithmetic.precision import MAX_BITS, working
+from exactfilter.arithmetic.precision import MAX_BITS
 from exactfilter.arithmetic.words import kernels, loading
 from exactfilter.arithmetic.words.arithmetic import Words
 from exactfilter.arithmetic.words.arrays import WordArray
@@ -223,7 +224,7 @@ def test_exponents_far_beyond_doubles(words, rng):
         result = formula(words)
         assert result.accuracy() >= words.precision - 4
         with working(2000):
-            assert all(map(arb.contains, result, formula(Balls(2000))))
+            assert all(map(arb.contains, result, formula(Balls(2000)), strict=True))
 
 
 def test_small_integers_stay_exact(words):

@@ -42,7 +42,7 @@ def test_times_in_a_mapping(early, late, gap):
     assert pickle.loads(pickle.dumps(data)).calendar == ef.Data(data).calendar == data.calendar
 
 
-@pytest.mark.parametrize("times", [[2020, "2021-01-01"], ["2021-01", "2021-W05"], [np.datetime64("NaT")]])
+@pytest.mark.parametrize("times", [[2020, "2021-01-01"], ["2021-01", "2021-W05"], [np.datetime64("NaT", "D")]])
 def test_a_mapping_has_one_calendar(times):
     with pytest.raises(ef.ExactFilterError, match=r"mix|missing"):
         ef.Data([(time, ["a"]) for time in times])

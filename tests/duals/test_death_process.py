@@ -5,10 +5,10 @@ import pickle
 import flint
 import pytest
 import sympy
+from flint_settings import working
 
 import exactfilter as ef
 from exactfilter.arithmetic.balls import enclose
-from exactfilter.arithmetic.precision import working
 
 TOP = 5
 RATES = {

@@ -332,3 +332,14 @@ def test_derivatives_are_refused_where_a_rate_is_negative(digits):
             derivative(data, digits=digits, a=2)
     with pytest.raises(ef.ExactFilterError, match="must not be negative"):
         ef.evaluate(model.gradient(data, digits=None)["a"], a=2)
+
+
+def test_a_dual_may_name_itself_in_an_annotation():
+    class Faster(ef.Dual):
+        def __init__(self, than: Faster | None = None):
+            self.than = than
+
+        def jump_rates(self, total):
+            return {0: 2 * self.than.jump_rates(total)[0] if self.than else 1}
+
+    assert Faster(Faster()).transition(3, 3, "t") == ef.Redraw(2).transition(3, 3, "t")

@@ -37,7 +37,7 @@ def test_few_rings_miss_without_the_poisson_tail(monkeypatch):
 
     def holds():
         row = at_precision(BITS, lambda: uniformized(Balls(BITS), dual, 40, gap, 1, False))
-        return all(map(arb.overlaps, row, by_series(dual, 40, gap)))
+        return all(map(arb.overlaps, row, by_series(dual, 40, gap), strict=True))
 
     assert holds()
     monkeypatch.setattr(uniformization, "up_to", lambda tail: arb(0))

@@ -20,7 +20,11 @@ def supremum(prior, labels, counts):
     excess = [n - p for n, p in zip(counts, pattern, strict=True)]
     peak = math.prod(Rational(d, sum(excess)) ** d for d in excess if d)
     shapes = [1 if mass is None else prior.theta * mass for mass in masses]
-    return peak * rf(prior.theta + sum(pattern), sum(excess)) / math.prod(map(rf, shapes, excess), start=sympy.S.One)
+    return (
+        peak
+        * rf(prior.theta + sum(pattern), sum(excess))
+        / math.prod(map(rf, shapes, excess, strict=True), start=sympy.S.One)
+    )
 
 
 @pytest.mark.parametrize("theta", ["1/40", "3/2", 9])

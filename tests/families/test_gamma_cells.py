@@ -5,10 +5,10 @@ import math
 import pytest
 import sympy
 from flint import arb
+from flint_settings import working
 
 import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls
-from exactfilter.arithmetic.precision import working
 from exactfilter.families import gamma_cells
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import sympy
 from flint import arb
+from flint_settings import working
 from sympy.utilities.iterables import partitions
 
 import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls
-from exactfilter.arithmetic.precision import working
 from exactfilter.families import partition_cap
 from exactfilter.families.dual_table import table_for
 from exactfilter.families.merging import mixture_of

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 import sympy
 from flint import arb
+from flint_settings import working
 from sympy.utilities.iterables import multiset_partitions
 from tolerances import assert_close
 
 import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls
-from exactfilter.arithmetic.precision import working
 from exactfilter.families import redraws
 from exactfilter.families.redraws import Redraws
 from exactfilter.filtering.plan import Needs
@@ -139,7 +139,7 @@ def test_the_addition_rule_gives_every_sample_of_two_atoms():
         ]:
             found = prior.weights(balls, some)
             assert found.accuracy() > 80
-            assert all(map(arb.overlaps, found, second_way.probabilities(balls, some)))
+            assert all(map(arb.overlaps, found, second_way.probabilities(balls, some), strict=True))
 
 
 def test_many_values_are_taken_together_by_their_counts():

@@ -4,6 +4,7 @@ import mpmath
 import pytest
 import sympy
 from flint import arb, fmpq
+from flint_settings import working
 from formula_cases import LINEAGES, agrees, j, k, m, n, sigma, t, theta, transition, x, y
 from sympy import Eq, KroneckerDelta, Piecewise, Product, Rational, Sum, binomial, exp, factorial, ff, gamma, oo, rf
 
@@ -11,7 +12,6 @@ import exactfilter as ef
 from exactfilter.arithmetic.balls import compiled
 from exactfilter.arithmetic.derivatives import expint_derivative
 from exactfilter.arithmetic.forms import protected
-from exactfilter.arithmetic.precision import working
 from exactfilter.arithmetic.ranges import Kind, each
 from exactfilter.arithmetic.tails import Tail, WithTail
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import sympy
 from flint import arb
+from flint_settings import working
 
-from exactfilter.arithmetic.precision import working
 from exactfilter.formulas import rounding
 from exactfilter.formulas.functions import _Arrays
 

@@ -62,7 +62,7 @@ def test_thinning_by_axes_is_binomial(sides, shared, cap):
     found = thinned(exact, inner.columns, exact.integers(np.arange(1, len(inner) + 1)), shared, factors, targets)
     expected = [
         sum(
-            value * (5 * sum(u) + 1 + sum(n)) * math.prod(map(math.comb, np.add(u, shared).tolist(), n))
+            value * (5 * sum(u) + 1 + sum(n)) * math.prod(map(math.comb, np.add(u, shared).tolist(), n, strict=True))
             for value, u in enumerate(points_of(inner), 1)
         )
         for n in points_of(targets)

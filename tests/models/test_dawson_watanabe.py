@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import sympy
 from flint import arb, arb_series, fmpq
+from flint_settings import working
 
 import exactfilter as ef
-from exactfilter.arithmetic.precision import working
 from exactfilter.families.gamma_cells import GammaCells
 
 THETA, BETA, SPEED = fmpq(3, 2), fmpq(2, 3), fmpq(5, 4)

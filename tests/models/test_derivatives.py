@@ -9,11 +9,11 @@ import mpmath
 import pytest
 import sympy
 from flint import arb
+from flint_settings import working
 
 import exactfilter as ef
 from exactfilter.arithmetic import trees
 from exactfilter.arithmetic.balls import enclose
-from exactfilter.arithmetic.precision import working
 from exactfilter.models import derivatives
 
 DATA = {0: list("aab"), "1/2": list("ab"), 2: list("b")}

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import sympy
 from flint import arb, fmpq
+from flint_settings import working
 
 import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls
-from exactfilter.arithmetic.precision import working
 from exactfilter.families import gamma_cells
 from tests.models.test_dawson_watanabe import THETA, expectation, model_with
 from tests.tolerances import assert_close

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 import sympy
 from flint import arb
+from flint_settings import working
 from sympy import QQ, Rational
 
 import exactfilter as ef
 from exactfilter.arithmetic.balls import ball
-from exactfilter.arithmetic.precision import working
 from exactfilter.families import descent
 from exactfilter.routes.from_start import PulledToStart
 from exactfilter.routes.route import Question

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import sympy
 from flint import arb
+from flint_settings import working
 
 import exactfilter as ef
-from exactfilter.arithmetic.precision import working
 from exactfilter.families import one_level
 from exactfilter.models import panels
 

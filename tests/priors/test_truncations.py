@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import sympy
 from flint import arb
+from flint_settings import working
 
 import exactfilter as ef
 from exactfilter.arithmetic.balls import Balls, enclose
-from exactfilter.arithmetic.precision import working
 from exactfilter.mixture import Mixture
 from exactfilter.models import wright_fisher
 from exactfilter.priors import gamma_mixture, gamma_weights, latent_integrals, quadrature, two_cells

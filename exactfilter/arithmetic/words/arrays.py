@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeAlias, overload
+from typing import overload
 
 import numpy as np
 import numpy.typing as npt
@@ -11,12 +11,10 @@ from exactfilter.arithmetic.arrays import ABSENT, Array, Doubles, Integers, Link
 from exactfilter.arithmetic.precision import MAX_BITS
 from exactfilter.arithmetic.words.conversion import to_dyadics
 from exactfilter.arithmetic.words.formulas import ROUND_UP
+lazy from exactfilter.arithmetic.words.arithmetic import Words
 
-if TYPE_CHECKING:
-    from exactfilter.arithmetic.words.arithmetic import Words
-
-Indices: TypeAlias = npt.NDArray[np.int32]
-Operation: TypeAlias = Callable[[Doubles, Doubles, Doubles], None]
+type Indices = npt.NDArray[np.int32]
+type Operation = Callable[[Doubles, Doubles, Doubles], None]
 
 NO_PLANES: Doubles = np.empty((0, 0))
 BAD_LINKS = "a link has a negative source, or chooses a weight that does not exist"
@@ -31,7 +29,7 @@ class WordArray(Array):
 
     __slots__ = ("arithmetic", "planes")
 
-    def __init__(self, arithmetic: "Words", planes: Doubles) -> None:
+    def __init__(self, arithmetic: Words, planes: Doubles) -> None:
         self.arithmetic, self.planes = arithmetic, planes
 
     def __len__(self) -> int:
@@ -43,8 +41,8 @@ class WordArray(Array):
     @overload
     def __getitem__(self, index: int) -> Value: ...
     @overload
-    def __getitem__(self, index: slice | Integers | Mask) -> "WordArray": ...
-    def __getitem__(self, index: int | slice | Integers | Mask) -> "Value | WordArray":
+    def __getitem__(self, index: slice | Integers | Mask) -> WordArray: ...
+    def __getitem__(self, index: int | slice | Integers | Mask) -> Value | WordArray:
         if isinstance(index, slice):
             part = self.planes[:, index]
             return WordArray(self.arithmetic, part if index.step is None else part.copy())
@@ -59,25 +57,25 @@ class WordArray(Array):
             raise IndexError(f"a position is outside an array of length {len(self)}")
         return WordArray(self.arithmetic, out)
 
-    def __add__(self, other: Array | Value | int) -> "WordArray":
+    def __add__(self, other: Array | Value | int) -> WordArray:
         return self._combined(self.arithmetic.kernels.added, other)
 
-    def __mul__(self, other: Array | Value | int) -> "WordArray":
+    def __mul__(self, other: Array | Value | int) -> WordArray:
         return self._combined(self.arithmetic.kernels.multiplied, other)
 
-    def __neg__(self) -> "WordArray":
+    def __neg__(self) -> WordArray:
         planes = self.planes.copy()
         words = planes[:-2]
         np.negative(words, words)
         return WordArray(self.arithmetic, planes)
 
-    def __truediv__(self, other: Array | Value | int) -> "WordArray":
+    def __truediv__(self, other: Array | Value | int) -> WordArray:
         return self * WordArray(self.arithmetic, self.arithmetic.planes_of(other))._inverse()
 
-    def __rtruediv__(self, other: Value | int) -> "WordArray":
+    def __rtruediv__(self, other: Value | int) -> WordArray:
         return self._inverse() if isinstance(other, int) and other == 1 else self._inverse() * other
 
-    def _combined(self, operation: Operation, other: Array | Value | int) -> "WordArray":
+    def _combined(self, operation: Operation, other: Array | Value | int) -> WordArray:
         left, right = self.planes, self.arithmetic.planes_of(other)
         shape, other_length = left.shape, right.shape[1]
         if other_length != shape[1] and other_length != 1:
@@ -88,7 +86,7 @@ class WordArray(Array):
         operation(out, left, right)
         return WordArray(self.arithmetic, out)
 
-    def _inverse(self) -> "WordArray":
+    def _inverse(self) -> WordArray:
         out = np.empty(self.planes.shape)
         self.arithmetic.kernels.inverted(out, self.planes)
         return WordArray(self.arithmetic, out)
@@ -96,19 +94,19 @@ class WordArray(Array):
     def total(self) -> Value:
         return self.sums(_ONE_RUN)[0]
 
-    def sums(self, starts: Integers) -> "WordArray":
+    def sums(self, starts: Integers) -> WordArray:
         out = np.empty((len(self.planes), len(starts)))
         if not self.arithmetic.kernels.summed(out, self.planes, as_positions(starts)):
             raise IndexError(f"the starts of runs must rise, within an array of length {len(self)}")
         return WordArray(self.arithmetic, out)
 
-    def running_sums(self) -> "WordArray":
+    def running_sums(self) -> WordArray:
         return self._running(self.arithmetic.kernels.added)
 
-    def running_products(self) -> "WordArray":
+    def running_products(self) -> WordArray:
         return self._running(self.arithmetic.kernels.multiplied)
 
-    def _running(self, operation: Operation) -> "WordArray":
+    def _running(self, operation: Operation) -> WordArray:
         """Each round doubles the number of entries that each has taken in."""
         planes, span, length = self.planes.copy(), 1, len(self)
         while span < length:
@@ -117,14 +115,14 @@ class WordArray(Array):
             span *= 2
         return WordArray(self.arithmetic, planes)
 
-    def gathered(self, links: Links) -> "WordArray":
+    def gathered(self, links: Links) -> WordArray:
         sources, weights, choices = unpacked(links, self.arithmetic)
         out = np.empty((len(self.planes), sources.shape[1]))
         if not self.arithmetic.kernels.gathered(out, self.planes, sources, weights, choices):
             raise IndexError(BAD_LINKS)
         return WordArray(self.arithmetic, out)
 
-    def gathered_plus(self, sources: Integers, left: Array, right: Array | Scaled) -> "WordArray":
+    def gathered_plus(self, sources: Integers, left: Array, right: Array | Scaled) -> WordArray:
         planes_of, length = self.arithmetic.planes_of, sources.shape[1]
         table, picks = NO_PLANES, _NO_CHOICES
         if isinstance(right, Scaled):
@@ -138,7 +136,7 @@ class WordArray(Array):
             raise IndexError(BAD_LINKS)
         return WordArray(self.arithmetic, out)
 
-    def plus_at(self, positions: Integers, values: Array) -> "WordArray":
+    def plus_at(self, positions: Integers, values: Array) -> WordArray:
         planes = self.planes.copy()
         planes[:, positions] = (self[positions] + values).planes
         return WordArray(self.arithmetic, planes)
@@ -174,7 +172,7 @@ def as_positions(integers: Integers | Mask) -> npt.NDArray[np.int64]:
     return integers.astype(np.int64, casting="same_kind", copy=False)
 
 
-def unpacked(links: Links, arithmetic: "Words") -> tuple[Indices, Doubles, Indices]:
+def unpacked(links: Links, arithmetic: Words) -> tuple[Indices, Doubles, Indices]:
     """The sources, weights and choices as the kernels take them."""
     sources, weights, choices = links
     if weights is None:

@@ -7,7 +7,7 @@ load as zero. Nothing here checks bounds. `like` is a tuple with an item for eac
 
 import math
 from collections.abc import Callable, Sequence
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 from llvmlite import ir
 from numba import extending, types
@@ -16,9 +16,6 @@ from numba.core.base import BaseContext
 from exactfilter.arithmetic.words import formulas
 from exactfilter.arithmetic.words.formulas import Ball
 from exactfilter.arithmetic.words.lanes import DOUBLES, FLAGS, INT32S, INT64S, LANES, Lanes, broadcast, call, constant
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _INT32, _INT64, _BITS = ir.IntType(32), ir.IntType(64), ir.IntType(LANES)
 _LANE_NUMBERS = ir.Constant(INT32S, list(range(LANES)))
@@ -55,7 +52,7 @@ class _Matrix:
         return builder.gep(builder.bitcast(start, self._data.type), [column])
 
 
-def _intrinsic(result: types.Type | None = None) -> Callable[[Callable[..., object]], Callable[..., T]]:
+def _intrinsic[T](result: types.Type | None = None) -> Callable[[Callable[..., object]], Callable[..., T]]:
     """Let kernels call `write(builder, *arguments)`, which writes its code in place.
 
     It gets a `Ball` for a ball, a `_Matrix` for an array, a length for a tuple, and 64 bits for an integer.
@@ -76,7 +73,7 @@ def _intrinsic(result: types.Type | None = None) -> Callable[[Callable[..., obje
             returned = BallType(kinds[0].count) if result is None else result
             return returned(types.StarArgTuple.from_types(kinds)), generate
 
-        typed.__name__ = write.__name__
+        typed.__name__, typed.__doc__ = write.__name__, write.__doc__
         return cast(Callable[..., T], extending.intrinsic(typed))
 
     return decorate
@@ -130,7 +127,7 @@ def _positions(builder: ir.IRBuilder, indices: _Matrix, row: ir.Value, start: ir
     return call(builder, "llvm.masked.load.v8i32.p0", INT32S, address, _INT32(4), flags, constant(INT32S, 0))
 
 
-def _traced(formula: Callable[P, Ball]) -> Callable[P, Ball]:
+def _traced[**P](formula: Callable[P, Ball]) -> Callable[P, Ball]:
     def write(_: ir.IRBuilder, *balls: Ball) -> Ball:
         return cast(Callable[..., Ball], formula)(*balls)
 

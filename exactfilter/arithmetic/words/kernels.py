@@ -5,7 +5,7 @@ were valid.
 """
 
 import math
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 import numpy.typing as npt
@@ -32,13 +32,13 @@ from exactfilter.arithmetic.words.intrinsics import (
 )
 from exactfilter.arithmetic.words.lanes import LANES
 
-Like: TypeAlias = tuple[int, ...]
-Out: TypeAlias = Annotated[Doubles, types.Array(types.float64, 2, "A")]
-Planes: TypeAlias = Annotated[Doubles, types.Array(types.float64, 2, "A", readonly=True)]
-Indices: TypeAlias = Annotated[npt.NDArray[np.int32], types.Array(types.int32, 2, "A", readonly=True)]
-Positions: TypeAlias = Annotated[npt.NDArray[np.int64], types.Array(types.int64, 1, "A", readonly=True)]
-Scratch: TypeAlias = Annotated[npt.NDArray[np.int64], types.Array(types.int64, 1, "C")]
-Count: TypeAlias = Annotated[int, types.int64]
+type Like = tuple[int, ...]
+type Out = Annotated[Doubles, types.Array(types.float64, 2, "A")]
+type Planes = Annotated[Doubles, types.Array(types.float64, 2, "A", readonly=True)]
+type Indices = Annotated[npt.NDArray[np.int32], types.Array(types.int32, 2, "A", readonly=True)]
+type Positions = Annotated[npt.NDArray[np.int64], types.Array(types.int64, 1, "A", readonly=True)]
+type Scratch = Annotated[npt.NDArray[np.int64], types.Array(types.int64, 1, "C")]
+type Count = Annotated[int, types.int64]
 
 _ALL_LANES = 2**LANES - 1
 _TERMS_AT_ONCE = 8  # a longer sum is normalized on the way

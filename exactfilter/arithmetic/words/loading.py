@@ -7,15 +7,12 @@ import inspect
 import logging
 from collections.abc import Callable
 from types import FunctionType
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 import numba
 from numba.core import event
 
 from exactfilter.arithmetic.words import kernels, loaded
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 log = logging.getLogger("exactfilter")
 
@@ -60,19 +57,19 @@ class _Announcement(event.Listener):
         pass
 
 
-def _compiled(kernel: Callable[Concatenate[kernels.Like, P], T], count: int) -> Callable[P, T]:
+def _compiled[T, **P](kernel: Callable[Concatenate[kernels.Like, P], T], count: int) -> Callable[P, T]:
     """One kernel, with one signature that all its callers fit."""
     # Numba names a cache file after the function, and watches only the function's own source file. With this name a
     # change to any module is seen, and processes that compile for different counts never write the same file.
     function = FunctionType(kernel.__code__, kernel.__globals__)
     function.__qualname__ = f"{kernel.__name__}_{count}_{_source_digest()}"
     _, *parameters = inspect.signature(kernel).parameters.values()
-    signature = (numba.types.UniTuple(numba.int64, count), *(each.annotation.__metadata__[0] for each in parameters))
-
+    kinds = (each.annotation.__value__.__metadata__[0] for each in parameters)
+    signature = numba.types.UniTuple(numba.int64, count), *kinds
     jit = functools.partial(numba.njit, [signature], error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
     try:
         dispatcher = jit(cache=True)(function)
-    except (RuntimeError, OSError):  # no folder can be written, or the disk is full
+    except RuntimeError, OSError:  # no folder can be written, or the disk is full
         dispatcher = jit(cache=False)(function)
     return functools.partial(dispatcher, (0,) * count)
 

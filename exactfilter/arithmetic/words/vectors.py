@@ -1,15 +1,11 @@
 """An array of vectors of balls. They are padded with zeros to one width, and lie in planes at a fixed pitch."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from exactfilter.arithmetic.arrays import Array, Doubles, Integers, Links, Vectors
 from exactfilter.arithmetic.words.arrays import BAD_LINKS, NO_PLANES, WordArray, as_positions, unpacked
 from exactfilter.arithmetic.words.lanes import LANES
-
-if TYPE_CHECKING:
-    from exactfilter.arithmetic.words.arithmetic import Words
+lazy from exactfilter.arithmetic.words.arithmetic import Words
 
 _HEADROOM = 1.25  # levels grow, and a buffer should serve several
 
@@ -35,13 +31,11 @@ class WordVectors(Vectors):
     planes of the one before as its `spare`, and the next level is written there.
     """
 
-    def __init__(
-        self, arithmetic: "Words", planes: Doubles, length: int, width: int, spare: Doubles = NO_PLANES
-    ) -> None:
+    def __init__(self, arithmetic: Words, planes: Doubles, length: int, width: int, spare: Doubles = NO_PLANES) -> None:
         self._arithmetic, self._length, self._width = arithmetic, length, width
         self._planes, self._spare = planes, spare
 
-    def gathered(self, links: Links) -> "WordVectors":
+    def gathered(self, links: Links) -> WordVectors:
         length = links.sources.shape[1]
         out = _aligned_planes(len(self._live_planes()), length * pitch_for(self._width))
         self._fill(out, self._width, links, NO_PLANES, NO_PLANES)
@@ -63,7 +57,7 @@ class WordVectors(Vectors):
         singles = WordVectors(self._arithmetic, packed.reshape(len(planes), -1), self._length * width, 1)
         return singles.slots(np.zeros(self._length * width, np.int64))
 
-    def descend(self, links: Links, sources: Array, factors: Array) -> "WordVectors":
+    def descend(self, links: Links, sources: Array, factors: Array) -> WordVectors:
         arithmetic, old = self._arithmetic, self._live_planes()
         length, width = len(sources), len(factors)
         if links.sources.shape[1] != length:

@@ -5,7 +5,6 @@ import dataclasses
 import math
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import Generic, TypeVar
 
 import numpy as np
 import sympy
@@ -24,8 +23,6 @@ from exactfilter.models.fitting.surface import Surface
 from exactfilter.parametric import Parametric
 from exactfilter.resources import track
 
-M = TypeVar("M", bound=Parametric)
-
 ESTIMATE_DIGITS = 8
 _INTERVAL_DIGITS = 5
 _ROUNDING = 1e-5  # how far rounding may move an estimate's coordinate
@@ -33,7 +30,7 @@ _SIDES = {"lower boundary": -1, "upper boundary": 1}
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Fit(Generic[M]):
+class Fit[M: Parametric]:
     """`log_likelihood` is proven at the exact `estimates`, which `model` carries.
 
     The estimates and their standard errors, from the observed information, are numerical and not proven. A parameter
@@ -128,7 +125,7 @@ class Fit(Generic[M]):
         shorter = (sympy.Float(values[x], ESTIMATE_DIGITS) for x in (name, *others))
         return [*shorter, self._likelihood.logarithm(values, self._digits)]
 
-    def plot(self, name: str | None = None, ax: "plots.Axes | None" = None) -> "plots.Axes":
+    def plot(self, name: str | None = None, ax: plots.Axes | None = None) -> plots.Axes:
         """The profile likelihood of one parameter, by default the first."""
         table = self.profile(name or next(iter(self.estimates)))
         across, up = table.floats(0), table.floats(-1)
@@ -137,7 +134,7 @@ class Fit(Generic[M]):
         return ax
 
 
-def fit(model: M, likelihood: Likelihood, space: Space, start: Values, digits: int) -> Fit[M]:
+def fit[M: Parametric](model: M, likelihood: Likelihood, space: Space, start: Values, digits: int) -> Fit[M]:
     """Search from `start`, and prove the likelihood at the estimate."""
     surface = Surface(likelihood, space, space.coordinates(start))
     start = space.values(surface.point)

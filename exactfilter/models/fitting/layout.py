@@ -8,7 +8,6 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import TypeAlias, TypeVar
 
 import sympy
 from flint import arb, fmpq
@@ -20,8 +19,7 @@ from exactfilter.arithmetic.precision import at_precision
 from exactfilter.errors import ExactFilterError, shown
 from exactfilter.models.fitting.space import Interval, Linear, Space, Values
 
-T = TypeVar("T")
-Bounds: TypeAlias = Mapping[str, Sequence[Parameter | None]]
+type Bounds = Mapping[str, Sequence[Parameter | None]]
 
 _SIZES = [
     Fraction(x) for x in ("1", "1/2", "1/4", "1/10", "2", "4", "10", "1/100", "100", "1e-4", "1e4", "1e-8", "1e8")
@@ -89,7 +87,7 @@ def laid_out(
     return space, anchor
 
 
-def _by_name(values: Mapping[str, T] | None, names: Sequence[str]) -> dict[str, T]:
+def _by_name[T](values: Mapping[str, T] | None, names: Sequence[str]) -> dict[str, T]:
     if values is not None and not isinstance(values, Mapping):
         raise ExactFilterError(f"start and bounds go by name, as in {{'theta': 2}}, not {shown(values)}")
     named = {str(name): value for name, value in (values or {}).items()}

@@ -1,7 +1,7 @@
 """The search for a maximum. It is sparing with evaluations, since each may take seconds."""
 
 import math
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -10,7 +10,7 @@ from exactfilter.models.fitting.space import Vector
 from exactfilter.models.fitting.surface import INVOLVED, Surface
 from exactfilter.resources import track
 
-Status: TypeAlias = Literal["interior", "lower boundary", "upper boundary", "flat", "not converged"]
+type Status = Literal["interior", "lower boundary", "upper boundary", "flat", "not converged"]
 
 _MAX_ITERATIONS = 80
 _LONGEST_STEP = 2.0

@@ -8,7 +8,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -16,8 +16,8 @@ import sympy
 
 from exactfilter.errors import ExactFilterError
 
-Vector: TypeAlias = npt.NDArray[np.float64]
-Values: TypeAlias = Mapping[str, Fraction]
+type Vector = npt.NDArray[np.float64]
+type Values = Mapping[str, Fraction]
 
 FINEST = 1e-15  # the error in a coordinate that rounding a value may cause during a search
 FARTHEST = 200  # no logarithm or logit goes beyond this
@@ -34,7 +34,7 @@ class Linear(NamedTuple):
         others = sum(slope * values[other] for other, slope in self.slopes.items() if other != name)
         return -(self.constant + others) / self.slopes[name]
 
-    def without(self, name: str, upper: "Linear") -> "Linear":
+    def without(self, name: str, upper: Linear) -> Linear:
         """The condition that this lower limit on `name` lies below the `upper` one."""
         ratio = -self.slopes[name] / upper.slopes[name]
         slopes = {x: self.slopes.get(x, 0) + ratio * upper.slopes.get(x, 0) for x in {*self.slopes, *upper.slopes}}
@@ -119,11 +119,11 @@ class Space:
                 raise ExactFilterError(f"no value of {name} is within its bounds and valid for the model")
             left = [condition for condition in left if name not in condition.slopes] + implied
 
-    def led_by(self, name: str) -> "Space":
+    def led_by(self, name: str) -> Space:
         """The same space with `name` first, so that its interval holds every value that it can take."""
         return dataclasses.replace(self, names=(name, *(other for other in self.names if other != name)))
 
-    def holding(self, name: str, value: Fraction) -> "Space":
+    def holding(self, name: str, value: Fraction) -> Space:
         """The slice on which `name` has this value."""
         others = tuple(other for other in self.names if other != name)
         return dataclasses.replace(self, names=others, fixed={**self.fixed, name: value})

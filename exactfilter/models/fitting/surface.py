@@ -38,7 +38,7 @@ class Surface:
         if (key := point.tobytes()) not in self._heights:
             try:
                 self._heights[key] = self._exactly(point)
-            except (TooLargeError, PrecisionError):
+            except TooLargeError, PrecisionError:
                 raise
             except ExactFilterError:
                 self._heights[key] = -sympy.oo

@@ -46,7 +46,7 @@ def holds_for_all_counts(conjecture: Conjecture) -> bool:
             left = _signal_side(conjecture, face) if shared is None else [_Term(conjecture.at(shared, face))]
             if not _agree(left, _dual_side(conjecture, face)):
                 return False
-    except (ExactFilterError, ZeroDivisionError):  # the general formula fails, which particular counts need not
+    except ExactFilterError, ZeroDivisionError:  # the general formula fails, which particular counts need not
         return False
     return True
 

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 import sympy
 from sympy.core.function import AppliedUndef
@@ -29,8 +28,8 @@ from exactfilter.verification.duality.jumps import Jump, Jumps, read_jumps
 from exactfilter.verification.duality.normal_form import cancels
 from exactfilter.verification.duality.poles import divisors, with_signs
 
-Point: TypeAlias = Sequence[int | sympy.Expr]  # the counts, as numbers or formulas
-States: TypeAlias = Mapping[sympy.Symbol | tuple[sympy.Symbol, ...], Iterable[Parameter]]
+type Point = Sequence[int | sympy.Expr]  # the counts, as numbers or formulas
+type States = Mapping[sympy.Symbol | tuple[sympy.Symbol, ...], Iterable[Parameter]]
 
 MAX_STATES = 10_000
 
@@ -156,7 +155,7 @@ class Conjecture:
         """Whether an identity of formulas in the signal holds at each of its states: h has no pole to hide there."""
         return not any(divisor.has(*self.discrete) for divisor in self.h_divisors)
 
-    def with_value(self, symbol: sympy.Symbol, value: int) -> "Conjecture":
+    def with_value(self, symbol: sympy.Symbol, value: int) -> Conjecture:
         """The same conjecture at one value of a parameter."""
         generator, h, killing = (x.subs(symbol, value) for x in (self.generator.expression, self.h, self.killing))
         flow = {s: speed.subs(symbol, value) for s, speed in self.flow.items()}

@@ -1,7 +1,6 @@
 """Reads a user's SymPy formulas, and evaluates them where they are finite."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 import sympy
 from sympy.concrete.expr_with_limits import ExprWithLimits
@@ -12,7 +11,7 @@ from exactfilter.verification.duality.hypergeometric import Series
 from exactfilter.verification.duality.integrals import NoClosedForm, worked_out
 from exactfilter.verification.duality.normal_form import reduced
 
-Place: TypeAlias = Mapping[sympy.Symbol, sympy.Expr]
+type Place = Mapping[sympy.Symbol, sympy.Expr]
 
 UNDEFINED = (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo)
 

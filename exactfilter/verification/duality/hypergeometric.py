@@ -151,4 +151,4 @@ def _related(
         for shift in shifts:
             rows = zip(vector, [0, *vector[:-1]], highest, strict=True)
             vector = [c + (argument * c.diff(argument) + below + vector[-1] * top) / shift for c, below, top in rows]
-        yield series, sympy.Add(*map(sympy.Mul, vector, basis)).xreplace({argument: z})
+        yield series, sympy.Add(*map(sympy.Mul, vector, basis, strict=True)).xreplace({argument: z})

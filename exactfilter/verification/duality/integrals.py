@@ -89,7 +89,7 @@ def _integral(integrand: sympy.Expr, limits: Sequence[sympy.Expr]) -> sympy.Expr
         at_zero, at_one, coefficients = _polynomial(factor, split_at_one=rule is _on_the_interval)
         if coefficients:
             moments = rule(_Kernel(kernel.at_zero + at_zero, kernel.at_one + at_one, kernel.exponent))
-            total += sympy.Add(*map(sympy.Mul, coefficients, moments))
+            total += sympy.Add(*map(sympy.Mul, coefficients, moments, strict=False))
     return total
 
 

@@ -3,9 +3,6 @@
 import ctypes
 import threading
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _REPEAT_SECONDS = 0.05  # Python drops an exception that lands in a finalizer
 
@@ -14,7 +11,7 @@ class _OutOfTime(BaseException):
     """Like a Ctrl-C, it passes every `except Exception`."""
 
 
-def within(seconds: float, work: Callable[[], T]) -> T | None:
+def within[T](seconds: float, work: Callable[[], T]) -> T | None:
     """The result of `work`, or None if it had to be interrupted. It serves in any thread, unlike an alarm signal."""
     worker = ctypes.c_ulong(threading.get_ident())
     over = threading.Lock()

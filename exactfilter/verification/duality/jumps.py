@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import sympy
 from sympy.core.relational import Relational
@@ -13,10 +13,10 @@ from exactfilter.errors import ExactFilterError, shown
 from exactfilter.verification.duality.formulas import Place, any_count, are_symbols, as_tuple, closed, read_formula
 from exactfilter.verification.duality.integrals import MAX_TERMS, index_values
 
-Step: TypeAlias = int | sympy.Expr | tuple[int | sympy.Expr, ...]
-Family: TypeAlias = tuple[Parameter | tuple[sympy.Symbol, Parameter, Parameter], ...]  # (rate, (k, first, last), ...)
-Rate: TypeAlias = Parameter | Family
-Jumps: TypeAlias = Mapping[int, Rate] | Mapping[sympy.Expr, Rate] | Mapping[tuple[int | sympy.Expr, ...], Rate]
+type Step = int | sympy.Expr | tuple[int | sympy.Expr, ...]
+type Family = tuple[Parameter | tuple[sympy.Symbol, Parameter, Parameter], ...]  # (rate, (k, first, last), ...)
+type Rate = Parameter | Family
+type Jumps = Mapping[int, Rate] | Mapping[sympy.Expr, Rate] | Mapping[tuple[int | sympy.Expr, ...], Rate]
 
 _LARGEST_THRESHOLD = 20  # of a condition such as m > 1, up to which each count is a case of its own
 _FAMILY = "a family of jumps is written {1 - k: (rate, (k, 2, m))}"

@@ -3,7 +3,6 @@
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 import sympy
 
@@ -12,7 +11,7 @@ from exactfilter.verification.duality.conjecture import Conjecture
 from exactfilter.verification.duality.hypergeometric import Series
 from exactfilter.verification.duality.rational_functions import FunctionField, RationalFunction, product, quotient
 
-Formula: TypeAlias = Callable[[Counts], RationalFunction]
+type Formula = Callable[[Counts], RationalFunction]
 
 _REMEMBERED = 1 << 14
 _LONGEST_DENOMINATOR = 2000  # in terms; a gcd of longer ones is slow, and cannot be interrupted

@@ -28,7 +28,7 @@ class RationalFunction:
         self.numerator, self.denominator = numerator, denominator
         self._hash: int | None = None
 
-    def __add__(self, other: "RationalFunction") -> "RationalFunction":
+    def __add__(self, other: RationalFunction) -> RationalFunction:
         if self.denominator.is_one() and other.denominator.is_one():
             return RationalFunction(self.numerator + other.numerator, self.denominator)
         shared = self.denominator.gcd(other.denominator)
@@ -39,18 +39,18 @@ class RationalFunction:
         common = numerator.gcd(shared)
         return RationalFunction(numerator / common, ours * (other.denominator / common))
 
-    def __mul__(self, other: "RationalFunction") -> "RationalFunction":
+    def __mul__(self, other: RationalFunction) -> RationalFunction:
         top, bottom = _reduced(self.numerator, other.denominator)
         other_top, other_bottom = _reduced(other.numerator, self.denominator)
         return RationalFunction(top * other_top, bottom * other_bottom)
 
-    def __truediv__(self, other: "RationalFunction") -> "RationalFunction":
+    def __truediv__(self, other: RationalFunction) -> RationalFunction:
         return self * other.inverse()
 
-    def __sub__(self, other: "RationalFunction") -> "RationalFunction":
+    def __sub__(self, other: RationalFunction) -> RationalFunction:
         return self + -other
 
-    def __pow__(self, exponent: int) -> "RationalFunction":
+    def __pow__(self, exponent: int) -> RationalFunction:
         if exponent < 0:
             return self.inverse() ** -exponent
         for polynomial in (self.numerator, self.denominator):
@@ -59,7 +59,7 @@ class RationalFunction:
             _require_short(len(polynomial) <= 1 or terms * max(len(polynomial), exponent // 64) <= _MAX_PRODUCTS)
         return RationalFunction(self.numerator**exponent, self.denominator**exponent)
 
-    def __neg__(self) -> "RationalFunction":
+    def __neg__(self) -> RationalFunction:
         return RationalFunction(-self.numerator, self.denominator)
 
     def __bool__(self) -> bool:
@@ -75,14 +75,14 @@ class RationalFunction:
             self._hash = hash((*self.numerator.monoms(), *map(hash, self.numerator.coeffs())))
         return self._hash
 
-    def inverse(self) -> "RationalFunction":
+    def inverse(self) -> RationalFunction:
         """One over the function."""
         if not self:
             raise ZeroDivisionError("division by the zero function")
         leading = self.numerator.leading_coefficient()
         return RationalFunction(self.denominator / leading, self.numerator / leading)
 
-    def derivative(self, axis: int) -> "RationalFunction":
+    def derivative(self, axis: int) -> RationalFunction:
         """In the variable with this `FunctionField.axis`."""
         top, bottom = self.numerator, self.denominator
         if bottom.is_one():
