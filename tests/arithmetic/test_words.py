@@ -161,9 +161,11 @@ def test_a_negligible_term_is_still_held(words):
         assert holds(result, 1 + term)
 
 
-def test_a_negligible_term_is_held_when_the_rest_cancels(words):
-    array = words.array([arb(1), arb(-1), arb((1, -1000))])
-    assert holds(*intervals(array.gathered(Links(np.arange(3)[:, None]))), dyadic(1, -1000))
+@pytest.mark.parametrize("small", [[(1, -1000)], [(1, -1000), (-1, -2000)]])
+def test_a_negligible_term_is_held_when_the_rest_cancels(words, small):
+    terms = [(1, 0), (-1, 0), *small]
+    total = words.array(map(arb, terms)).gathered(Links(np.arange(len(terms))[:, None]))
+    assert holds(*intervals(total), sum(dyadic(*term) for term in terms))
 
 
 @pytest.mark.parametrize("operation", OPERATORS)
@@ -341,7 +343,20 @@ def test_gathered_plus_checks_its_positions(words):
 
 def test_an_absent_source_ignores_its_weight(words):
     links = Links(np.array([[0, 2**40], [ABSENT, 0]]), words.array([arb(2), arb.nan()]))
-    assert words.integers(np.array([3])).gathered(links)[0] == 6
+    assert holds(intervals(words.integers(np.array([3])).gathered(links))[0], 6)
+
+
+@pytest.mark.parametrize("first", [-1, 0, 2, 3, 10])
+def test_a_run_of_sources_stops_at_the_ends_of_the_array(words, first):
+    """The array is a view, so memory on both sides of it holds balls too."""
+    array, sources = words.integers(np.arange(1, 31))[5:15], first + np.arange(8)[None]
+    zeros = words.full(8, words.zero)
+    for gathered in (lambda: array.gathered(Links(sources)), lambda: array.gathered_plus(sources, zeros, zeros)):
+        if first < 0:
+            with pytest.raises(IndexError):
+                gathered()
+        else:
+            assert [float(ball) for ball in gathered()] == [6 + i if i < 10 else 0 for i in sources[0]]
 
 
 @pytest.mark.parametrize("weighting", range(3))

@@ -25,6 +25,8 @@ Proof of the contract, in units of the result's 2^exponent, and first without un
 4. Such a result needs no `TINY`. Unless a factor is zero, its operands were exact, since a radius of 2^-430 times a
    scale of 2^-440 or a size of 2^-430 does not vanish. Exact words are multiples of 2^-112, so nothing underflowed.
    And a term scaled by 2^-440 is too small to be an exact word, or to share one: it shows in another, or the radius.
+5. `plus` and `times` leave out the settling, so that a sum of up to ten products is `closed` only once. Steps 2 and 3
+   hold for the whole of it, since its exponent only grows. It gets `TINY` unless all its terms are zero.
 
 The inverse of a is x / (1 - r), for any x, where r = 1 - a x. If |r| <= q < 1, then 1 / (1 - r) is within q / (1 - q)
 of 1, and each step s -> 1 + r s takes a ball that holds it to a narrower one that does.
@@ -59,14 +61,30 @@ class Ball(NamedTuple):
 
 def add(left: Ball, right: Ball) -> Ball:
     """The sum."""
-    exponent = left.exponent.at_least(right.exponent)
-    left, right = _aligned(left, exponent), _aligned(right, exponent)
-    words, rounding = _collected([list(pair) for pair in zip(left.words, right.words, strict=True)])
-    return _settled(words, _sum([left.radius, right.radius, *rounding]), exponent)
+    return _settled(*plus(left, right))
 
 
 def multiply(left: Ball, right: Ball) -> Ball:
     """The product."""
+    return _settled(*times(left, right))
+
+
+def closed(total: Ball) -> Ball:
+    """What `plus` and `times` have made of normalized balls, as a ball. It is zero, inexact or failed."""
+    tiny = total.exponent.equals(-math.inf).choose(0, TINY)
+    return total._replace(radius=total.radius.times_plus(ROUND_UP, tiny))
+
+
+def plus(left: Ball, right: Ball) -> Ball:
+    """The sum, with a radius that is not yet rounded up."""
+    exponent = left.exponent.at_least(right.exponent)
+    left, right = _aligned(left, exponent), _aligned(right, exponent)
+    words, rounding = _collected([list(pair) for pair in zip(left.words, right.words, strict=True)])
+    return Ball(words, _sum([right.radius, *rounding, left.radius]), exponent)
+
+
+def times(left: Ball, right: Ball) -> Ball:
+    """The product, with a radius that is not yet rounded up."""
     count = len(left.words)
     columns: list[list[Lanes]] = [[] for _ in range(count + 1)]
     dropped = []
@@ -80,7 +98,7 @@ def multiply(left: Ball, right: Ball) -> Ball:
     dropped.append(_moduli(columns.pop()))
     words, rounding = _collected(columns)
     inherited = _moduli(left.words) * right.radius + left.radius * _size(right)
-    return _settled(words, _sum([inherited, *dropped, *rounding]), left.exponent + right.exponent)
+    return Ball(words, _sum([inherited, *dropped, *rounding]), left.exponent + right.exponent)
 
 
 def normalized(ball: Ball) -> Ball:

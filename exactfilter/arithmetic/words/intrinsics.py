@@ -15,9 +15,10 @@ from numba.core.base import BaseContext
 
 from exactfilter.arithmetic.words import formulas
 from exactfilter.arithmetic.words.formulas import Ball
-from exactfilter.arithmetic.words.lanes import DOUBLES, FLAGS, INT32S, INT64S, LANES, Lanes, broadcast, call, constant
+from exactfilter.arithmetic.words.lanes import DOUBLES, INT32S, INT64S, LANES, Lanes, broadcast, call, constant
 
 _INT32, _INT64, _BITS = ir.IntType(32), ir.IntType(64), ir.IntType(LANES)
+_LANE_BITS = ir.Constant(INT64S, [1 << lane for lane in range(LANES)])
 _LANE_NUMBERS = ir.Constant(INT32S, list(range(LANES)))
 
 
@@ -108,7 +109,8 @@ def _zero_rows(count: int) -> list[ir.Value]:
 
 
 def _flags(builder: ir.IRBuilder, lanes: ir.Value) -> ir.Value:
-    return builder.bitcast(builder.trunc(lanes, _BITS), FLAGS)
+    """A cast of the bits would take a dozen instructions a lane, unless the processor has AVX-512."""
+    return builder.icmp_signed("!=", builder.and_(broadcast(builder, lanes), _LANE_BITS), constant(INT64S, 0))
 
 
 def _bits(builder: ir.IRBuilder, flags: ir.Value) -> ir.Value:
@@ -141,6 +143,9 @@ _gives_nothing: Callable[[Callable[..., None]], Callable[..., None]] = _intrinsi
 
 add = _traced(formulas.add)
 multiply = _traced(formulas.multiply)
+plus = _traced(formulas.plus)
+times = _traced(formulas.times)
+closed = _traced(formulas.closed)
 normalized = _traced(formulas.normalized)
 repacked = _traced(formulas.repacked)
 negated = _traced(formulas.negated)
@@ -167,6 +172,20 @@ def lanes_below(
     return builder.and_(lanes, _bits(builder, builder.icmp_signed("<", positions, broadcast(builder, limit))))
 
 
+@_gives_lanes
+def run_start(
+    builder: ir.IRBuilder, limit: ir.Value, indices: _Matrix, row: ir.Value, start: ir.Value, lanes: ir.Value
+) -> ir.Value:
+    """indices[row, start], if all lanes take part and theirs count up from it to below `limit`. Otherwise negative."""
+    positions = _positions(builder, indices, row, start, _flags(builder, lanes))
+    first = builder.extract_element(positions, _INT32(0))
+    in_step = builder.icmp_signed("==", positions, builder.add(broadcast(builder, first), _LANE_NUMBERS))
+    is_run = builder.icmp_signed("==", builder.and_(lanes, _bits(builder, in_step)), _INT64(2**LANES - 1))
+    first = builder.sext(first, _INT64)
+    fits = builder.icmp_signed("<=", builder.add(first, _INT64(LANES)), limit)
+    return builder.select(builder.and_(is_run, fits), first, _INT64(-1))
+
+
 @_gives_ball
 def zero(builder: ir.IRBuilder, like: int) -> Ball:
     """Exactly 0."""
@@ -191,42 +210,28 @@ def repeat(builder: ir.IRBuilder, like: int, planes: _Matrix, position: ir.Value
 def gather(
     builder: ir.IRBuilder, like: int, planes: _Matrix, indices: _Matrix, row: ir.Value, start: ir.Value, lanes: ir.Value
 ) -> Ball:
-    """The balls at indices[row, start + lane]. A plain load serves where those are consecutive."""
+    """The balls at indices[row, start + lane]."""
     flags = _flags(builder, lanes)
     positions = _positions(builder, indices, row, start, flags)
-    first = builder.extract_element(positions, _INT32(0))
-    out_of_step = builder.icmp_signed("!=", positions, builder.add(broadcast(builder, first), _LANE_NUMBERS))
-    consecutive = builder.icmp_signed("==", builder.and_(lanes, _bits(builder, out_of_step)), _INT64(0))
-    with builder.if_else(consecutive) as (in_step, scattered):
-        with in_step:
-            loaded = _loaded(builder, like, planes, builder.sext(first, _INT64), flags)
-            loading = builder.block
-        with scattered:
-            gathered = _gathered(builder, like, planes, positions, flags)
-            gathering = builder.block
-    rows = [builder.phi(DOUBLES) for _ in loaded]
-    for merged, if_loaded, if_gathered in zip(rows, loaded, gathered, strict=True):
-        merged.add_incoming(if_loaded, loading)
-        merged.add_incoming(if_gathered, gathering)
-    return _ball(builder, rows)
-
-
-def _gathered(
-    builder: ir.IRBuilder, count: int, planes: _Matrix, positions: ir.Value, flags: ir.Value
-) -> list[ir.Value]:
     offsets = builder.mul(builder.sext(positions, INT64S), constant(INT64S, 8))
     rows = []
-    for row, absent in enumerate(_zero_rows(count)):
+    for row, absent in enumerate(_zero_rows(like)):
         base = planes.address(row, _INT64(0))
         addresses = builder.add(broadcast(builder, builder.ptrtoint(base, _INT64)), offsets)
         pointers = builder.inttoptr(addresses, ir.VectorType(base.type, LANES))
         rows.append(call(builder, "llvm.masked.gather.v8f64.v8p0", DOUBLES, pointers, _INT32(8), flags, absent))
-    return rows
+    return _ball(builder, rows)
 
 
 @_gives_nothing
 def store(builder: ir.IRBuilder, ball: Ball, planes: _Matrix, start: ir.Value, lanes: ir.Value) -> None:
     """Normalize the balls, and write them from `start` on."""
-    flags = _flags(builder, lanes)
-    for row, value in enumerate(_rows(formulas.normalized(ball))):
-        call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), value, planes.address(row, start), _INT32(8), flags)
+    rows = [(value, planes.address(row, start)) for row, value in enumerate(_rows(formulas.normalized(ball)))]
+    with builder.if_else(builder.icmp_signed("==", lanes, _INT64(2**LANES - 1)), likely=True) as (full, partial):
+        with full:  # without AVX-512 a masked store is many times slower
+            for value, address in rows:
+                builder.store(value, builder.bitcast(address, DOUBLES.as_pointer()), align=8)
+        with partial:
+            flags = _flags(builder, lanes)
+            for value, address in rows:
+                call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), value, address, _INT32(8), flags)

@@ -14,6 +14,7 @@ from numba import types
 from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.words.intrinsics import (
     add,
+    closed,
     first_lanes,
     gather,
     lanes_below,
@@ -23,11 +24,14 @@ from exactfilter.arithmetic.words.intrinsics import (
     neighbours_added,
     normalized,
     one,
+    plus,
     repacked,
     repeat,
     rough_geometric_series,
     rough_inverse,
+    run_start,
     store,
+    times,
     zero,
 )
 from exactfilter.arithmetic.words.lanes import LANES
@@ -103,12 +107,16 @@ def gathered(like: Like, out: Out, planes: Planes, sources: Indices, weights: Pl
         total = zero(like)
         terms = 0
         for link in range(sources.shape[0]):
-            present = lanes_below(planes.shape[1], sources, link, start, lanes)
-            if not present:
-                continue
-            if lanes_below(0, sources, link, start, present):
-                return False
-            term = gather(like, planes, sources, link, start, present)
+            first = run_start(planes.shape[1], sources, link, start, lanes)
+            if first >= 0:
+                present, term = lanes, load(like, planes, first, _ALL_LANES)
+            else:
+                present = lanes_below(planes.shape[1], sources, link, start, lanes)
+                if not present:
+                    continue
+                if lanes_below(0, sources, link, start, present):
+                    return False
+                term = gather(like, planes, sources, link, start, present)
             if weights.shape[0]:
                 if choices.shape[0]:
                     known = lanes_below(weights.shape[1], choices, link, start, present)
@@ -119,12 +127,12 @@ def gathered(like: Like, out: Out, planes: Planes, sources: Indices, weights: Pl
                     weight = repeat(like, weights, link, present)
                 else:
                     return False
-                term = multiply(term, weight)
-            total = add(total, term) if terms else term
+                term = times(term, weight)
+            total = plus(total, term) if terms else term
             terms += 1
             if terms % _TERMS_AT_ONCE == 0:
-                total = normalized(total)
-        store(repacked(total), out, start, lanes)
+                total = normalized(closed(total))
+        store(repacked(closed(total)), out, start, lanes)
     return True
 
 
@@ -134,23 +142,27 @@ def gathered_plus(
     """`gathered` without weights, plus left * right * table[picks[0]]. A table that is not given has no rows."""
     for start in range(0, out.shape[1], LANES):
         lanes = first_lanes(out.shape[1] - start)
-        total = multiply(load(like, left, start, lanes), load(like, right, start, lanes))
+        total = times(load(like, left, start, lanes), load(like, right, start, lanes))
         if table.shape[0]:
             if lanes_below(table.shape[1], picks, 0, start, lanes) != lanes or lanes_below(0, picks, 0, start, lanes):
                 return False
             pick = picks[0, start]
             alike = lanes_below(pick + 1, picks, 0, start, lanes) - lanes_below(pick, picks, 0, start, lanes) == lanes
             scale = repeat(like, table, pick, lanes) if alike else gather(like, table, picks, 0, start, lanes)
-            total = multiply(total, scale)
+            total = times(total, scale)
         for link in range(sources.shape[0]):
-            present = lanes_below(planes.shape[1], sources, link, start, lanes)
-            if lanes_below(0, sources, link, start, present):
-                return False
-            if present:
-                total = add(total, gather(like, planes, sources, link, start, present))
+            first = run_start(planes.shape[1], sources, link, start, lanes)
+            if first >= 0:
+                term = load(like, planes, first, _ALL_LANES)
+            else:
+                present = lanes_below(planes.shape[1], sources, link, start, lanes)
+                if lanes_below(0, sources, link, start, present):
+                    return False
+                term = gather(like, planes, sources, link, start, present)
+            total = plus(total, term)
             if (link + 1) % _TERMS_AT_ONCE == 0:
-                total = normalized(total)
-        store(repacked(total), out, start, lanes)
+                total = normalized(closed(total))
+        store(repacked(closed(total)), out, start, lanes)
     return True
 
 
@@ -187,15 +199,15 @@ def descended(
             old_lanes = first_lanes(old_width - slot)
             total = zero(like)
             if arrives:
-                total = multiply(repeat(like, arriving, point, _ALL_LANES), load(like, factors, slot, lanes))
+                total = times(repeat(like, arriving, point, _ALL_LANES), load(like, factors, slot, lanes))
             for k in range(present):
                 term = load(like, old, links[2 * k] + slot, old_lanes)
                 if weights.shape[0]:
-                    term = multiply(term, repeat(like, weights, links[2 * k + 1], _ALL_LANES))
-                total = add(total, term) if arrives or k else term
+                    term = times(term, repeat(like, weights, links[2 * k + 1], _ALL_LANES))
+                total = plus(total, term) if arrives or k else term
                 if (k + 1) % _TERMS_AT_ONCE == 0:
-                    total = normalized(total)
-            store(total, out, point * pitch + slot, lanes)
+                    total = normalized(closed(total))
+            store(closed(total), out, point * pitch + slot, lanes)
     return True
 
 
