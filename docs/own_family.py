@@ -2,7 +2,7 @@
 
 The signal is one of a few known probability measures, and is drawn anew at a constant rate. A state is a weight for
 each. The class `Weights` is all the mathematics; the filter, the smoother, closed forms, proven digits, pruning,
-panels, derivatives and fits come with them.
+panels and fits come with it, and so do derivatives, from the exact form.
 
 >>> model = Switching(rate=1, measures=[{"a": "1/2", "b": "1/2"}, {"a": "1/4", "b": "3/4"}])
 >>> model.filter({0: ["a"]})[0].predict("t").mean("a")
@@ -37,6 +37,7 @@ class Weights(Family):
 
     def masses(self, label):
         """The mass of a type under each measure."""
+        self.model.check([label])
         return self.arithmetic.array(self.arithmetic.number(dict(own)[label]) for own in self.model.measures)
 
     def start(self, step):
@@ -86,7 +87,7 @@ class SwitchingLaw(Conditional):
         return SwitchingLaw(self._model, given, calculator)
 
     def _inputs_for(self, step, size):
-        self._model.check([step])
+        self._model.check(labels_of(step))
         return super()._inputs_for(step, size)
 
     def _stationary(self):
@@ -129,14 +130,14 @@ class Switching(HiddenMarkovModel):
         self.rate = parameters.positive(rate, "the rate")
         self.measures = tuple(tuple((x, sympy.Rational(mass)) for x, mass in dict(own).items()) for own in measures)
 
-    def check(self, steps):
+    def check(self, labels):
         """Refuse a type that the measures do not have."""
-        for step in steps:
-            if unknown := set(labels_of(step)) - set(dict(self.measures[0])):
-                raise ExactFilterError(f"no measure has the type {unknown.pop()!r}")
+        for label in labels:
+            if label not in dict(self.measures[0]):
+                raise ExactFilterError(f"no measure has the type {label!r}")
 
     def _laws(self, history, givens, digits):
-        self.check(history.steps)
+        self.check(history.labels)
         gaps = gaps_of(history.steps)
         calculator = Calculator([self.rate, *gaps], digits, self.valid_ranges(*gaps))
         return [SwitchingLaw(self, given, calculator) for given in givens]

@@ -66,6 +66,11 @@ class Dual(Parametric, abc.ABC):
     def jump_rates(self, total: int) -> Mapping[int, Parameter]:
         """The rate of jumping from `total` >= 1 to each lower total. Those left out are zero."""
 
+    def __setattr__(self, name: str, value: object) -> None:
+        """A constructor may store its arguments as they were given. Text and floats become exact here."""
+        is_inexact = name in self._arguments and isinstance(value, str | float)
+        super().__setattr__(name, parameters.parameter(cast(Parameter, value), name) if is_inexact else value)
+
     def __add__(self, other: Dual) -> Dual:
         return Sum(self, other) if isinstance(other, Dual) else NotImplemented
 

@@ -19,7 +19,8 @@ from exactfilter.arithmetic.numbers import proven_digits
 from exactfilter.arithmetic.precision import MAX_DIGITS, accuracy, around, at_precision, bits_for, log2, to_float, up_to
 from exactfilter.arithmetic.sensitivity import Sensitivity
 from exactfilter.errors import ExactFilterError, PrecisionError, TooLargeError, shown
-from exactfilter.resources import at_most, track
+from exactfilter.interrupting import within
+from exactfilter.resources import at_most, current_limits, track
 
 type Point = Mapping[str, sympy.Expr]
 type Entry = tuple[str, ...]  # the one or two names by which to differentiate
@@ -28,7 +29,7 @@ _SPARE_BITS = 10  # for a derivative that is smaller than its parameter's scale 
 _ROUNDS = 5  # each after the first doubles the precision, if a ball still holds zero
 _EXACT_SECONDS, _ZERO_SECONDS = 20, 3
 _KINKED = sympy.Abs, sympy.sign, sympy.Max, sympy.Min, sympy.Piecewise, sympy.Heaviside, sympy.floor, sympy.ceiling
-_LARGEST_FORM = 40_000  # nodes; SymPy's differentiation cannot be stopped
+_LARGEST_FORM = 40_000  # nodes
 
 
 class Likelihood(NamedTuple):
@@ -186,8 +187,15 @@ def _exact_form(likelihood: Likelihood, entry: Entry, point: Point) -> sympy.Exp
         return sympy.S.Zero
     if form.has(*_KINKED):
         raise ExactFilterError("it has a formula with a kink or a jump; write the parameter without Abs, Max or cases")
-    derivative = trees.plain(protected(form).diff(*(symbols[name] for name in entry)))
-    return protected(_substituted(derivative, point), valid)
+
+    def at_point() -> sympy.Expr:
+        derivative = trees.plain(protected(form).diff(*(symbols[name] for name in entry)))
+        return protected(_substituted(derivative, point), valid)
+
+    seconds = current_limits().seconds
+    if (result := within(seconds, at_point)) is None:
+        raise TooLargeError(f"differentiating the exact log-likelihood was stopped after {seconds:g} s; use fewer data")
+    return result
 
 
 def _substituted(form: sympy.Expr, point: Point) -> sympy.Expr:

@@ -46,7 +46,7 @@ class HiddenMarkovModel[L: Conditional[object]](Estimation, abc.ABC):
     """
 
     checked_by = ""  # names the function from (model, size, cells) to its checks, which `verify` imports
-    simulate: Callable[..., Data]  # each model has its own arguments
+    simulate: Callable[..., Data]  # each model has its own arguments, and may have none
     _speeds: Speeds | None = None  # if the speed changes; a history's gaps are then its integrals
 
     @abc.abstractmethod
@@ -188,7 +188,9 @@ class HiddenMarkovModel[L: Conditional[object]](Estimation, abc.ABC):
         law._calculator.require_numbers("sampling")
         new = parameters.count(new_values, "the number of new values")
         if not isinstance(law, Posterior):
-            raise ExactFilterError(f"{type(self).__name__} has no sampler of whole paths: its types have no labels")
+            raise ExactFilterError(
+                f"{type(self).__name__} has no sampler of whole paths, nor of its signal at one time"
+            )
         labels = tuple(dict.fromkeys([*series.history.labels, *law._base.atoms]))
         rng = random_source(seed)
         request = Request(rng, series.history, [positions[time] for time in moments], labels, count, new)
@@ -241,4 +243,6 @@ class HiddenMarkovModel[L: Conditional[object]](Estimation, abc.ABC):
         exposures: Exposures = None,
     ) -> Panel:
         """So many independent `series`, named 1, 2, ...; or new ones with the names, times and sizes of a panel."""
+        if not hasattr(self, "simulate"):
+            raise ExactFilterError(f"{type(self).__name__} has no method simulate(times, size, seed)")
         return simulated(self.simulate, series, times, size, seed, exposures)

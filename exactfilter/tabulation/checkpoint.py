@@ -15,6 +15,7 @@ from mpmath.libmp import prec_to_dps
 from exactfilter.arithmetic import doubles
 from exactfilter.arithmetic.derivatives import ExpintDerivative
 from exactfilter.arithmetic.forms import ExactNumber, protected
+from exactfilter.arithmetic.results import Results
 from exactfilter.arithmetic.tails import WithTail
 from exactfilter.arithmetic.trees import HeldPower, unevaluated
 from exactfilter.display.tables import Cell
@@ -46,6 +47,8 @@ def encoded(result: object) -> Tree:
     """A result as plain lists. Integers are hexadecimal text, since they may be very long."""
     if result is None or isinstance(result, bool | str):
         return result
+    if isinstance(result, list | Results):
+        result = tuple(result)
     value = sympy.sympify(result, strict=True)
     if value.is_Rational:
         return ["Rational", hex(value.p), hex(value.q)]

@@ -343,3 +343,15 @@ def test_a_dual_may_name_itself_in_an_annotation():
             return {0: 2 * self.than.jump_rates(total)[0] if self.than else 1}
 
     assert Faster(Faster()).transition(3, 3, "t") == ef.Redraw(2).transition(3, 3, "t")
+
+
+@pytest.mark.parametrize(("given", "meant"), [("3/2", "3/2"), (0.1, "1/10"), ("beta", "beta")])
+def test_a_dual_takes_its_arguments_as_any_model_does(given, meant):
+    class Third(ef.Dual):
+        def __init__(self, rate):
+            self.rate = rate
+
+        def jump_rates(self, total):
+            return {0: self.rate * total / (3 * total)}
+
+    assert Third(given).transition(2, 2, "t") == ef.Redraw(f"({meant})/3").transition(2, 2, "t")

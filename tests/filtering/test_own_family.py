@@ -78,3 +78,19 @@ def test_panels_derivatives_and_fits():
 def test_an_unknown_type_is_refused():
     with pytest.raises(ef.ExactFilterError, match="no measure has the type 'c'"):
         Switching(2, MEASURES).start().update(["c"])
+    with pytest.raises(ef.ExactFilterError, match="no measure has the type 'c'"):
+        Switching(2, MEASURES).start().mean("c")
+
+
+def test_what_a_family_has_not_defined_is_refused():
+    with pytest.raises(ef.ExactFilterError, match="no method simulate"):
+        Switching(2, MEASURES).simulate_panel(2, [0, 1], 3)
+    with pytest.raises(ef.ExactFilterError, match="no sampler"):
+        Switching(2, MEASURES).sample_paths(DATA)
+
+
+def test_the_limit_stops_a_derivative_of_the_exact_form():
+    """Left alone, SymPy takes minutes over it."""
+    data = {sympy.Rational(1000 * i + i * i, 1000): {"a": i % 4 + 1, "b": i % 3 + 1} for i in range(30)}
+    with ef.limits(seconds=2), pytest.raises(ef.TooLargeError):
+        Switching("r", MEASURES[:2]).gradient(data, r=1)

@@ -158,3 +158,8 @@ def test_results_come_back_unchanged(threads, tmp_path, make):
 def test_a_bad_grid_is_refused(grid):
     with pytest.raises(ef.ExactFilterError, match="grid"):
         ef.table(abs, grid)
+
+
+def test_a_list_of_results_is_one_cell(threads):
+    [(_, cell, _)] = ef.table(lambda t: ef.Dirichlet(t).distinct_values(3), {"t": [1]}, executor=threads).rows
+    assert tuple(cell) == (0, sympy.Rational(1, 3), sympy.S.Half, sympy.Rational(1, 6))

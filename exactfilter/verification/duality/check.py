@@ -11,13 +11,13 @@ import sympy
 
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.errors import ExactFilterError, TooLargeError, shown
+from exactfilter.interrupting import within
 from exactfilter.judge import Judge, Verdict
 from exactfilter.lattices.lattice import Counts, Lattice
 from exactfilter.resources import Cost, current_limits, magnitude, roughly
 from exactfilter.verification.duality.all_counts import depths, holds_for_all_counts
 from exactfilter.verification.duality.conjecture import Conjecture, States
 from exactfilter.verification.duality.formulas import rounded_numbers
-from exactfilter.verification.duality.interrupting import within
 from exactfilter.verification.duality.jumps import Jumps
 from exactfilter.verification.duality.points import PointChecker, roots
 from exactfilter.verification.report import Check, Claim

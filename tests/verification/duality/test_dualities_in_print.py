@@ -10,11 +10,11 @@ import sympy
 from sympy import Integral, Rational, S, Sum, beta, binomial, exp, gamma, hyper, oo, pi, rf, sqrt
 
 import exactfilter as ef
+from exactfilter.interrupting import within
 from exactfilter.verification.duality.all_counts import holds_for_all_counts
 from exactfilter.verification.duality.conjecture import Conjecture
 from exactfilter.verification.duality.generator import Generator
 from exactfilter.verification.duality.hypergeometric import Series, polynomials_as_series
-from exactfilter.verification.duality.interrupting import within
 from exactfilter.verification.duality.normal_form import cancels, reduced
 
 x, y, u, v, r, m, n, k, a, b, c, s = sympy.symbols("x y u v r m n k a b c s")
