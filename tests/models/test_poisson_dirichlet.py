@@ -197,6 +197,7 @@ def test_a_summary_and_a_plot_show_the_heterozygosity():
     assert summary.rows[1][1:] == ["heterozygosity", run[1].heterozygosity(), run[1].std("p2")]
     from exactfilter.display.plots import axes
 
+    pytest.importorskip("matplotlib")
     means, observed = run.plot(ax=axes(window=False)).lines[:2]
     assert list(means.get_ydata()) == pytest.approx(summary.floats(2))
     assert list(observed.get_ydata()) == pytest.approx([2 / 3, 1, 2 / 3])
