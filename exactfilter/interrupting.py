@@ -18,7 +18,7 @@ def within[T](seconds: float, work: Callable[[], T]) -> T | None:
     over.acquire()
 
     def watch() -> None:
-        wait = max(seconds, 0)
+        wait = min(max(seconds, 0), threading.TIMEOUT_MAX)  # a limit may be infinite
         while not over.acquire(timeout=wait):
             ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(_OutOfTime))
             wait = _REPEAT_SECONDS
