@@ -343,7 +343,8 @@ def test_gathered_plus_checks_its_positions(words):
 
 def test_an_absent_source_ignores_its_weight(words):
     links = Links(np.array([[0, 2**40], [ABSENT, 0]]), words.array([arb(2), arb.nan()]))
-    assert holds(intervals(words.integers(np.array([3])).gathered(links))[0], 6)
+    low, high = intervals(words.integers(np.array([3])).gathered(links))[0]
+    assert 6 - dyadic(1, -390) < low <= 6 <= high < 6 + dyadic(1, -390)
 
 
 @pytest.mark.parametrize("first", [-1, 0, 2, 3, 10])
