@@ -17,6 +17,7 @@ class Parametric:
     """Immutable. Compares, hashes, prints and pickles by the attributes named as its constructor's arguments."""
 
     _arguments: tuple[str, ...] = ()
+    _made_exact: tuple[type, ...] = ()  # a constructor may store arguments of these kinds as they were given
     _variable: str | None = None  # a symbol in the arguments that is not a parameter
 
     def __init_subclass__(cls) -> None:
@@ -29,6 +30,8 @@ class Parametric:
     def __setattr__(self, name: str, value: object) -> None:
         if name in self.__dict__:
             raise AttributeError(f"{type(self).__name__} is immutable; build a new one")
+        if name in self._arguments and isinstance(value, self._made_exact) and not isinstance(value, bool):
+            value = parameters.parameter(value, name)
         super().__setattr__(name, value)
 
     def _values(self) -> tuple[object, ...]:

@@ -55,6 +55,7 @@ class Dual(Parametric, abc.ABC):
     A subclass needs only `jump_rates`. All else has a default that is right, and may give way to a faster one.
     """
 
+    _made_exact = (str, float)  # an int stays one, so that its comparisons with a total are 1 or 0
     tail: Tail | None = None
     reaches_every_total = False  # whether p(m, n) > 0 for all n <= m, so that the components fill a box
     forgets_at_once = False  # whether every jump goes to zero, so that there is one component for each time
@@ -65,11 +66,6 @@ class Dual(Parametric, abc.ABC):
     @abc.abstractmethod
     def jump_rates(self, total: int) -> Mapping[int, Parameter]:
         """The rate of jumping from `total` >= 1 to each lower total. Those left out are zero."""
-
-    def __setattr__(self, name: str, value: object) -> None:
-        """A constructor may store its arguments as they were given. Text and floats become exact here."""
-        is_inexact = name in self._arguments and isinstance(value, str | float)
-        super().__setattr__(name, parameters.parameter(cast(Parameter, value), name) if is_inexact else value)
 
     def __add__(self, other: Dual) -> Dual:
         return Sum(self, other) if isinstance(other, Dual) else NotImplemented

@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 
 from exactfilter.arithmetic.arrays import Doubles
-from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.estimates import as_double
 from exactfilter.data.samples import Label, Sample
 from exactfilter.filtering.history import Keep
 from exactfilter.lattices.box import count_points
@@ -118,5 +118,4 @@ class Bounds:
 
 def _generic(expression: sympy.Expr) -> float:
     point = {s: sympy.Rational(zlib.crc32(s.name.encode()), 2**32) + 1 for s in expression.free_symbols}
-    value = abs(expression.xreplace(point))
-    return estimate(value) if value != 0 else 0.0
+    return as_double(abs(expression.xreplace(point)))

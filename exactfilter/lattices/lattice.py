@@ -46,9 +46,8 @@ class Lattice:
         if point not in self:
             return sympy.S.Zero
         counts = parameters.count_vector(point, "the point")
-        ways = gmpy2.mpq(
-            math.prod(map(gmpy2.comb, self.top, counts, strict=True)), gmpy2.comb(sum(self.top), sum(counts))
-        )
+        subsets = math.prod(map(gmpy2.comb, self.top, counts, strict=True))
+        ways = gmpy2.mpq(subsets, gmpy2.comb(sum(self.top), sum(counts)))
         return sympy.Rational.from_coprime_ints(int(ways.numerator), int(ways.denominator))
 
     def _points(self, total: int) -> Iterator[Counts]:

@@ -50,15 +50,14 @@ class Prior(Parametric):
     a faster one.
     """
 
+    _made_exact = (str, numbers.Number)
     base = BaseMeasure()
     elementary = True  # whether M(m) is a rational function of the parameters
 
     def __setattr__(self, name: str, value: object) -> None:
-        """A constructor may store its arguments as they were given. Here they become exact."""
+        """A constructor may store the base as it was given."""
         if name == "base" and not isinstance(value, BaseMeasure):
             value = BaseMeasure(cast(BaseLike, value))
-        elif name in self._arguments and isinstance(value, str | numbers.Number) and not isinstance(value, bool):
-            value = parameters.parameter(value, name)
         super().__setattr__(name, value)
 
     def partition_probability(self, blocks: Blocks) -> Parameter:

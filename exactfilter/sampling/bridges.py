@@ -18,7 +18,7 @@ from exactfilter.arithmetic.arrays import Doubles, Integers, Value
 from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
-from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.estimates import as_double, estimate
 from exactfilter.data.samples import Label
 from exactfilter.duals.dual import Dual
 from exactfilter.duals.kingman import Kingman
@@ -36,7 +36,7 @@ from exactfilter.sampling.lineages import Lineages
 from exactfilter.sampling.measures import base_masses, drawn_masses, normalized, required_tilt
 from exactfilter.sampling.paths import WAY_OUT, Request, Snapshot
 from exactfilter.sampling.randomness import log_gamma, pick_given, pick_logs, require_room
-from exactfilter.sampling.values import Seen, accurately, as_double, logs_of
+from exactfilter.sampling.values import Seen, accurately, logs_of
 
 _MOST_ANCESTORS = 1e18
 

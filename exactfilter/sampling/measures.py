@@ -7,14 +7,14 @@ import numpy as np
 
 from exactfilter.arithmetic.arrays import Doubles
 from exactfilter.arithmetic.calculator import Calculator
-from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.estimates import as_double, estimate
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError
 from exactfilter.priors.gibbs import Tilt
 from exactfilter.priors.prior import Prior
 from exactfilter.sampling.latent import clocks, hidden_jumps
 from exactfilter.sampling.randomness import log_gamma, log_tilted_stable, pick, require_room
-from exactfilter.sampling.values import Seen, as_double, new_values
+from exactfilter.sampling.values import Seen, new_values
 
 
 class Measure(NamedTuple):

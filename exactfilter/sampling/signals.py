@@ -11,7 +11,7 @@ import sympy
 
 from exactfilter.arithmetic import parameters
 from exactfilter.arithmetic.calculator import Calculator
-from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.estimates import as_double, estimate
 from exactfilter.arithmetic.parameters import Parameter
 from exactfilter.data.calendar import read_time, shows_fractions
 from exactfilter.data.samples import Data, Label
@@ -24,7 +24,7 @@ from exactfilter.sampling.latent import equal_rows
 from exactfilter.sampling.measures import base_masses
 from exactfilter.sampling.randomness import log_gamma, require_room
 from exactfilter.sampling.urn import observations
-from exactfilter.sampling.values import Seen, as_double
+from exactfilter.sampling.values import Seen
 
 Counts = collections.Counter[Label]
 

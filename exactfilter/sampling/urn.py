@@ -13,7 +13,7 @@ from exactfilter.arithmetic.arrays import Array
 from exactfilter.arithmetic.balls import ball
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
-from exactfilter.arithmetic.estimates import estimate
+from exactfilter.arithmetic.estimates import as_double, estimate
 from exactfilter.data.samples import Label
 from exactfilter.mixture import Mixture
 from exactfilter.priors.gibbs import Tilt
@@ -21,7 +21,7 @@ from exactfilter.priors.prior import Prior
 from exactfilter.resources import Cost, magnitude
 from exactfilter.sampling.latent import clocks, hidden_jumps
 from exactfilter.sampling.randomness import require_room
-from exactfilter.sampling.values import Seen, as_double, new_values
+from exactfilter.sampling.values import Seen, new_values
 
 type Uniform = Callable[[], float]
 

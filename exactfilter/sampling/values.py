@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import sympy
 
 from exactfilter.arithmetic.arrays import Array, Doubles, Integers, Value
 from exactfilter.arithmetic.base import Arithmetic
 from exactfilter.arithmetic.calculator import Calculator
-from exactfilter.arithmetic.estimates import estimate
 from exactfilter.data.samples import Label
 from exactfilter.errors import ExactFilterError
 from exactfilter.sampling.randomness import pick_logs, require_room
@@ -48,11 +46,6 @@ class Seen(NamedTuple):
 def logs_of(weights: Array) -> Doubles:
     """The natural logarithms of balls, as doubles."""
     return math.log(2) * weights.log2()
-
-
-def as_double(number: sympy.Expr | int) -> float:
-    """A number that is positive or zero."""
-    return estimate(number) if number != 0 else 0.0
 
 
 def accurately[T](calculator: Calculator, work: Callable[[Arithmetic], tuple[Sequence[Value], T]]) -> T:

@@ -15,7 +15,17 @@ from numba.core.base import BaseContext
 
 from exactfilter.arithmetic.words import formulas
 from exactfilter.arithmetic.words.formulas import Ball
-from exactfilter.arithmetic.words.lanes import DOUBLES, INT32S, INT64S, LANES, Lanes, broadcast, call, constant
+from exactfilter.arithmetic.words.lanes import (
+    ALL_LANES,
+    DOUBLES,
+    INT32S,
+    INT64S,
+    LANES,
+    Lanes,
+    broadcast,
+    call,
+    constant,
+)
 
 _INT32, _INT64, _BITS = ir.IntType(32), ir.IntType(64), ir.IntType(LANES)
 _LANE_BITS = ir.Constant(INT64S, [1 << lane for lane in range(LANES)])
@@ -117,13 +127,6 @@ def _bits(builder: ir.IRBuilder, flags: ir.Value) -> ir.Value:
     return builder.zext(builder.bitcast(flags, _BITS), _INT64)
 
 
-def _loaded(builder: ir.IRBuilder, count: int, planes: _Matrix, start: ir.Value, flags: ir.Value) -> list[ir.Value]:
-    return [
-        call(builder, "llvm.masked.load.v8f64.p0", DOUBLES, planes.address(row, start), _INT32(8), flags, absent)
-        for row, absent in enumerate(_zero_rows(count))
-    ]
-
-
 def _positions(builder: ir.IRBuilder, indices: _Matrix, row: ir.Value, start: ir.Value, flags: ir.Value) -> ir.Value:
     address = indices.address(row, start)
     return call(builder, "llvm.masked.load.v8i32.p0", INT32S, address, _INT32(4), flags, constant(INT32S, 0))
@@ -180,7 +183,7 @@ def run_start(
     positions = _positions(builder, indices, row, start, _flags(builder, lanes))
     first = builder.extract_element(positions, _INT32(0))
     in_step = builder.icmp_signed("==", positions, builder.add(broadcast(builder, first), _LANE_NUMBERS))
-    is_run = builder.icmp_signed("==", builder.and_(lanes, _bits(builder, in_step)), _INT64(2**LANES - 1))
+    is_run = builder.icmp_signed("==", builder.and_(lanes, _bits(builder, in_step)), _INT64(ALL_LANES))
     first = builder.sext(first, _INT64)
     fits = builder.icmp_signed("<=", builder.add(first, _INT64(LANES)), limit)
     return builder.select(builder.and_(is_run, fits), first, _INT64(-1))
@@ -195,7 +198,12 @@ def zero(builder: ir.IRBuilder, like: int) -> Ball:
 @_gives_ball
 def load(builder: ir.IRBuilder, like: int, planes: _Matrix, start: ir.Value, lanes: ir.Value) -> Ball:
     """The balls from `start` on."""
-    return _ball(builder, _loaded(builder, like, planes, start, _flags(builder, lanes)))
+    flags = _flags(builder, lanes)
+    rows = [
+        call(builder, "llvm.masked.load.v8f64.p0", DOUBLES, planes.address(row, start), _INT32(8), flags, absent)
+        for row, absent in enumerate(_zero_rows(like))
+    ]
+    return _ball(builder, rows)
 
 
 @_gives_ball
@@ -227,7 +235,7 @@ def gather(
 def store(builder: ir.IRBuilder, ball: Ball, planes: _Matrix, start: ir.Value, lanes: ir.Value) -> None:
     """Normalize the balls, and write them from `start` on."""
     rows = [(value, planes.address(row, start)) for row, value in enumerate(_rows(formulas.normalized(ball)))]
-    with builder.if_else(builder.icmp_signed("==", lanes, _INT64(2**LANES - 1)), likely=True) as (full, partial):
+    with builder.if_else(builder.icmp_signed("==", lanes, _INT64(ALL_LANES)), likely=True) as (full, partial):
         with full:  # without AVX-512 a masked store is many times slower
             for value, address in rows:
                 builder.store(value, builder.bitcast(address, DOUBLES.as_pointer()), align=8)

@@ -34,7 +34,7 @@ from exactfilter.arithmetic.words.intrinsics import (
     times,
     zero,
 )
-from exactfilter.arithmetic.words.lanes import LANES
+from exactfilter.arithmetic.words.lanes import ALL_LANES, LANES
 
 type Like = tuple[int, ...]
 type Out = Annotated[Doubles, types.Array(types.float64, 2, "A")]
@@ -44,7 +44,6 @@ type Positions = Annotated[npt.NDArray[np.int64], types.Array(types.int64, 1, "A
 type Scratch = Annotated[npt.NDArray[np.int64], types.Array(types.int64, 1, "C")]
 type Count = Annotated[int, types.int64]
 
-_ALL_LANES = 2**LANES - 1
 _TERMS_AT_ONCE = 8  # a longer sum is normalized on the way
 
 
@@ -54,7 +53,7 @@ def added(like: Like, out: Out, left: Planes, right: Planes) -> None:
     for block in range((length + LANES - 1) // LANES - 1, -1, -1):
         start = block * LANES
         lanes = first_lanes(length - start)
-        other = repeat(like, right, 0, _ALL_LANES) if right.shape[1] == 1 else load(like, right, start, lanes)
+        other = repeat(like, right, 0, ALL_LANES) if right.shape[1] == 1 else load(like, right, start, lanes)
         store(repacked(add(load(like, left, start, lanes), other)), out, start, lanes)
 
 
@@ -64,7 +63,7 @@ def multiplied(like: Like, out: Out, left: Planes, right: Planes) -> None:
     for block in range((length + LANES - 1) // LANES - 1, -1, -1):
         start = block * LANES
         lanes = first_lanes(length - start)
-        other = repeat(like, right, 0, _ALL_LANES) if right.shape[1] == 1 else load(like, right, start, lanes)
+        other = repeat(like, right, 0, ALL_LANES) if right.shape[1] == 1 else load(like, right, start, lanes)
         store(multiply(load(like, left, start, lanes), other), out, start, lanes)
 
 
@@ -109,7 +108,7 @@ def gathered(like: Like, out: Out, planes: Planes, sources: Indices, weights: Pl
         for link in range(sources.shape[0]):
             first = run_start(planes.shape[1], sources, link, start, lanes)
             if first >= 0:
-                present, term = lanes, load(like, planes, first, _ALL_LANES)
+                present, term = lanes, load(like, planes, first, ALL_LANES)
             else:
                 present = lanes_below(planes.shape[1], sources, link, start, lanes)
                 if not present:
@@ -153,7 +152,7 @@ def gathered_plus(
         for link in range(sources.shape[0]):
             first = run_start(planes.shape[1], sources, link, start, lanes)
             if first >= 0:
-                term = load(like, planes, first, _ALL_LANES)
+                term = load(like, planes, first, ALL_LANES)
             else:
                 present = lanes_below(planes.shape[1], sources, link, start, lanes)
                 if lanes_below(0, sources, link, start, present):
@@ -199,11 +198,11 @@ def descended(
             old_lanes = first_lanes(old_width - slot)
             total = zero(like)
             if arrives:
-                total = times(repeat(like, arriving, point, _ALL_LANES), load(like, factors, slot, lanes))
+                total = times(repeat(like, arriving, point, ALL_LANES), load(like, factors, slot, lanes))
             for k in range(present):
                 term = load(like, old, links[2 * k] + slot, old_lanes)
                 if weights.shape[0]:
-                    term = times(term, repeat(like, weights, links[2 * k + 1], _ALL_LANES))
+                    term = times(term, repeat(like, weights, links[2 * k + 1], ALL_LANES))
                 total = plus(total, term) if arrives or k else term
                 if (k + 1) % _TERMS_AT_ONCE == 0:
                     total = normalized(closed(total))

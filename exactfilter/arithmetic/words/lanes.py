@@ -7,10 +7,10 @@ from llvmlite import ir
 from numba.core import cgutils
 
 LANES = 8
+ALL_LANES = 2**LANES - 1  # a bit for each
 DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 INT32S = ir.VectorType(ir.IntType(32), LANES)
 INT64S = ir.VectorType(ir.IntType(64), LANES)
-FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 _FRACTION_BITS, _BIAS = 52, 1023
 

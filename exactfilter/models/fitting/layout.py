@@ -131,16 +131,14 @@ def _anchor(
     def placed(wanted: Values) -> dict[str, Fraction]:
         return space.values(space.coordinates({**wanted, **given}), 1, 1e-9) | dict(given)
 
-    def faults(point: Values) -> int:
-        return sum(not formula(point) > 0 for formula in curved)
-
     def best(candidates: Iterable[Values]) -> dict[str, Fraction]:
         tried = []
         for point in map(placed, candidates):
-            if not faults(point):
+            faults = sum(not formula(point) > 0 for formula in curved)
+            if not faults:
                 return point
-            tried.append(point)
-        return min(tried, key=faults)
+            tried.append((faults, point))
+        return min(tried, key=lambda pair: pair[0])[1]
 
     anchor = best(dict.fromkeys(names, trial) for trial in _TRIALS)
     for name in names:
